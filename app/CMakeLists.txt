@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_library(options STATIC options.cpp)
+target_compile_definitions(options PRIVATE ULPSCOPE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(options PUBLIC engine PRIVATE CLI11::CLI11)
+
+add_executable(ulpscope-cli cli.cpp)
+target_link_libraries(ulpscope-cli PRIVATE options nlohmann_json::nlohmann_json)
+
+add_executable(ulpscope window.cpp)
+target_link_libraries(ulpscope PRIVATE options ui)

@@ -1,0 +1,43 @@
+find_package(Threads REQUIRED)
+find_package(Eigen3 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(TBB REQUIRED)
+find_package(SPIRV-Tools-opt REQUIRED)
+find_package(glslang REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET mpfr tomlplusplus)
+
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/shaders/*
+     ${PROJECT_SOURCE_DIR}/resources/*.toml ${PROJECT_SOURCE_DIR}/resources/*.recipe)
+list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embeddedPaths)
+add_custom_command(
+  OUTPUT embedded.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${embedded}" -DOUTPUT=embedded.cpp -P
+          ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${embeddedPaths} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/gemm.cpp$")
+add_library(engine STATIC ${sources} embedded.cpp)
+target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(
+  engine
+  PUBLIC fmt::fmt
+  PRIVATE hwy::hwy TBB::tbb PkgConfig::libraries glslang::glslang glslang::SPIRV
+          glslang::glslang-default-resource-limits ${CMAKE_DL_LIBS})
+
+# Renaming Eigen's namespace keeps the linker from sharing one build's instructions with the other.
+function(add_gemm target)
+  add_library(gemm_${target} OBJECT cpu/gemm.cpp)
+  target_include_directories(gemm_${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(gemm_${target} PRIVATE ULP_GEMM_TARGET=${target} Eigen=Eigen_${target} EIGEN_NO_DEBUG)
+  target_compile_options(gemm_${target} PRIVATE ${ARGN})
+  target_link_libraries(gemm_${target} PRIVATE Eigen3::Eigen)
+  target_sources(engine PRIVATE $<TARGET_OBJECTS:gemm_${target}>)
+endfunction()
+add_gemm(baseline)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_gemm(avx2 -mavx2 -mfma)
+endif()

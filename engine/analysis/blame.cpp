@@ -1,0 +1,200 @@
+#include "engine/analysis/blame.hpp"
+
+#include "engine/graph/cone.hpp"
+#include "engine/reference/point_evaluator.hpp"
+
+namespace ulp {
+namespace {
+
+using P = Primitive;
+using Real = long double;
+
+/// One element of one node: what the run computed, and what the same recipe gives without rounding.
+struct Point {
+  Expr node;
+  Coordinates at;
+  Real got = 0;
+  Real ideal = 0;
+};
+
+Real distance(Real a, Real b) {
+  if (std::isfinite(a) && std::isfinite(b)) return std::abs(a - b);
+  return a == b || (std::isnan(a) && std::isnan(b)) ? 0 : infinity;
+}
+
+std::string shown(const Point& point) { return shortestDecimal(point.node->dtype, static_cast<double>(point.got)); }
+
+class Tracer {
+ public:
+  Tracer(const Program& program, const Run& run, const Expr& root, const Coordinates& at, const std::stop_token& stop)
+      : labels_(*program.labels), cone_(coneOf(root, at)), ideals_(stop) {
+    std::vector<Wanted> wanted;
+    std::vector<const Node*> nodes;
+    for (const Expr& node : topologicalOrder({root})) {  // in a fixed order, so that a shader can be used again
+      if (!cone_.contains(node.get())) continue;
+      nodes.push_back(node.get());
+      wanted.push_back({cone_[node.get()].value, node->dtype});
+    }
+    const auto tensors = prepare(wanted, program.arithmetic, run)->run(stop).outputs;
+    for (size_t index = 0; index < nodes.size(); ++index) values_[nodes[index]] = tensors[index];
+  }
+
+  Point pointAt(const Expr& node, const Coordinates& at) {
+    Coordinates within = at;
+    const Box& box = cone_.at(node.get()).box;
+    for (size_t axis = 0; axis < at.size(); ++axis) within[axis] -= box[axis].start;
+    return {node, at, values_.at(node.get()).at(ravel(within, shapeOf(box))), ideals_.at(node, ravel(at, node->shape))};
+  }
+
+  /// Walks to the operand that brings the most error, until a step's own error outweighs them all.
+  std::string traceRounding(Point point) {
+    std::string cancellation;
+    while (true) {
+      const std::vector<Point> operands = operandsOf(point);
+      Real most = distance(point.got, exactResult(point, operands, [](const Point& operand) { return operand.got; }));
+      const Point* source = nullptr;
+      for (const Point& operand : operands) {
+        const Real brought = errorBrought(point, operands, operand);
+        if (brought > 0 && (brought > most || (source == nullptr && brought == most))) {
+          most = brought;
+          source = &operand;
+        }
+      }
+      if (source == nullptr) {
+        const bool outOfRange = !std::isfinite(point.got) || point.got == 0;
+        return cancellation.empty() || outOfRange ? sentence(point, ownEvent(point, operands)) : cancellation;
+      }
+      const bool adds = point.node->primitive == P::Add || point.node->primitive == P::Sub;
+      if (cancellation.empty() && adds && std::isfinite(most) && std::abs(point.ideal) * 64 < std::abs(source->ideal)) {
+        cancellation =
+            sentence(point, fmt::format("cancelled at {}, where {}", describe(point.at), spelled(point, operands)));
+      }
+      point = *source;
+    }
+  }
+
+  /// Walks to where a NaN or an infinity first appears.
+  std::string traceSpecial(Point point) {
+    while (true) {
+      const std::vector<Point> operands = operandsOf(point);
+      const auto source = std::ranges::find_if(operands, [&](const Point& operand) {
+        return std::isnan(point.got) ? std::isnan(operand.got) : std::isinf(operand.got);
+      });
+      if (source == operands.end()) return sentence(point, ownEvent(point, operands));
+      point = *source;
+    }
+  }
+
+ private:
+  std::vector<Point> operandsOf(const Point& point) {
+    const Node& node = *point.node.get();
+    std::vector<Point> operands;
+    if (node.family() == Family::View) {
+      const Shape& shape = node.operands[0]->shape;
+      return {
+          pointAt(node.operands[0],
+                  unravel(viewLayout(node, Layout::rowMajor(shape))->offsetOf(ravel(point.at, node.shape)), shape))};
+    }
+    if (node.primitive == P::Gather || (node.family() == Family::Compound && node.primitive != P::Matmul)) return {};
+    for (size_t index = 0; index < (node.family() == Family::Marker ? 1 : node.operands.size()); ++index) {
+      const Shape& shape = node.operands[index]->shape;
+      const Layout part = Layout::rowMajor(shape).sliced(demandOn(node, index, sliceThrough(point.at, node.shape, {})));
+      for (int64_t element = 0; element < sizeOf(part.shape); ++element) {
+        operands.push_back(pointAt(node.operands[index], unravel(part.offsetOf(element), shape)));
+      }
+    }
+    if (node.primitive == P::Select && operands[0].got == operands[0].ideal)
+      return {operands[operands[0].got != 0 ? 1 : 2]};
+    return operands;
+  }
+
+  template <class ValueOf>
+  static Real exactResult(const Point& point, const std::vector<Point>& operands, ValueOf valueOf) {
+    const P primitive = point.node->primitive;
+    if (operands.empty()) return point.ideal;
+    if (primitive == P::Select && operands.size() == 1) return valueOf(operands[0]);
+    Real total = primitive == P::Max ? -infinity : 0;
+    if (primitive == P::Matmul) {
+      for (size_t k = 0; k < operands.size() / 2; ++k)
+        total += valueOf(operands[k]) * valueOf(operands[operands.size() / 2 + k]);
+      return total;
+    }
+    if (familyOf(primitive) != Family::Reduction) {
+      return applyScalar<Real>(primitive, valueOf(operands[0]), valueOf(operands[operands.size() / 2]),
+                               valueOf(operands.back()));
+    }
+    for (const Point& operand : operands) total = applyScalar<Real>(combinerOf(primitive), total, valueOf(operand), 0);
+    return total;
+  }
+
+  static Real errorBrought(const Point& point, const std::vector<Point>& operands, const Point& operand) {
+    if (operands.size() > 3) return distance(operand.got, operand.ideal);
+    return distance(point.ideal, exactResult(point, operands, [&](const Point& other) {
+                      return &other == &operand ? other.got : other.ideal;
+                    }));
+  }
+
+  static std::string spelled(const Point& point, const std::vector<Point>& operands) {
+    const P primitive = point.node->primitive;
+    std::string call = fmt::format("{}({})", infoOf(primitive).name, joined(operands, ", ", shown));
+    if (primitive >= P::Add && primitive <= P::Div) {
+      call = fmt::format("{} {} {}", shown(operands[0]), "+-*/"[static_cast<int>(primitive) - static_cast<int>(P::Add)],
+                         shown(operands[1]));
+    } else if (familyOf(primitive) != Family::Arithmetic) {
+      call = fmt::format("the {}", infoOf(primitive).name);
+    }
+    return fmt::format("{} = {}", call, shown(point));
+  }
+
+  [[nodiscard]] std::string ownEvent(const Point& point, const std::vector<Point>& operands) const {
+    const Format& format = formatOf(point.node->dtype);
+    const std::string place = point.at.empty() ? "" : " at " + describe(point.at);
+    const Real exact = exactResult(point, operands, [](const Point& operand) { return operand.got; });
+    const std::string sum = spelled(point, operands);
+    if (point.node->primitive == P::Input && !std::isfinite(point.ideal))
+      return fmt::format("holds {}{}", shown(point), place);
+    if (!std::isfinite(point.got) && point.node->primitive == P::Exp) {
+      const std::string name = labels_.nameOf(operands[0].node.get());
+      return fmt::format("overflowed {}{}, where {} = {} > {:.4g}", format.name, place,
+                         name.empty() ? "its argument" : name, shown(operands[0]), std::log(format.largest));
+    }
+    const auto value = static_cast<double>(exact);
+    if (!std::isfinite(exact)) return fmt::format("computed {}{}", sum, place);
+    if (!std::isfinite(point.got))
+      return fmt::format("overflowed {}{}, where {} in place of {:.6g}", format.name, place, sum, value);
+    if (std::abs(point.got) < format.smallestNormal() && exact != 0)
+      return fmt::format("underflowed {}{}, where {}", format.name, place, sum);
+    const bool absorbed = point.node->primitive == P::Sum || std::ranges::count(operands, point.got, &Point::got) > 0;
+    return fmt::format("{} in {}{}, where {} in place of {:.10g}", absorbed ? "absorbed small terms" : "rounded",
+                       format.name, place, sum, value);
+  }
+
+  [[nodiscard]] std::string sentence(const Point& point, const std::string& event) const {
+    const auto* label = labels_.labelOf(point.node.get());
+    if (label == nullptr || point.node->primitive == P::Input)
+      return fmt::format("the input {} {}", labels_.nameOf(point.node.get()), event);
+    return fmt::format("{}`{}` {}", label->derived ? "the gradient of " : "", excerpt(label->source), event);
+  }
+
+  const StepLabels& labels_;
+  NodeMap<ConePart> cone_;
+  NodeMap<Tensor> values_;
+  PointEvaluator<Real> ideals_;
+};
+
+}  // namespace
+
+std::string findCause(const Program& program, const Run& run, size_t output, const Finding& finding,
+                      const std::stop_token& stop) {
+  const Expr& root = program.outputs[output].value;
+  const Coordinates at = unravel(finding.element, root->shape);
+  Tracer tracer(program, run, root, at, stop);
+  const Point start = tracer.pointAt(root, at);
+  if (distance(start.ideal, finding.truth) < distance(start.got, start.ideal)) return tracer.traceRounding(start);
+  if (!std::isfinite(start.got)) return tracer.traceSpecial(start);
+  if (distance(start.ideal, finding.truth) == 0) return "";
+  return fmt::format("the recipe's own steps give {:.6g} there, even with 64-bit mantissas",
+                     static_cast<double>(start.ideal));
+}
+
+}  // namespace ulp

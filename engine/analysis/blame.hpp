@@ -1,0 +1,12 @@
+#pragma once
+
+#include "engine/analysis/experiment.hpp"
+#include "engine/analysis/judge.hpp"
+
+namespace ulp {
+
+/// Follows one bad element back through the run's own intermediate values, and says which step made it bad and how.
+std::string findCause(const Program& program, const Run& run, size_t output, const Finding& finding,
+                      const std::stop_token& stop);
+
+}  // namespace ulp

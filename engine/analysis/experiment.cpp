@@ -1,0 +1,93 @@
+#include "engine/analysis/experiment.hpp"
+
+#include "engine/cpu/executor.hpp"
+
+namespace ulp {
+namespace {
+
+std::vector<int64_t> parseAxes(const std::string& text, int rank) {
+  const std::string word = lowerCase(trimmed(text));
+  if (word == "none") return {};
+  if (word != "all") return parseShape(word);
+  const Axes all = allAxes(rank);
+  return {all.begin(), all.end()};
+}
+
+bool wrapsAxes(const Op& op, const Experiment& experiment) {
+  return std::ranges::all_of(experiment.runs, [&](const Run& run) {
+    const auto recipe = std::ranges::find(op.recipes, run.recipe, &Recipe::name);
+    return recipe != op.recipes.end() && recipe->wrapsAxes;
+  });
+}
+
+template <class Make>
+auto asEntry(const std::string& name, Make make) {
+  try {
+    return make();
+  } catch (const Error& error) {
+    throw EntryError(name, error);
+  }
+}
+
+void addInput(Problem& problem, const InputInfo& info, const InputSpec& spec, DType storage) {
+  std::optional<Shape> needed;
+  const auto* generator = std::get_if<Generator>(&spec.source);
+  if (!problem.inputs.empty() && generator != nullptr && !generator->shape) needed = usualShape(problem, info);
+  // Whole numbers must not pass through the storage dtype, and labels may turn out to be such.
+  const bool exact = info.role == Role::Indices || info.role == Role::Labels;
+  Tensor& tensor = problem.inputs[info.name] =
+      realise(spec, info.role == Role::Mask ? DType::Bool : (exact ? DType::F64 : storage), needed);
+  if (isFloatInput(problem, info.name)) tensor = converted(tensor, storage);
+  checkInput(problem, info);
+}
+
+}  // namespace
+
+DType defaultStorage(const Experiment& experiment) {
+  const auto first = experiment.inputs.find(opNamed(experiment.op).inputs[0].name);
+  return first == experiment.inputs.end() ? DType::F32 : first->second.ownDtype();
+}
+
+Problem makeProblem(const Experiment& experiment, DType storage) {
+  const Op& op = opNamed(experiment.op);
+  Problem problem{&op, {}, {}, experiment.keepDims, experiment.parameters};
+  for (const auto& [name, spec] : experiment.inputs) {
+    if (name == "dy" || std::ranges::count(op.inputs, name, &InputInfo::name) > 0) continue;
+    throw Error("{} has no input '{}'; it takes {} and dy", op.name, excerpt(name),
+                joined(op.inputs, ", ", [](const InputInfo& info) { return info.name; }));
+  }
+  for (const InputInfo& info : op.inputs) {
+    const auto spec = experiment.inputs.find(info.name);
+    if (spec == experiment.inputs.end() && !info.optional) throw Error("{} needs the input {}", op.name, info.name);
+    if (spec == experiment.inputs.end()) continue;
+    asEntry(info.name, [&] { addInput(problem, info, spec->second, storage); });
+    if (problem.inputs.size() > 1 || op.axes == AxisUse::None) continue;
+    asEntry("axis", [&] {
+      const int rank = problem.first().rank();
+      problem.axes = parseAxes(experiment.axes, rank);
+      for (int64_t& axis : problem.axes) axis = rank > 0 && wrapsAxes(op, experiment) ? axis % rank : axis;
+      return problem.resolvedAxes();
+    });
+  }
+  if (const auto dy = experiment.inputs.find("dy"); dy != experiment.inputs.end()) {
+    const Shape shape = compile(problem, op.stable(), settle({}, op.stable(), storage)).outputs[0].shape;
+    asEntry("dy", [&] {
+      const Tensor& given = problem.inputs["dy"] = realise(dy->second, storage, shape);
+      if (!broadcastsTo(given.shape(), shape))
+        throw Error("shape {} does not broadcast to y's {}", describe(given.shape()), describe(shape));
+    });
+  }
+  return problem;
+}
+
+Recipe recipeOf(const Op& op, const Run& run) {
+  if (run.formula.empty()) return op.recipe(run.recipe);
+  return {"formula", "", run.formula, parseRecipe(run.formula)};
+}
+
+std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Run& run) {
+  Plan plan = makePlan(wanted, arithmetic);
+  return run.backend == Backend::Vulkan ? prepareOnVulkan(std::move(plan), run.vulkan) : prepareOnCpu(std::move(plan));
+}
+
+}  // namespace ulp

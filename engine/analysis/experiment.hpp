@@ -1,0 +1,48 @@
+#pragma once
+
+#include "engine/analysis/input.hpp"
+#include "engine/recipe/program.hpp"
+#include "engine/vulkan/executor.hpp"
+
+namespace ulp {
+
+enum class Backend : uint8_t { Cpu, Vulkan, Reference };
+inline constexpr Names<Backend, 3> backendNames{"backend", {"cpu", "vulkan", "reference"}};
+
+struct Run {
+  std::string recipe = "stable";
+  std::string formula;  ///< the user's own steps, in place of the recipe
+  Arithmetic arithmetic;
+  Backend backend = Backend::Cpu;
+  VulkanOptions vulkan;
+  bool operator==(const Run&) const = default;
+};
+
+/// What the window edits and the command line describes.
+struct Experiment {
+  std::string op = "softmax";
+  std::map<std::string, InputSpec> inputs;
+  std::string axes = "-1";  ///< numbers, `all` or `none`
+  bool keepDims = false;
+  std::map<std::string, std::string> parameters;
+  std::vector<Run> runs;
+  bool operator==(const Experiment&) const = default;
+};
+
+/// An Error that one entry of an experiment causes: an input's name, or "axis".
+class EntryError : public Error {
+ public:
+  EntryError(std::string name, const Error& cause) : Error("{}: {}", name, cause.what()), entry(std::move(name)) {}
+  std::string entry;
+};
+
+DType defaultStorage(const Experiment& experiment);
+
+/// The experiment's inputs, made and rounded to `storage`.
+Problem makeProblem(const Experiment& experiment, DType storage);
+
+Recipe recipeOf(const Op& op, const Run& run);
+
+std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Run& run);
+
+}  // namespace ulp

@@ -1,0 +1,169 @@
+#include "engine/analysis/statistics.hpp"
+
+#include <bit>
+#include <cmath>
+#include <mutex>
+
+#include "engine/cpu/executor.hpp"
+#include "engine/cpu/kernels.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr int64_t chunk = 4096;
+constexpr size_t worstKept = 32;
+
+/// Elements [first, first + count) as doubles.
+void read(const Tensor& tensor, int64_t first, int64_t count, double* out) {
+  static const Kernels kernels = kernelsFor(DType::F64);
+  const bool flat = tensor.layout().isRowMajor();
+  for (int64_t done = 0, run = 0; done < count; done += run) {
+    run = flat ? count : std::min(count - done, tensor.shape().back() - (first + done) % tensor.shape().back());
+    kernels.load[static_cast<size_t>(tensor.dtype())]({reinterpret_cast<std::byte*>(out + done),
+                                                       tensor.address(first + done), 1, run, 0, 0,
+                                                       flat ? 1 : tensor.layout().strides.back()});
+  }
+}
+
+/// Calls `visit(first, count)` for short runs of elements, on several threads.
+template <class Visit>
+void inChunks(int64_t size, Visit visit) {
+  parallelFor(divideUp(size, chunk), 8, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) visit(index * chunk, std::min(chunk, size - index * chunk));
+  });
+}
+
+/// Orders by magnitude, then -inf, +inf and NaN.
+uint64_t urgency(double value) {
+  const uint64_t magnitude = std::bit_cast<uint64_t>(value) << 1U;
+  return magnitude | (std::signbit(value) ? 0U : 1U);
+}
+
+}  // namespace
+
+Summary summarise(const Tensor& tensor) {
+  Summary total;
+  std::mutex mutex;
+  inChunks(tensor.size(), [&](int64_t first, int64_t count) {
+    std::array<double, chunk> values;
+    read(tensor, first, count, values.data());
+    Summary part;
+    for (const double value : std::span(values).first(count)) {
+      if (std::isfinite(value)) {
+        part.lowest = std::min(part.lowest, value);
+        part.highest = std::max(part.highest, value);
+      } else {
+        ++(std::isnan(value) ? part.nans : (value > 0 ? part.positiveInfinities : part.negativeInfinities));
+      }
+    }
+    const std::scoped_lock lock(mutex);
+    total = {std::min(total.lowest, part.lowest), std::max(total.highest, part.highest), total.nans + part.nans,
+             total.positiveInfinities + part.positiveInfinities, total.negativeInfinities + part.negativeInfinities};
+  });
+  return total;
+}
+
+double difference(double value, long double base, Metric metric, DType dtype) {
+  const auto nearest = static_cast<double>(base);
+  if (!std::isfinite(value)) return sameValue(value, roundTo(dtype, nearest)) ? 0 : value;
+  if (!std::isfinite(nearest)) return infinity;
+  const auto distance = static_cast<double>(std::abs(value - base));
+  if (distance == 0 || metric == Metric::Absolute) return distance;
+  return distance / (metric == Metric::Ulps ? ulpAt(dtype, nearest) : std::abs(nearest));
+}
+
+Comparison compare(const Tensor& values, const Tensor& base, Metric metric, DType dtype, const std::stop_token& stop) {
+  Comparison result{Tensor(DType::F64, values.shape())};
+  auto* differences = reinterpret_cast<double*>(result.differences.storage());
+  const auto isWorse = [&](int64_t a, int64_t b) {
+    return std::pair(urgency(differences[a]), b) > std::pair(urgency(differences[b]), a);
+  };
+  std::mutex mutex;
+  inChunks(values.size(), [&](int64_t first, int64_t count) {
+    throwIfStopped(stop);
+    std::array<double, chunk> ours;
+    std::array<double, chunk> theirs;
+    read(values, first, count, ours.data());
+    read(base, first, count, theirs.data());
+    Comparison part;
+    for (int64_t i = 0; i < count; ++i) {
+      const double ulps = difference(ours[i], theirs[i], Metric::Ulps, dtype);
+      differences[first + i] = metric == Metric::Ulps ? ulps : difference(ours[i], theirs[i], metric, dtype);
+      ++(std::isfinite(ulps) ? part.histogram[binOf(ulps)] : part.mismatches);
+      part.identical += sameValue(ours[i], roundTo(dtype, theirs[i])) ? 1 : 0;
+    }
+    const std::scoped_lock lock(mutex);
+    addTo(result.histogram, part.histogram);
+    result.identical += part.identical;
+    result.mismatches += part.mismatches;
+    for (int64_t element = first; element < first + count; ++element) {
+      if (differences[element] == 0 || (result.worst.size() == worstKept && !isWorse(element, result.worst.back())))
+        continue;
+      result.worst.insert(std::ranges::upper_bound(result.worst, element, isWorse), element);
+      if (result.worst.size() > worstKept) result.worst.pop_back();
+    }
+  });
+  return result;
+}
+
+Raster rasterise(const Tensor& matrix, const Tensor& mask, int64_t rows, int64_t columns) {
+  const int64_t height = matrix.shape()[0];
+  const int64_t width = matrix.shape()[1];
+  Raster raster{std::min(rows, height), std::min(columns, width)};
+  raster.values.resize(raster.rows * raster.columns);
+  raster.masked.resize(raster.values.size(), 1);
+  const auto shrinkRow = [&](int64_t row, int64_t line) {
+    std::array<double, chunk> values;
+    std::array<double, chunk> kept;
+    for (int64_t column = 0, at = 0; column < raster.columns; ++column) {
+      double& cell = raster.values[row * raster.columns + column];
+      uint8_t& masked = raster.masked[row * raster.columns + column];
+      uint64_t most = masked != 0 ? 0 : urgency(cell);
+      for (const int64_t end = divideUp((column + 1) * width, raster.columns); at < end; ++at) {
+        if (at % chunk == 0) read(matrix, line * width + at, std::min(chunk, width - at), values.data());
+        if (at % chunk == 0 && mask) read(mask, line * width + at, std::min(chunk, width - at), kept.data());
+        const double value = values[at % chunk];
+        if (urgency(value) < most || (mask && kept[at % chunk] == 0 && value < infinity)) continue;
+        most = urgency(value);
+        cell = value;
+        masked = 0;
+      }
+    }
+  };
+  parallelFor(raster.rows, divideUp(65536 * raster.rows + 1, height * width + 1), [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      for (int64_t line = divideUp(row * height, raster.rows); line < divideUp((row + 1) * height, raster.rows); ++line)
+        shrinkRow(row, line);
+    }
+  });
+  return raster;
+}
+
+Curve curveOf(const Tensor& slice, int64_t points) {
+  Curve curve{{}, rasterise(slice.reshaped({1, slice.size()}), {}, 1, points).values};
+  const auto count = std::ssize(curve.values);
+  for (int64_t point = 0; point < count; ++point)
+    curve.positions.push_back(static_cast<double>(divideUp(point * slice.size(), count)));
+  return curve;
+}
+
+Tensor budgetInUlps(const Truth& truth, DType storage) {
+  Tensor ulps(DType::F64, truth.value.shape());
+  for (int64_t element = 0; element < ulps.size(); ++element) {
+    ulps.set(element, 0.5 + truth.budget.at(element) / ulpAt(storage, truth.value.at(element)));
+  }
+  return ulps;
+}
+
+double sumOf(const Tensor& tensor) {
+  long double total = 0;
+  std::array<double, chunk> values;
+  for (int64_t first = 0; first < tensor.size(); first += chunk) {
+    const int64_t count = std::min(chunk, tensor.size() - first);
+    read(tensor, first, count, values.data());
+    for (const double value : std::span(values).first(count)) total += value;
+  }
+  return static_cast<double>(total);
+}
+
+}  // namespace ulp

@@ -1,0 +1,141 @@
+// SIMD loads and stores between tensors and tiles. Highway includes this file once per target.
+
+#if defined(ULP_MOVERS_INCLUDED) == defined(HWY_TARGET_TOGGLE)
+#ifdef ULP_MOVERS_INCLUDED
+#undef ULP_MOVERS_INCLUDED
+#else
+#define ULP_MOVERS_INCLUDED
+#endif
+
+#include <hwy/highway.h>
+
+#include "engine/cpu/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace ulp::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// Without the processor's own conversion, Highway's f16 mishandles infinities and rounding.
+inline constexpr bool hasNativeHalf = HWY_TARGET <= HWY_AVX2 || HWY_ARCH_ARM_A64 != 0;
+
+template <DType Dtype, class Tag>
+hn::Vec<Tag> loadLanes(Tag tag, const std::byte* memory) {
+  using T = hn::TFromD<Tag>;
+  const hn::Rebind<float, Tag> floats;
+  if constexpr (Dtype == (sizeof(T) == 8 ? DType::F64 : DType::F32)) {
+    return hn::LoadU(tag, reinterpret_cast<const T*>(memory));
+  } else if constexpr (sizeof(T) == 8) {
+    return hn::PromoteTo(tag, loadLanes<Dtype>(floats, memory));
+  } else if constexpr (Dtype == DType::Bool) {
+    const auto bytes = hn::LoadU(hn::Rebind<uint8_t, Tag>(), reinterpret_cast<const uint8_t*>(memory));
+    return hn::Min(hn::ConvertTo(tag, hn::PromoteTo(hn::Rebind<int32_t, Tag>(), bytes)), hn::Set(tag, 1));
+  } else {
+    using Half = std::conditional_t<Dtype == DType::F16, hwy::float16_t, hwy::bfloat16_t>;
+    return hn::PromoteTo(tag, hn::LoadU(hn::Rebind<Half, Tag>(), reinterpret_cast<const Half*>(memory)));
+  }
+}
+
+template <DType Dtype, class Tag>
+void storeLanes(hn::Vec<Tag> values, Tag tag, std::byte* memory) {
+  using T = hn::TFromD<Tag>;
+  if constexpr (Dtype == (sizeof(T) == 8 ? DType::F64 : DType::F32)) {
+    hn::StoreU(values, tag, reinterpret_cast<T*>(memory));
+  } else if constexpr (Dtype == DType::BF16) {
+    // Highway truncates, so round first: to even, and so that a NaN stays one.
+    const hn::RebindToUnsigned<Tag> words;
+    const auto bits = hn::BitCast(words, values);
+    const auto rounded = bits + hn::Set(words, 0x7FFFU) + hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+    const auto kept = hn::IfThenElse(hn::IsNaN(values), hn::NaN(tag), hn::BitCast(tag, rounded));
+    const hn::Rebind<hwy::bfloat16_t, Tag> halves;
+    hn::StoreU(hn::DemoteTo(halves, kept), halves, reinterpret_cast<hwy::bfloat16_t*>(memory));
+  } else {
+    using Stored = std::conditional_t<Dtype == DType::F16, hwy::float16_t, float>;
+    const hn::Rebind<Stored, Tag> narrow;
+    hn::StoreU(hn::DemoteTo(narrow, values), narrow, reinterpret_cast<Stored*>(memory));
+  }
+}
+
+template <DType Dtype>
+inline constexpr int64_t storedBytes = Dtype == DType::F64 ? 8
+                                                           : (Dtype == DType::F32 ? 4 : (Dtype == DType::Bool ? 1 : 2));
+
+/// Moves whole vectors with `moveLanes`, and what is left with the plain loop.
+template <class T, DType Dtype, class MoveLanes>
+void movePatch(Patch patch, Mover plain, MoveLanes moveLanes) {
+  const auto lanes = static_cast<int64_t>(hn::Lanes(hn::CappedTag<T, blockLength>()));
+  const int64_t whole = patch.columnStride == 1 ? patch.columns / lanes * lanes : 0;
+  for (int64_t row = 0; whole > 0 && row < patch.rows; ++row) {
+    T* tile = reinterpret_cast<T*>(patch.tile) + row * patch.tileRowStride;
+    std::byte* memory = patch.memory + row * patch.rowStride * storedBytes<Dtype>;
+    for (int64_t column = 0; column < whole; column += lanes)
+      moveLanes(tile + column, memory + column * storedBytes<Dtype>);
+  }
+  patch.tile += whole * static_cast<int64_t>(sizeof(T));
+  patch.memory += whole * storedBytes<Dtype>;
+  patch.columns -= whole;
+  if (patch.columns > 0) plain(patch);
+}
+
+template <class T>
+const Kernels& plainKernels() {
+  static const Kernels kernels = scalarKernels(sizeof(T) == 8 ? DType::F64 : DType::F32);
+  return kernels;
+}
+
+template <class T, DType Dtype>
+void load(const Patch& patch) {
+  const hn::CappedTag<T, blockLength> tag;
+  const Mover plain = plainKernels<T>().load[static_cast<size_t>(Dtype)];
+  if (patch.columnStride != 0) {
+    return movePatch<T, Dtype>(patch, plain, [tag](T* tile, const std::byte* memory) HWY_ATTR {
+      hn::StoreU(loadLanes<Dtype>(tag, memory), tag, tile);
+    });
+  }
+  Patch firstColumn = patch;
+  firstColumn.columns = 1;
+  plain(firstColumn);
+  for (int64_t row = 0; row < patch.rows; ++row) {
+    T* tile = reinterpret_cast<T*>(patch.tile) + row * patch.tileRowStride;
+    std::fill_n(tile, patch.columns, T{*tile});
+  }
+}
+
+template <class T, DType Dtype>
+void store(const Patch& patch) {
+  const hn::CappedTag<T, blockLength> tag;
+  const Mover plain = plainKernels<T>().store[static_cast<size_t>(Dtype)];
+  if constexpr (storedBytes<Dtype> == sizeof(T)) {
+    const auto start = reinterpret_cast<uintptr_t>(patch.memory);
+    if (patch.bypassCache && (start | static_cast<uintptr_t>(patch.rowStride) * sizeof(T)) % 64 == 0) {
+      return movePatch<T, Dtype>(patch, plain, [tag](const T* tile, std::byte* memory) HWY_ATTR {
+        hn::Stream(hn::LoadU(tag, tile), tag, reinterpret_cast<T*>(memory));
+      });
+    }
+  }
+  movePatch<T, Dtype>(patch, plain, [tag](const T* tile, std::byte* memory) HWY_ATTR {
+    storeLanes<Dtype>(hn::LoadU(tag, tile), tag, memory);
+  });
+}
+
+template <class T>
+void addMovers(Kernels& kernels) {
+  const auto at = [](DType dtype) { return static_cast<size_t>(dtype); };
+  kernels.load[at(DType::F32)] = load<T, DType::F32>;
+  kernels.load[at(DType::BF16)] = load<T, DType::BF16>;
+  kernels.load[at(DType::Bool)] = load<T, DType::Bool>;
+  kernels.store[at(DType::F32)] = store<T, DType::F32>;
+  if constexpr (hasNativeHalf) kernels.load[at(DType::F16)] = load<T, DType::F16>;
+  if constexpr (sizeof(T) == 8) {
+    kernels.load[at(DType::F64)] = load<T, DType::F64>;
+    kernels.store[at(DType::F64)] = store<T, DType::F64>;
+  } else {  // from f64 these would round twice
+    kernels.store[at(DType::BF16)] = store<T, DType::BF16>;
+    if constexpr (hasNativeHalf) kernels.store[at(DType::F16)] = store<T, DType::F16>;
+  }
+}
+
+}  // namespace ulp::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,113 @@
+#include <cmath>
+#include <utility>
+
+#include "engine/cpu/kernels.hpp"
+
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/simd_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "engine/cpu/lanes-inl.hpp"
+#include "engine/cpu/movers-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace ulp::HWY_NAMESPACE {
+
+/// The one driver of every elementwise loop. `lanesAt` gets a block's first element and an offset in the block.
+template <class T, class LanesAt>
+HWY_INLINE void forEachVector(const Call& call, LanesAt lanesAt) {
+  const typename Lanes<T>::Tag tag;
+  constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(tag));
+  T* out = reinterpret_cast<T*>(call.out);
+  const int64_t count = call.count;
+  for (int64_t block = 0; block < count; block += blockLength) {
+#pragma GCC unroll 4
+    for (int64_t lane = 0; lane < blockLength; lane += lanes) hn::StoreU(lanesAt(block, lane), tag, out + block + lane);
+  }
+}
+
+template <class T, Primitive Operation>
+HWY_FLATTEN void arithmetic(const Call& call) {
+  constexpr int last = std::max(infoOf(Operation).arity, 1) - 1;
+  forEachVector<T>(call, [in = call.in, rate = call.rate](int64_t block, int64_t lane) HWY_ATTR {
+    const auto operand = [&](int index) HWY_ATTR {
+      return hn::LoadU(typename Lanes<T>::Tag(), in[std::min(index, int{last})].template at<T>(block) + lane);
+    };
+    return Lanes<T>().template apply<Operation>(operand(0), operand(1), operand(2), rate);
+  });
+}
+
+template <class T>
+HWY_FLATTEN void roundToFormat(const Call& call) {
+  Lanes<T> lanes;
+  const Format& format = formatOf(call.dtype);
+  const auto gap = lanes.splat(static_cast<double>(uint64_t{1} << (Lanes<T>::mantissaBits - format.mantissaBits)));
+  const auto lowestBinade = lanes.splat(format.smallestNormal());
+  const auto largest = lanes.splat(format.largest);
+  const auto overflow = lanes.splat(format.overflow);
+  forEachVector<T>(call, [&, in = call.in[0]](int64_t block, int64_t lane) HWY_ATTR {
+    return lanes.roundedTo(hn::LoadU(typename Lanes<T>::Tag(), in.at<T>(block) + lane), gap, lowestBinade, largest,
+                           overflow);
+  });
+}
+
+template <class T, Primitive Operation, int Radix>
+HWY_INLINE auto treeOf(const T* first, int64_t group) {
+  if constexpr (Radix == 1) {
+    return hn::LoadU(typename Lanes<T>::Tag(), first);
+  } else {
+    const auto left = treeOf<T, Operation, Radix / 2>(first, group);
+    const auto right = treeOf<T, Operation, Radix / 2>(first + Radix / 2 * group, group);
+    return Lanes<T>().template apply<Operation>(left, right, right, {});
+  }
+}
+
+template <class T, Primitive Operation, int Radix>
+HWY_FLATTEN void joinGroups(const Call& call) {
+  const int64_t group = call.in[1].mask + 1;
+  forEachVector<T>(call, [group, in = call.in[0].at<T>(0)](int64_t block, int64_t lane) HWY_ATTR {
+    return treeOf<T, Operation, Radix>(in + block + (block & -group) * (Radix - 1) + lane, group);
+  });
+}
+
+template <class T, size_t... Index>
+void addArithmetic(Kernels& kernels, std::index_sequence<Index...> /*unused*/) {
+  ((kernels.arithmetic[Index] = arithmetic<T, static_cast<Primitive>(Index)>), ...);
+}
+
+template <class T>
+Kernels kernelsOf() {
+  Kernels kernels = plainKernels<T>();
+  addArithmetic<T>(kernels, std::make_index_sequence<static_cast<size_t>(Primitive::Copy) + 1>());
+  kernels.arithmetic[static_cast<size_t>(Primitive::Cast)] = roundToFormat<T>;
+  kernels.joinGroups = {{{joinGroups<T, Primitive::Add, 2>, joinGroups<T, Primitive::Add, 8>},
+                         {joinGroups<T, Primitive::Maximum, 2>, joinGroups<T, Primitive::Maximum, 8>}}};
+  addMovers<T>(kernels);
+  return kernels;
+}
+
+Kernels simdKernels(DType carrier) { return carrier == DType::F32 ? kernelsOf<float>() : kernelsOf<double>(); }
+
+}  // namespace ulp::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ulp {
+
+HWY_EXPORT(simdKernels);
+
+Kernels kernelsFor(DType carrier) {
+  return carrier == DType::Extended ? scalarKernels(carrier) : HWY_DYNAMIC_DISPATCH(simdKernels)(carrier);
+}
+
+void forEachSimdTarget(const std::function<void(const char*)>& body) {
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    body(hwy::TargetName(target));
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+}  // namespace ulp
+#endif

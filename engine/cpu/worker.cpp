@@ -1,0 +1,324 @@
+#include "engine/cpu/worker.hpp"
+
+#include <cstring>
+
+#include "engine/graph/literal.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr size_t uncachedBytes = size_t{16} << 20U;  // a larger result would only push its inputs out of the cache
+
+template <class Enum>
+size_t indexOf(Enum value) {
+  return static_cast<size_t>(value);
+}
+
+void fill(DType carrier, std::byte* data, int64_t count, long double value) {
+  if (carrier == DType::F32) std::fill_n(reinterpret_cast<float*>(data), count, static_cast<float>(value));
+  if (carrier == DType::F64) std::fill_n(reinterpret_cast<double*>(data), count, static_cast<double>(value));
+  if (carrier == DType::Extended) std::fill_n(reinterpret_cast<long double*>(data), count, value);
+}
+
+template <class T>
+void spreadFirstLanes(std::byte* out, const std::byte* in, int64_t count) {
+  for (int64_t block = 0; block < count; block += blockLength) {
+    std::fill_n(reinterpret_cast<T*>(out) + block, blockLength, T{reinterpret_cast<const T*>(in)[block]});
+  }
+}
+
+void writeOffsets(const Tile& tile, const Access& access, double* out) {
+  tile.forEachPart(access, [&](const Tile::Part& part) {
+    for (int64_t row = 0; row < part.rows; ++row) {
+      double* line = out + part.index + row * part.tileRowStride;
+      const auto start = static_cast<double>(part.offset + row * part.rowStride);
+      const auto step = static_cast<double>(part.columnStride);
+      for (int column = 0; column < part.columns; ++column) line[column] = start + column * step;
+    }
+  });
+}
+
+/// Clamped, because padding holds arbitrary values and a formula may compute any index.
+int64_t indexedOffset(const Access& access, const Tensor& buffer, double start, double index) {
+  const auto within = [](double value, int64_t extent) {
+    return value > 0 ? std::min(static_cast<int64_t>(std::min(value, 1e10)), extent - 1) : 0;
+  };
+  const int64_t offset = within(start, buffer.storageSize()) + within(index, access.extraExtent) * access.extraStride;
+  return std::clamp<int64_t>(offset, 0, buffer.storageSize() - 1);
+}
+
+}  // namespace
+
+Worker::Worker(const Stage& stage, const Schedule& schedule, const KernelSet& kernels,
+               const std::vector<Tensor>& buffers)
+    : stage_(stage),
+      schedule_(schedule),
+      tiling_(schedule.tiling),
+      kernels_(kernels),
+      buffers_(buffers),
+      scratch_(allocate(schedule.bytes)) {
+  std::memset(scratch_.get(), 0, schedule.bytes);  // padding is computed on too, and stale subnormals would be slow
+  for (int index = 0; index < std::ssize(stage.instructions); ++index) {
+    const Instruction& instruction = stage.instructions[index];
+    elementBytes_.push_back(bytesOf(carrierOf(instruction.dtype)));
+    values_.push_back({at(schedule.registers[index].offset), instruction.perSlice ? tiling_.perSliceSize() - 1 : -1});
+    if (schedule.registers[index].kept) kept_.push_back(index);
+  }
+  for (const int index : schedule.constants) {
+    const Instruction& constant = stage.instructions[index];
+    fill(carrierOf(constant.dtype), registerOf(index, 0), tiling_.perSliceSize(),
+         valueIn(constant.dtype, std::get<Literal>(constant.detail)));
+    values_[index].mask = blockLength - 1;
+  }
+}
+
+int64_t Worker::jobCount(const Stage& stage, const Tiling& tiling) {
+  return divideUp(stage.slices(), tiling.width) * divideUp(stage.length(), tiling.jobLength);
+}
+
+std::byte* Worker::registerOf(int index, int64_t tileNumber) const {
+  const Schedule::Register& place = schedule_.registers[index];
+  return at(place.offset + (place.kept ? tileNumber * tiling_.tileLength * tiling_.width * elementBytes_[index] : 0));
+}
+
+void Worker::run(int64_t job, const std::stop_token& stop) {
+  const int64_t segments = divideUp(stage_.length(), tiling_.jobLength);
+  const int64_t segment = job % segments;
+  const int64_t firstSlice = job / segments * tiling_.width;
+  const int64_t slices = std::min(tiling_.width, stage_.slices() - firstSlice);
+  const int64_t begin = segment * tiling_.jobLength;
+  const int64_t end = std::min(begin + tiling_.jobLength, stage_.length());
+  const int64_t tiles = divideUp(end - begin, tiling_.tileLength);
+  const Tile perSlice{stage_, tiling_, firstSlice, slices, 0, 1};
+
+  for (const Schedule::Pass& pass : schedule_.passes) {
+    for (const int index : pass.perSlice) {
+      const Instruction& instruction = stage_.instructions[index];
+      if (familyOf(instruction.primitive) == Family::Reduction) {
+        finishReduction(index, tiles);
+        continue;
+      }
+      execute(index, perSlice, registerOf(index, 0));
+      const bool fromMemory = instruction.primitive == Primitive::Input || instruction.primitive == Primitive::Position;
+      if (fromMemory) spread(index, registerOf(index, 0));
+    }
+    for (int64_t number = 0; number < tiles && !pass.perTile.empty(); ++number) {
+      const int64_t first = begin + number * tiling_.tileLength;
+      runTile(pass, {stage_, tiling_, firstSlice, slices, first, std::min(tiling_.tileLength, end - first)}, number);
+      if (number % 1024 == 0) throwIfStopped(stop);
+    }
+  }
+  for (const Store& output : stage_.stores) {
+    if (stage_.instructions[output.instruction].perSlice) store(output.instruction, perSlice, segment);
+  }
+}
+
+void Worker::spread(int index, const std::byte* from) const {
+  std::byte* out = registerOf(index, 0);
+  const int64_t count = tiling_.perSliceSize();
+  if (!tiling_.alongSlices) {
+    std::memmove(out, from, count * elementBytes_[index]);
+    return;
+  }
+  const DType carrier = carrierOf(stage_.instructions[index].dtype);
+  if (carrier == DType::F32) spreadFirstLanes<float>(out, from, count);
+  if (carrier == DType::F64) spreadFirstLanes<double>(out, from, count);
+  if (carrier == DType::Extended) spreadFirstLanes<long double>(out, from, count);
+}
+
+bool Worker::readInPlace(int index, const Tile& tile) {
+  const Instruction& instruction = stage_.instructions[index];
+  if (instruction.primitive != Primitive::Input) return false;
+  const Tensor& buffer = buffers_[instruction.access->buffer];
+  const auto offset =
+      buffer.dtype() == carrierOf(instruction.dtype) ? tile.contiguousOffset(*instruction.access) : std::nullopt;
+  if (offset) values_[index].data = buffer.storage() + *offset * elementBytes_[index];
+  return offset.has_value();
+}
+
+void Worker::runTile(const Schedule::Pass& pass, const Tile& tile, int64_t number) {
+  for (const int index : kept_) {
+    if (!readInPlace(index, tile)) values_[index].data = registerOf(index, number);
+  }
+  for (const int index : pass.perTile) {
+    const Instruction& instruction = stage_.instructions[index];
+    const Schedule::Register& place = schedule_.registers[index];
+    if (instruction.perSlice) {
+      accumulate(index, tile, number);
+      continue;
+    }
+    if (place.skipped && values_[instruction.operands[0]].mask == -1) {
+      values_[index].data = values_[instruction.operands[0]].data;
+    } else if (!readInPlace(index, tile)) {
+      std::byte* out = registerOf(index, number);
+      values_[index].data = out;
+      execute(index, tile, out);
+    }
+    if (place.store != nullptr) store(index, tile, 0);
+  }
+  for (size_t state = 0; state < stage_.nextStates.size(); ++state) {
+    const int next = stage_.nextStates[state];
+    std::memcpy(registerOf(stage_.stores[state].instruction, 0), values_[next].data,
+                tiling_.width * elementBytes_[next]);
+  }
+}
+
+void Worker::execute(int index, const Tile& tile, std::byte* out) {
+  const Instruction& instruction = stage_.instructions[index];
+  const Kernels& kernels = kernels_[instruction.dtype];
+  Call call{out, {}, instruction.perSlice ? tiling_.perSliceSize() : tiling_.sizeOf(tile.positions), instruction.dtype};
+  for (size_t operand = 0; operand < std::min(instruction.operands.size(), call.in.size()); ++operand) {
+    call.in[operand] = values_[instruction.operands[operand]];
+  }
+  switch (instruction.primitive) {
+    case Primitive::Input: {
+      const Mover load = kernels.load[indexOf(buffers_[instruction.access->buffer].dtype())];
+      return move(load, tile, *instruction.access, out, elementBytes_[index]);
+    }
+    case Primitive::Position: return writeOffsets(tile, *instruction.access, reinterpret_cast<double*>(out));
+    case Primitive::Slot:
+    case Primitive::Copy: return kernels.arithmetic[indexOf(Primitive::Copy)](call);
+    case Primitive::Cast: return convert(instruction, call);
+    case Primitive::Gather: return gather(instruction, call);
+    case Primitive::Scatter: return scatter(instruction, tile);
+    case Primitive::Observe: {
+      std::array<Operand, 8> operands;
+      std::ranges::transform(instruction.operands, operands.begin(), [&](int operand) { return values_[operand]; });
+      return std::get<Observer*>(instruction.detail)->observe(tile, *instruction.access, operands);
+    }
+    case Primitive::Charge: call.rate = std::get<Rate>(instruction.detail); break;
+    default: break;
+  }
+  const Kernel kernel = kernels.arithmetic[indexOf(instruction.primitive)];
+  const bool exact = infoOf(instruction.primitive).roundoffs == 0 && instruction.primitive != Primitive::Exponent;
+  exact ? kernel(call) : compute(instruction.dtype, kernel, call);
+}
+
+void Worker::compute(DType dtype, Kernel kernel, const Call& call) const {
+  kernel(call);
+  if (isNarrow(dtype))
+    kernels_[dtype].arithmetic[indexOf(Primitive::Cast)]({call.out, {{{call.out}}}, call.count, dtype});
+}
+
+void Worker::convert(const Instruction& instruction, Call call) const {
+  const DType from = stage_.instructions[instruction.operands[0]].dtype;
+  const DType to = instruction.dtype;
+  const bool sameCarrier = carrierOf(from) == carrierOf(to);
+  if (isNarrow(to) && !fitsIn(from, to)) {  // in the operand's carrier, so that it rounds only once
+    std::byte* rounded = sameCarrier ? call.out : at(schedule_.spare);
+    kernels_[from].arithmetic[indexOf(Primitive::Cast)]({rounded, call.in, call.count, to});
+    if (sameCarrier) return;
+    call.in[0] = {rounded};
+  }
+  (sameCarrier ? kernels_[to].arithmetic[indexOf(Primitive::Copy)]
+               : kernels_[to].convert[indexOf(carrierOf(from))])(call);
+}
+
+void Worker::move(Mover mover, const Tile& tile, const Access& access, std::byte* data, int elementBytes,
+                  int64_t extra) const {
+  const Tensor& buffer = buffers_[access.buffer];
+  const int bytes = bytesOf(buffer.dtype());
+  const bool large = buffer.storageBytes() >= uncachedBytes;
+  tile.forEachPart(access, [&](const Tile::Part& part) {
+    mover({data + part.index * elementBytes, buffer.storage() + (part.offset + extra) * bytes, part.rows, part.columns,
+           part.tileRowStride, part.rowStride, part.columnStride, large});
+  });
+}
+
+void Worker::store(int index, const Tile& tile, int64_t segment) const {
+  const Access& access = schedule_.registers[index].store->access;
+  const Mover mover = kernels_[stage_.instructions[index].dtype].store[indexOf(buffers_[access.buffer].dtype())];
+  move(mover, tile, access, const_cast<std::byte*>(values_[index].data), elementBytes_[index],
+       segment * access.extraStride);
+}
+
+void Worker::gather(const Instruction& instruction, const Call& call) const {
+  const Tensor& buffer = buffers_[instruction.access->buffer];
+  const int64_t bytes = bytesOf(buffer.dtype());
+  std::byte* picked = at(schedule_.spare);
+  for (int64_t i = 0; i < call.count; ++i) {
+    const int64_t offset =
+        indexedOffset(*instruction.access, buffer, *call.in[0].at<double>(i), *call.in[1].at<double>(i));
+    std::memcpy(picked + i * bytes, buffer.storage() + offset * bytes, bytes);
+  }
+  kernels_[instruction.dtype].load[indexOf(buffer.dtype())]({call.out, picked, 1, call.count, 0, 0, 1});
+}
+
+void Worker::scatter(const Instruction& instruction, const Tile& tile) const {
+  const Tensor& buffer = buffers_[instruction.access->buffer];
+  const DType dtype = buffer.dtype();
+  const auto operand = [&](int number) { return values_[instruction.operands[number]]; };
+  tile.forEachRun([&](int64_t first, int64_t count) {
+    for (int64_t i = first; i < first + count; ++i) {
+      const int64_t offset =
+          indexedOffset(*instruction.access, buffer, *operand(0).at<double>(i), *operand(1).at<double>(i));
+      std::byte* target = buffer.storage() + offset * bytesOf(dtype);
+      if (dtype == DType::Extended) {
+        *reinterpret_cast<long double*>(target) += *operand(2).at<long double>(i);
+      } else {
+        const double term = carrierOf(dtype) == DType::F32 ? *operand(2).at<float>(i) : *operand(2).at<double>(i);
+        writeElement(dtype, target, readElement(dtype, target) + term);
+      }
+    }
+  });
+}
+
+void Worker::combine(const Instruction& reduction, std::byte* into, const std::byte* other, int64_t count) const {
+  const Kernel kernel = kernels_[reduction.dtype].arithmetic[indexOf(combinerOf(reduction.primitive))];
+  compute(reduction.dtype, kernel, {into, {{{into}, {other}}}, count});
+}
+
+// Neighbouring groups are joined pairwise, within a tile and then across tiles like the carries of a counter.
+void Worker::accumulate(int index, const Tile& tile, int64_t number) {
+  const Instruction& reduction = stage_.instructions[index];
+  const bool isMax = reduction.primitive == Primitive::Max;
+  const int64_t bytes = elementBytes_[index];
+  const int64_t group = tiling_.groupSize();
+  const int64_t groupBytes = group * bytes;
+  const std::byte* level = values_[reduction.operands[0]].data;
+
+  // Padding is nobody's data, and a tile that is read in place has none.
+  if (const int64_t gap = -tile.positions & (tiling_.lanes - 1); gap > 0) {
+    for (int64_t slice = 0; slice < (tiling_.alongSlices ? tiling_.width : 1); ++slice) {
+      fill(carrierOf(reduction.dtype), const_cast<std::byte*>(level) + tiling_.indexOf(slice, tile.positions) * bytes,
+           tiling_.alongSlices ? gap : gap * tiling_.width, isMax ? -infinity : -0.0);
+    }
+  }
+  const auto& joins = kernels_[reduction.dtype].joinGroups[isMax ? 1 : 0];
+  int depth = std::popcount(static_cast<uint64_t>(number));
+  std::byte* top = at(schedule_.registers[index].partials) + depth * groupBytes;
+  for (int64_t groups = tiling_.sizeOf(tile.positions) / group; groups > 1;) {
+    const bool byEight = groups % 8 == 0 && joins[1] != nullptr && !isNarrow(reduction.dtype);
+    const int64_t joined = byEight ? groups / 8 : groups / 2;
+    const int64_t odd = groups % 2;
+    std::byte* next = joined + odd == 1 && number % 2 == 0 ? top : at(schedule_.spare);
+    compute(reduction.dtype, joins[byEight ? 1 : 0], {next, {{{level}, {nullptr, group - 1}}}, joined * group});
+    if (odd != 0) std::memcpy(next + joined * groupBytes, level + (groups - 1) * groupBytes, groupBytes);
+    level = next;
+    groups = joined + odd;
+  }
+  if (number % 2 == 0 && level != top) std::memcpy(top, level, groupBytes);
+  for (; number % 2 == 1; number /= 2) {
+    top -= groupBytes;
+    combine(reduction, top, level, group);
+    level = top;
+  }
+}
+
+void Worker::finishReduction(int index, int64_t tiles) {
+  const Instruction& reduction = stage_.instructions[index];
+  const int64_t bytes = elementBytes_[index];
+  const int64_t group = tiling_.groupSize();
+  std::byte* total = at(schedule_.registers[index].partials);
+  for (int64_t depth = std::popcount(static_cast<uint64_t>(tiles)) - 1; depth > 0; --depth) {
+    combine(reduction, total + (depth - 1) * group * bytes, total + depth * group * bytes, group);
+  }
+  // Lanes are joined by halves. Along slices the upper lanes compute rubbish, which nobody reads.
+  for (int64_t half = tiling_.lanes / 2; half > 0; half /= 2) {
+    const int64_t distance = tiling_.alongSlices ? half : half * tiling_.width;
+    combine(reduction, total, total + distance * bytes, tiling_.alongSlices ? group : distance);
+  }
+  spread(index, total);
+}
+
+}  // namespace ulp

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "engine/cpu/schedule.hpp"
+
+namespace ulp {
+
+/// The kernels of the three carriers.
+class KernelSet {
+ public:
+  KernelSet() : sets_{kernelsFor(DType::F64), kernelsFor(DType::F32), kernelsFor(DType::Extended)} {}
+  const Kernels& operator[](DType dtype) const {
+    return sets_[std::min(static_cast<size_t>(carrierOf(dtype)), size_t{2})];
+  }
+
+ private:
+  std::array<Kernels, 3> sets_;
+};
+
+/// One thread's registers for one stage, and the loop that runs jobs through them.
+class Worker {
+ public:
+  Worker(const Stage& stage, const Schedule& schedule, const KernelSet& kernels, const std::vector<Tensor>& buffers);
+
+  static int64_t jobCount(const Stage& stage, const Tiling& tiling);
+  void run(int64_t job, const std::stop_token& stop);
+
+ private:
+  void runTile(const Schedule::Pass& pass, const Tile& tile, int64_t number);
+  void execute(int index, const Tile& tile, std::byte* out);
+  bool readInPlace(int index, const Tile& tile);
+
+  /// Sets a per-slice value from the first lane of each slice in `from`.
+  void spread(int index, const std::byte* from) const;
+
+  void compute(DType dtype, Kernel kernel, const Call& call) const;
+  void convert(const Instruction& instruction, Call call) const;
+  void move(Mover mover, const Tile& tile, const Access& access, std::byte* data, int elementBytes,
+            int64_t extra = 0) const;
+  void store(int index, const Tile& tile, int64_t segment) const;
+  void gather(const Instruction& instruction, const Call& call) const;
+  void scatter(const Instruction& instruction, const Tile& tile) const;
+  void accumulate(int index, const Tile& tile, int64_t number);
+  void finishReduction(int index, int64_t tiles);
+  void combine(const Instruction& reduction, std::byte* into, const std::byte* other, int64_t count) const;
+
+  [[nodiscard]] std::byte* at(int64_t offset) const { return scratch_.get() + offset; }
+  [[nodiscard]] std::byte* registerOf(int index, int64_t tileNumber) const;
+
+  const Stage& stage_;
+  const Schedule& schedule_;
+  const Tiling& tiling_;
+  const KernelSet& kernels_;
+  const std::vector<Tensor>& buffers_;
+  Memory scratch_;
+  std::vector<Operand> values_;
+  std::vector<int> elementBytes_;
+  std::vector<int> kept_;
+};
+
+}  // namespace ulp

@@ -1,0 +1,138 @@
+#include "engine/graph/compose.hpp"
+
+#include <bit>
+
+namespace ulp {
+namespace {
+
+Exprs slotsFor(const Exprs& starts, const Exprs& items) {
+  Exprs slots;
+  for (const Exprs* operands : {&starts, &items}) {
+    for (const Expr& operand : *operands) slots.push_back(slot(static_cast<int>(slots.size()), operand->dtype));
+  }
+  return slots;
+}
+
+Exprs checkedStep(const FoldStep& step, const Exprs& arguments, const Exprs& starts) {
+  Exprs next = step(arguments);
+  if (next.size() != starts.size()) {
+    throw Error("the fold has {}, but its step gives {}", counted(std::ssize(starts), "state"), next.size());
+  }
+  for (Expr& state : next) state = cast(state, starts[0]->dtype);
+  return next;
+}
+
+Exprs loopBody(const FoldStep& step, const Exprs& slots, const Exprs& starts) {
+  Exprs next = checkedStep(step, slots, starts);
+  for (const Expr& node : topologicalOrder(next)) {
+    const bool scalar = node->shape.empty() && node->primitive != Primitive::Input && node->family() != Family::View;
+    if (!scalar) throw Error("a fold's step can use only its states, its items and numbers");
+  }
+  return next;
+}
+
+}  // namespace
+
+Expr swapLastAxes(const Expr& a) {
+  if (a->rank() < 2) throw Error("a tensor of shape {} has no two axes to swap", describe(a->shape));
+  Axes order = allAxes(a->rank());
+  std::swap(order.back(), order[order.size() - 2]);
+  return permute(a, order);
+}
+
+Axes inverseOf(const Axes& order) {
+  Axes inverse(order.size());
+  for (int axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
+Expr sliceAxis(const Expr& a, int axis, Range range) {
+  Box box = wholeBox(a->shape);
+  box[axis] = range;
+  return slice(a, box);
+}
+
+Expr reduceTo(Primitive reduction, const Expr& a, const Shape& shape) {
+  const Expr whole = broadcast(a, broadcastShapes(a->shape, shape));
+  const Shape wanted = aligned(shape, whole->rank());
+  Axes axes;
+  for (int axis = 0; axis < whole->rank(); ++axis) {
+    if (wanted[axis] != whole->shape[axis]) axes.push_back(axis);
+  }
+  return reshape(reduce(reduction, whole, axes), shape);
+}
+
+Expr positionIn(const Shape& shape, const Axes& axes) {
+  Expr number;
+  for (const int axis : axes) {
+    number = number ? number * static_cast<double>(shape[axis]) + position(shape, axis) : position(shape, axis);
+  }
+  return number ? number : filled(0, DType::Index, Shape(shape.size(), 1));
+}
+
+Expr flattenToLast(const Expr& a, const Axes& axes) {
+  Axes order = otherAxes(axes, a->rank());
+  Shape shape = extentsOn(a->shape, order);
+  order.insert(order.end(), axes.begin(), axes.end());
+  shape.push_back(sizeOf(extentsOn(a->shape, axes)));
+  return reshape(permute(a, order), shape);
+}
+
+Expr pad(const Expr& a, int axis, int64_t before, int64_t after, const Expr& fill) {
+  if (before < 0 || after < 0) throw Error("padding cannot be negative");
+  if (before + after == 0) return a;
+  Shape shape = a->shape;
+  shape[axis] += before + after;
+  const Expr source = position(shape, axis) + static_cast<double>(-before);
+  const Expr outside =
+      maximum(less(source, 0), less(constantLike(static_cast<double>(a->shape[axis] - 1), source), source));
+  return where(outside, fill, gather(a, source, axis));
+}
+
+Expr concatenate(const Expr& a, const Expr& b, int axis) {
+  if (a->rank() != b->rank() || reducedShape(a->shape, {axis}) != reducedShape(b->shape, {axis})) {
+    throw Error("cannot concatenate {} and {} on axis {}", describe(a->shape), describe(b->shape), axis);
+  }
+  return pad(a, axis, 0, b->shape[axis], b->shape[axis] == 0 ? b : pad(b, axis, a->shape[axis], 0, constantLike(0, b)));
+}
+
+Exprs foldInLanes(const Exprs& starts, const Exprs& items, const Axes& axes, const FoldStep& step, int64_t lanes,
+                  const FoldStep& merge) {
+  const Exprs slots = slotsFor(starts, items);
+  Exprs next = loopBody(step, slots, starts);
+  if (lanes == 1) return fold(starts, items, axes, next);
+  if (lanes < 1 || lanes > 1024 || !std::has_single_bit(static_cast<uint64_t>(lanes)) || !merge) {
+    throw Error("a fold's lanes must be a power of two up to 1024, and need a merge");
+  }
+
+  Shape domain;
+  for (const Expr& item : items) domain = broadcastShapes(domain, item->shape);
+  const int64_t length = sizeOf(extentsOn(domain, axes));
+  Shape laned = extentsOn(domain, otherAxes(axes, rankOf(domain)));
+  const int stepAxis = rankOf(laned);
+  laned.insert(laned.end(), {divideUp(length, lanes), lanes});
+  Exprs lanedItems;
+  for (const Expr& item : items) {
+    const Expr flat = flattenToLast(broadcast(item, domain), axes);
+    lanedItems.push_back(
+        reshape(pad(flat, stepAxis, 0, laned[stepAxis] * lanes - length, constantLike(0, flat)), laned));
+  }
+  // Past the end of the slice a lane keeps its state.
+  lanedItems.push_back(less(positionIn(laned, {stepAxis, stepAxis + 1}), static_cast<double>(length)));
+  const Expr inside = slot(static_cast<int>(slots.size()), DType::Index);
+  for (size_t state = 0; state < next.size(); ++state) next[state] = where(inside, next[state], slots[state]);
+
+  Exprs states = fold(starts, lanedItems, {stepAxis}, next);
+  for (int64_t half = lanes / 2; half >= 1; half /= 2) {
+    Exprs halves;
+    for (const int64_t start : {int64_t{0}, half}) {
+      for (const Expr& state : states) halves.push_back(sliceAxis(state, stepAxis + 1, {start, half}));
+    }
+    states = checkedStep(merge, halves, starts);
+    for (Expr& state : states) state = broadcast(state, halves[0]->shape);
+  }
+  for (Expr& state : states) state = reshape(state, reducedShape(domain, axes));
+  return states;
+}
+
+}  // namespace ulp

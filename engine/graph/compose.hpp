@@ -1,0 +1,32 @@
+#pragma once
+
+#include "engine/graph/build.hpp"
+
+// Operations made of several primitives, which therefore need no gradient rule and no executor code.
+
+namespace ulp {
+
+Expr swapLastAxes(const Expr& a);
+Axes inverseOf(const Axes& order);
+Expr sliceAxis(const Expr& a, int axis, Range range);
+
+/// Undoes broadcasting: reduces `a` over the axes that `shape` lacks or has at extent 1.
+Expr reduceTo(Primitive reduction, const Expr& a, const Shape& shape);
+
+/// Each element's row-major number within its slice.
+Expr positionIn(const Shape& shape, const Axes& axes);
+
+/// The other axes in order, then `axes` merged into one.
+Expr flattenToLast(const Expr& a, const Axes& axes);
+
+Expr pad(const Expr& a, int axis, int64_t before, int64_t after, const Expr& fill);
+Expr concatenate(const Expr& a, const Expr& b, int axis);
+
+/// From the states and the items, or from two sets of states, to the new states.
+using FoldStep = std::function<Exprs(const Exprs&)>;
+
+/// Runs `step` along `axes`. Position i goes to lane i mod `lanes`, a power of two; `merge` joins lanes by halves.
+Exprs foldInLanes(const Exprs& starts, const Exprs& items, const Axes& axes, const FoldStep& step, int64_t lanes = 1,
+                  const FoldStep& merge = {});
+
+}  // namespace ulp

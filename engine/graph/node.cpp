@@ -1,0 +1,86 @@
+#include "engine/graph/node.hpp"
+
+#include <unordered_set>
+
+namespace ulp {
+
+Expr makeNode(Primitive primitive, DType dtype, Shape shape, Exprs operands, Node::Detail detail) {
+  int depth = 0;
+  for (const Expr& operand : operands) depth = std::max(depth, operand->depth + 1);
+  return {std::make_shared<const Node>(
+      Node{primitive, dtype, std::move(shape), std::move(operands), std::move(detail), depth})};
+}
+
+Expr withOperands(const Expr& node, Exprs operands) {
+  if (operands == node->operands) return node;
+  return makeNode(node->primitive, node->dtype, node->shape, std::move(operands), node->detail);
+}
+
+Exprs topologicalOrder(const Exprs& roots, const std::function<bool(const Expr&)>& known) {
+  Exprs order;
+  std::unordered_set<const Node*> seen;
+  std::vector<std::pair<const Expr*, size_t>> path;
+  const auto enter = [&](const Expr& node) {
+    if (node && seen.insert(node.get()).second && !(known && known(node))) path.emplace_back(&node, 0);
+  };
+  for (const Expr& root : roots) {
+    for (enter(root); !path.empty();) {
+      const Expr& node = *path.back().first;
+      if (const size_t next = path.back().second++; next < node->operands.size()) {
+        enter(node->operands[next]);
+      } else {
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+NodeMap<Expr> rewriteAll(const Exprs& roots, const RewriteRule& rule) {
+  NodeMap<Expr> rebuilt;
+  for (const Expr& node : topologicalOrder(roots)) {
+    Exprs operands;
+    for (const Expr& operand : node->operands) operands.push_back(rebuilt.at(operand.get()));
+    rebuilt[node.get()] = rule(node, std::move(operands));
+  }
+  return rebuilt;
+}
+
+Exprs rewrite(const Exprs& roots, const RewriteRule& rule) {
+  NodeMap<Expr> rebuilt = rewriteAll(roots, rule);
+  Exprs results;
+  for (const Expr& root : roots) results.push_back(rebuilt[root.get()]);
+  return results;
+}
+
+Expr retypeNode(const Expr& node, Exprs operands, DType dtype) {
+  const DType wanted = isFloat(node->dtype) ? dtype : node->dtype;
+  if (node->primitive == Primitive::Cast && operands[0]->dtype == wanted) return operands[0];
+  Node::Detail detail = node->detail;
+  if (auto* loop = std::get_if<Loop>(&detail)) loop->next = retype(loop->next, dtype);
+  return makeNode(node->primitive, wanted, node->shape, std::move(operands), std::move(detail));
+}
+
+Exprs retype(const Exprs& roots, DType dtype) {
+  return rewrite(roots, [&](const Expr& node, Exprs operands) { return retypeNode(node, std::move(operands), dtype); });
+}
+
+Shape domainOf(const Node& node) {
+  Shape domain;
+  for (const Expr& operand : node.operands) domain = broadcastShapes(domain, operand->shape);
+  return domain;
+}
+
+Axes axesOf(const Node& node) {
+  if (node.primitive == Primitive::Scatter) return {node.as<int>()};
+  return node.primitive == Primitive::Fold ? node.as<Loop>().axes : node.as<Reduction>().axes;
+}
+
+std::optional<Layout> viewLayout(const Node& view, const Layout& operand) {
+  if (view.primitive == Primitive::Permute) return operand.permuted(view.as<Axes>());
+  if (view.primitive == Primitive::Slice) return operand.sliced(view.as<Box>());
+  return operand.reshaped(view.shape);
+}
+
+}  // namespace ulp

@@ -1,0 +1,267 @@
+#include "engine/recipe/builtins.hpp"
+
+#include <cmath>
+#include <span>
+
+#include "engine/graph/compose.hpp"
+#include "engine/graph/gradient.hpp"
+
+namespace ulp {
+namespace {
+
+using P = Primitive;
+
+/// Positions stay integers as long as they meet only whole numbers.
+bool staysIndex(P primitive, const Exprs& operands) {
+  const bool closed = isComparison(primitive) || primitive == P::Add || primitive == P::Sub || primitive == P::Mul ||
+                      primitive == P::Neg || primitive == P::Abs || primitive == P::Maximum || primitive == P::Select;
+  const auto values = std::span(operands).subspan(primitive == P::Select ? 1 : 0);
+  const auto isIndex = [](const Expr& operand) { return operand->dtype == DType::Index; };
+  return closed && std::ranges::any_of(values, isIndex) && std::ranges::all_of(values, [&](const Expr& operand) {
+           const double number = isIndex(operand) ? 0 : knownBeforeRunning(operand).value_or(notANumber);
+           return number == std::trunc(number) && std::abs(number) <= maxElements;
+         });
+}
+
+Expr compute(P primitive, Exprs operands, const Context& context) {
+  const DType dtype = staysIndex(primitive, operands) ? DType::Index : context.dtype;
+  for (Expr& operand : operands) {
+    const auto number = dtype == DType::Index ? knownBeforeRunning(operand) : std::nullopt;
+    operand = number ? constant(*number, dtype) : cast(operand, dtype);
+  }
+  return apply(primitive, std::move(operands));
+}
+
+/// (v + a) + b as v + (a + b), and likewise for products; nothing if the step is no such chain.
+Expr foldedScalars(P primitive, const Expr& left, const Expr& right, const Context& context) {
+  const auto isSum = [](P which) { return which == P::Add || which == P::Sub; };
+  const bool chained = isSum(primitive) ? isSum(left->primitive) : primitive == P::Mul && left->primitive == P::Mul;
+  if (!chained || !knownBeforeRunning(right) || !knownBeforeRunning(left->operands[1])) return {};
+  const Expr first = left->primitive == P::Sub ? -left->operands[1] : left->operands[1];
+  return compute(isSum(primitive) ? P::Add : P::Mul, {left->operands[0], compute(primitive, {first, right}, context)},
+                 context);
+}
+
+Expr power(const Expr& base, const Expr& exponent, const Context& context) {
+  const double number = knownBeforeRunning(exponent).value_or(notANumber);
+  const Expr a = cast(base, context.dtype);
+  if (number < 0) return constantLike(1, a) / power(a, constantLike(-number, a), context);
+  if (number == 0.5) return sqrt(a);
+  if (number != std::trunc(number) || number > 1024) return exp(exponent * apply(P::Log, {a}));
+  if (number <= 1) return number == 0 ? filled(1, a->dtype, a->shape) : a;
+  const Expr half = power(a, constantLike(std::floor(number / 2), a), context);
+  return std::fmod(number, 2) == 0 ? half * half : half * half * a;
+}
+
+/// As in NumPy, a vector is a matrix for the length of the product.
+Expr product(const Expr& a, const Expr& b, const Context& context) {
+  if (a->rank() == 0 || b->rank() == 0) throw Error("matmul needs operands of rank 1 or more");
+  const Expr result = matmul(a->rank() == 1 ? reshape(a, {1, a->shape[0]}) : a,
+                             cast(b->rank() == 1 ? reshape(b, {b->shape[0], 1}) : b, context.dtype));
+  Shape shape = result->shape;
+  if (a->rank() == 1) shape.erase(shape.end() - 2);
+  if (b->rank() == 1) shape.pop_back();
+  return reshape(result, shape);
+}
+
+/// A tensor of lower rank broadcasts, so it has extent 1 on the axes that it lacks.
+Axes axesFor(const Expr& a, const Context& context) {
+  std::vector<int64_t> axes = context.axes;
+  std::erase_if(axes, [&](int64_t axis) { return axis < -a->rank() && axis >= -maxRank; });
+  return resolveAxes(axes, a->rank());
+}
+
+int oneAxis(const Expr& a, const Context& context) {
+  if (context.axes.size() != 1) throw Error("this needs exactly one axis; name it with axis=");
+  return resolveAxis(context.axes[0], a->rank());
+}
+
+Value numbers(const std::vector<int64_t>& list, const Context& context) {
+  Values values;
+  for (const int64_t item : list) values.emplace_back(constant(static_cast<double>(item), context.dtype));
+  return values;
+}
+
+Shape checkedShape(const Value& value, int64_t size = 0) {
+  Shape shape = value.integers();
+  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    *open = size / std::max<int64_t>(sizeOf(shape), 1);
+  }
+  checkLimits(shape);
+  return shape;
+}
+
+FoldStep stepOf(const Value& function, const Context& context) {
+  if (function.isNone()) return {};
+  if (function.as<Function>() == nullptr) throw Error("a fold's step and merge are functions");
+  return [=](const Exprs& in) { return (*function.as<Function>())(Values(in.begin(), in.end()), context).tensors(); };
+}
+
+Value foldOf(const Values& in, const Context& context) {
+  Exprs items = in[0].tensors();
+  Exprs starts = in[1].tensors();
+  if (items.empty() || starts.empty()) throw Error("a fold needs an item and a state");
+  for (Expr& start : starts) start = cast(start, context.dtype);
+  const Exprs states = foldInLanes(starts, items, axesFor(items[0], context), stepOf(in[2], context),
+                                   in[4].isNone() ? 1 : in[4].integer(), stepOf(in[3], context));
+  return states.size() == 1 ? Value(states[0]) : Value(Values(states.begin(), states.end()));
+}
+
+Value gradientOf(const Values& in, const Context& context) {
+  return gradients(in[0].tensor(), in[2].isNone() ? constant(1, context.dtype) : in[2].tensor(), {in[1].tensor()})[0];
+}
+
+using Table = std::map<std::string_view, Builtin>;
+
+/// For the many builtins whose first argument is a tensor.
+template <class Body>
+void add(Table& table, std::string_view name, std::vector<std::string_view> parameters, Body body) {
+  const size_t required = parameters.size();
+  table[name] = {std::move(parameters), required, [body](const Values& in, const Context& context) -> Value {
+                   return body(in[0].tensor(), in, context);
+                 }};
+}
+
+void addArithmetic(Table& table) {
+  for (const P primitive : {P::Abs, P::Sqrt, P::Exp, P::Expm1, P::Log, P::Log1p, P::Tanh, P::Erf, P::Erfc, P::Exponent,
+                            P::Maximum, P::Ldexp, P::Select}) {
+    std::vector<std::string_view> parameters{"a", "b", "c"};
+    parameters.resize(infoOf(primitive).arity);
+    add(table, infoOf(primitive).name, parameters, [=](const Expr&, const Values& in, const Context& context) {
+      return compute(primitive, Value(in).tensors(), context);
+    });
+  }
+  for (const P primitive : {P::Sum, P::Max}) {
+    add(table, infoOf(primitive).name, {"a"}, [=](const Expr& a, const Values&, const Context& context) {
+      return reduce(primitive, isFloat(a->dtype) ? cast(a, context.dtype) : a, axesFor(a, context));
+    });
+  }
+  for (const P marker : {P::Detach, P::Anchor}) {
+    add(table, infoOf(marker).name, {"a"},
+        [=](const Expr& a, const Values&, const Context&) { return mark(marker, a); });
+  }
+  add(table, "cast", {"a", "to"},
+      [](const Expr& a, const Values& in, const Context&) { return cast(a, in[1].dtype()); });
+  add(table, "matmul", {"a", "b"},
+      [](const Expr& a, const Values& in, const Context& context) { return product(a, in[1].tensor(), context); });
+  table["fold"] = {{"items", "start", "step", "merge", "lanes"}, 3, foldOf};
+  table["grad"] = {{"of", "by", "seed"}, 2, gradientOf};
+}
+
+void addViews(Table& table) {
+  using In = const Values&;
+  using Around = const Context&;
+  add(table, "reshape", {"a", "shape"},
+      [](const Expr& a, In in, Around) { return reshape(a, checkedShape(in[1], sizeOf(a->shape))); });
+  add(table, "broadcast", {"a", "shape"},
+      [](const Expr& a, In in, Around) { return broadcast(a, checkedShape(in[1])); });
+  add(table, "transpose", {"a"}, [](const Expr& a, In, Around) { return swapLastAxes(a); });
+  add(table, "contiguous", {"a"}, [](const Expr& a, In, Around) { return copy(a); });
+  add(table, "permute", {"a", "order"}, [](const Expr& a, In in, Around) {
+    Axes order;
+    for (const int64_t axis : in[1].integers()) order.push_back(resolveAxis(axis, a->rank()));
+    return permute(a, order);
+  });
+  add(table, "pad", {"a", "before", "after", "fill"}, [](const Expr& a, In in, Around context) {
+    checkLimits({in[1].integer(), in[2].integer()});
+    return pad(a, oneAxis(a, context), in[1].integer(), in[2].integer(), in[3].tensor());
+  });
+  add(table, "concatenate", {"a", "b"},
+      [](const Expr& a, In in, Around context) { return concatenate(a, in[1].tensor(), oneAxis(a, context)); });
+  add(table, "gather", {"a", "indices"},
+      [](const Expr& a, In in, Around context) { return gather(a, in[1].tensor(), oneAxis(a, context)); });
+  add(table, "scatter_add", {"a", "indices", "extent"}, [](const Expr& a, In in, Around context) {
+    return scatterAdd(cast(a, context.dtype), in[1].tensor(), oneAxis(a, context), checkedShape(in[2]).at(0));
+  });
+}
+
+void addQueries(Table& table) {
+  using In = const Values&;
+  using Around = const Context&;
+  const auto number = [](auto value, Around context) { return constant(static_cast<double>(value), context.dtype); };
+  add(table, "position", {"a"},
+      [](const Expr& a, In, Around context) { return positionIn(a->shape, axesFor(a, context)); });
+  add(table, "shape", {"a"}, [](const Expr& a, In, Around context) { return numbers(a->shape, context); });
+  add(table, "count", {"a"}, [=](const Expr& a, In, Around context) {
+    return number(sizeOf(extentsOn(a->shape, axesFor(a, context))), context);
+  });
+  add(table, "is_integer", {"a"},
+      [=](const Expr& a, In, Around context) { return number(a->dtype == DType::Index, context); });
+  table["given"] = {{"input"}, 1, [=](In in, Around context) -> Value { return number(!in[0].isNone(), context); }};
+  table["finfo_max"] = {
+      {"dtype"}, 1, [=](In in, Around context) -> Value { return number(formatOf(in[0].dtype()).largest, context); }};
+}
+
+Range rangeOf(const Values& span, int64_t extent) {
+  const int64_t step = span[2].isNone() ? 1 : span[2].integer();
+  if (step == 0 || std::abs(step) > maxElements) throw Error("a slice cannot have the step {}", step);
+  const int64_t low = step > 0 ? 0 : -1;
+  const auto end = [&](const Value& value, bool atLow) {
+    if (value.isNone()) return atLow ? low : extent + low;
+    return std::clamp(value.integer() < 0 ? value.integer() + extent : value.integer(), low, extent + low);
+  };
+  const int64_t start = end(span[0], step > 0);
+  const int64_t distance = (end(span[1], step < 0) - start) * (step > 0 ? 1 : -1);
+  return distance > 0 ? Range{start, divideUp(distance, std::abs(step)), step} : Range{};
+}
+
+}  // namespace
+
+const std::map<std::string_view, Builtin>& builtins() {
+  static const Table table = [] {
+    Table all;
+    addArithmetic(all);
+    addViews(all);
+    addQueries(all);
+    return all;
+  }();
+  return table;
+}
+
+Expr applyOperator(std::string_view symbol, const Values& operands, const Context& context) {
+  const Expr a = operands.front().tensor();
+  const Expr b = operands.back().tensor();
+  const auto negated = [&](const Expr& test) { return compute(P::Equal, {test, constant(0, context.dtype)}, context); };
+  if (operands.size() == 1) {
+    if (symbol == "-" && a->primitive == P::Constant && a->as<Literal>().exact.empty())
+      return constantLike(-a->as<Literal>().value, a);
+    if (symbol == "-") return compute(P::Neg, {a}, context);
+    return symbol == "+" ? a : negated(a);
+  }
+  if (symbol == "**") return power(a, b, context);
+  if (symbol == "@") return product(a, b, context);
+  if (symbol == "!=") return negated(compute(P::Equal, {a, b}, context));
+  if (symbol == ">" || symbol == ">=") return compute(symbol == ">" ? P::Less : P::LessEqual, {b, a}, context);
+  if (symbol == "//" || symbol == "%") {
+    const double whole = std::floor(operands[0].number() / operands[1].number());
+    return constant(symbol == "//" ? whole : operands[0].number() - whole * operands[1].number(), context.dtype);
+  }
+  if (symbol == "&" || symbol == "and") return compute(P::Select, {a, b, a}, context);
+  static const std::map<std::string_view, P> simple{{"+", P::Add},    {"-", P::Sub},     {"*", P::Mul},
+                                                    {"/", P::Div},    {"<", P::Less},    {"<=", P::LessEqual},
+                                                    {"==", P::Equal}, {"|", P::Maximum}, {"or", P::Maximum}};
+  const Expr folded = context.foldScalars ? foldedScalars(simple.at(symbol), a, b, context) : Expr{};
+  return folded ? folded : compute(simple.at(symbol), {a, b}, context);
+}
+
+Expr subscript(const Expr& a, const Values& indices) {
+  if (std::ssize(indices) > a->rank())
+    throw Error("{} indices are too many for shape {}", indices.size(), describe(a->shape));
+  Box box = wholeBox(a->shape);
+  Axes kept = allAxes(a->rank());
+  for (int axis = 0; axis < std::ssize(indices); ++axis) {
+    const int64_t extent = a->shape[axis];
+    if (const auto* span = indices[axis].as<Values>(); span != nullptr && span->size() == 3) {
+      box[axis] = rangeOf(*span, extent);
+      continue;
+    }
+    const int64_t index = indices[axis].integer();
+    if (index < -extent || index >= extent) throw Error("index {} is out of range for extent {}", index, extent);
+    box[axis] = {index < 0 ? index + extent : index, 1};
+    std::erase(kept, axis);
+  }
+  return reshape(slice(a, box), extentsOn(shapeOf(box), kept));
+}
+
+}  // namespace ulp

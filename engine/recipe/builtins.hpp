@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/recipe/value.hpp"
+
+namespace ulp {
+
+/// A function of the recipe language that cannot be written in it. The others are in resources/prelude.toml.
+struct Builtin {
+  std::vector<std::string_view> parameters;
+  size_t required;
+  Function call;
+};
+
+const std::map<std::string_view, Builtin>& builtins();
+
+/// An operator such as `+` or `not` on one or two values.
+Expr applyOperator(std::string_view symbol, const Values& operands, const Context& context);
+
+/// NumPy's basic indexing: each index is a whole number or a (start, stop, step) tuple.
+Expr subscript(const Expr& a, const Values& indices);
+
+}  // namespace ulp

@@ -1,0 +1,256 @@
+#include "engine/recipe/interpreter.hpp"
+
+#include <cmath>
+#include <numbers>
+#include <span>
+
+#include "engine/graph/build.hpp"
+#include "engine/graph/gradient.hpp"
+#include "engine/recipe/builtins.hpp"
+#include "engine/tensor/embedded.hpp"
+
+namespace ulp {
+namespace {
+
+using Kind = Syntax::Kind;
+using Steps = std::span<const Statement>;
+
+constexpr int maxCalls = 12;
+constexpr int maxGraphDepth = 1000;
+
+const Scope& prelude() {
+  static const std::vector<Statement> text = parseRecipe(embeddedText("resources/prelude.recipe"));
+  static const Scope functions = [] {
+    Scope scope;
+    for (const Statement& line : text) scope[line.targets[0]] = interpret(line.value, {}, {});
+    return scope;
+  }();
+  return functions;
+}
+
+Expr numberFrom(const std::string& text, DType dtype) {
+  const auto value = parseNumber(text);
+  if (!value) throw Error("'{}' is not a number", excerpt(text));
+  const bool exact = text.size() < 16 && (text == "0.5" || text.find_first_not_of("0123456789") == std::string::npos);
+  return constant(Literal{*value, exact ? "" : text}, dtype);
+}
+
+Value lookUp(const std::string& name, const Scope& scope, const Context& context) {
+  if (const auto found = scope.find(name); found != scope.end()) return found->second;
+  if (const auto dtype = floatNames.find(name)) return *dtype;
+  if (name == "None") return {};
+  if (name == "storage") return context.storage;
+  if (name == "pi") return constant(Literal{std::numbers::pi, "pi"}, context.dtype);
+  const Format& format = formatOf(context.dtype);
+  const std::map<std::string, double> constants{{"inf", infinity},
+                                                {"nan", notANumber},
+                                                {"true", 1},
+                                                {"false", 0},
+                                                {"largest", format.largest},
+                                                {"lowest", -format.largest},
+                                                {"tiny", format.smallestNormal()},
+                                                {"last_axis", context.axes == std::vector<int64_t>{-1} ? 1 : 0}};
+  if (const auto found = constants.find(lowerCase(name)); found != constants.end())
+    return constant(found->second, context.dtype);
+  throw Error("unknown name '{}'", name);
+}
+
+Values inOrder(const std::string& callee, const std::vector<std::string_view>& parameters, size_t required,
+               Values positional, const Scope& keywords) {
+  const size_t count = positional.size() + keywords.size();
+  if (count < required || count > parameters.size())
+    throw Error("{} takes ({}), but got {}", callee, joined(parameters),
+                counted(static_cast<int64_t>(count), "argument"));
+  positional.resize(parameters.size());
+  for (const auto& [name, value] : keywords) {
+    const auto at = std::ranges::find(parameters, name);
+    if (at == parameters.end()) throw Error("{} has no argument '{}'", callee, name);
+    positional[at - parameters.begin()] = value;
+  }
+  return positional;
+}
+
+Value callOp(const Op& op, const Values& positional, const Scope& keywords, const Context& context) {
+  std::vector<std::string_view> names;
+  for (const InputInfo& input : op.inputs) names.emplace_back(input.name);
+  for (const ParameterInfo& parameter : op.parameters) names.emplace_back(parameter.name);
+  const Values values = inOrder(op.name, names, 1, positional, keywords);
+  Scope arguments;
+  for (size_t index = 0; index < names.size(); ++index) {
+    if (!values[index].isNone()) arguments.emplace(names[index], values[index]);
+  }
+  return applyRecipe(op, op.stable(), completeArguments(op, arguments, context), context);
+}
+
+/// Any call may name its own axes, which then hold for everything inside it.
+Value call(const Syntax& syntax, const Scope& scope, const Context& outer) {
+  Context context = outer;
+  if (++context.calls > maxCalls) throw Error("calls nest more than {} deep", maxCalls);
+  Values positional;
+  Scope keywords;
+  for (const Syntax& argument : syntax.children) {
+    const bool named = argument.kind == Kind::Keyword;
+    const Value value = interpret(named ? argument.children[0] : argument, scope, outer);
+    if (named && argument.text == "axis") context.axes = value.integers();
+    if (named && argument.text != "axis") keywords[argument.text] = value;
+    if (!named) positional.push_back(value);
+  }
+  for (const Scope* functions : {&scope, &prelude()}) {
+    const auto found = functions->find(syntax.text);
+    if (found == functions->end() || found->second.as<Function>() == nullptr) continue;
+    if (!keywords.empty()) throw Error("{} has no argument '{}'", syntax.text, keywords.begin()->first);
+    return (*found->second.as<Function>())(positional, context);
+  }
+  if (const auto found = builtins().find(syntax.text); found != builtins().end()) {
+    const Builtin& builtin = found->second;
+    return builtin.call(inOrder(syntax.text, builtin.parameters, builtin.required, positional, keywords), context);
+  }
+  if (const Op* op = findOp(syntax.text)) return callOp(*op, positional, keywords, context);
+  throw Error("unknown function '{}'", syntax.text);
+}
+
+Function closure(const Syntax& lambda, const Scope& scope) {
+  return [&lambda, around = std::make_shared<const Scope>(scope)](const Values& arguments, const Context& context) {
+    const auto count = std::ssize(lambda.children) - 1;
+    if (std::ssize(arguments) != count)
+      throw Error("{} takes {}, but got {}", lambda.text, counted(count, "argument"), arguments.size());
+    Scope inner = *around;
+    for (size_t index = 0; index < arguments.size(); ++index) inner[lambda.children[index].text] = arguments[index];
+    return interpret(lambda.children.back(), inner, context);
+  };
+}
+
+Value interpretHere(const Syntax& syntax, const Scope& scope, const Context& context) {
+  const auto child = [&](size_t index) { return interpret(syntax.children[index], scope, context); };
+  switch (syntax.kind) {
+    case Kind::Number: return numberFrom(syntax.text, context.dtype);
+    case Kind::Name: return lookUp(syntax.text, scope, context);
+    case Kind::Call: return call(syntax, scope, context);
+    case Kind::Conditional: return child(child(1).number() != 0 ? 0 : 2);
+    case Kind::Lambda: return closure(syntax, scope);
+    case Kind::Text: throw Error("text can only be the message of an assert");
+    default: break;
+  }
+  Values values;
+  for (size_t index = 0; index < syntax.children.size(); ++index) values.push_back(child(index));
+  if (syntax.kind == Kind::Operator) return applyOperator(syntax.text, values, context);
+  if (syntax.kind == Kind::Subscript) return subscript(values[0].tensor(), {values.begin() + 1, values.end()});
+  return values;
+}
+
+void runStep(const Statement& step, Scope& scope, Context context, StepLabels* labels) {
+  if (step.targets.empty()) {
+    if (interpret(step.value.children[0], scope, context).number() == 0) throw Error("{}", step.value.children[1].text);
+    return;
+  }
+  if (!step.dtype.empty()) context.dtype = lookUp(step.dtype, scope, context).dtype();
+  const Value value = interpret(step.value, scope, context);
+  const Values parts = step.targets.size() == 1 ? Values(1, value) : value.items();
+  if (parts.size() != step.targets.size()) {
+    throw FormulaError(
+        step.value, fmt::format("{} names cannot take {}", step.targets.size(), counted(std::ssize(parts), "value")));
+  }
+  for (size_t index = 0; index < parts.size(); ++index) {
+    scope[step.targets[index]] = parts[index];
+    if (labels == nullptr || parts[index].as<Expr>() == nullptr) continue;
+    labels->claim(parts[index].tensor(), {step.source});
+    labels->name(parts[index].tensor(), step.targets[index]);
+  }
+}
+
+void runSteps(Steps steps, Scope& scope, const Context& context, StepLabels* labels) {
+  for (const Statement& step : steps) runStep(step, scope, context, labels);
+}
+
+}  // namespace
+
+void StepLabels::claim(const Expr& value, const Label& label) {
+  alive_.push_back(value);
+  for (const Expr& node : topologicalOrder({value}, [&](const Expr& other) { return labels_.contains(other.get()); })) {
+    labels_.emplace(node.get(), label);
+  }
+}
+
+void StepLabels::name(const Expr& value, const std::string& name) {
+  alive_.push_back(value);
+  names_.emplace(value.get(), name);
+}
+
+const StepLabels::Label* StepLabels::labelOf(const Node* node) const {
+  const auto found = labels_.find(node);
+  return found == labels_.end() ? nullptr : &found->second;
+}
+
+std::string StepLabels::nameOf(const Node* node) const {
+  if (const auto found = names_.find(node); found != names_.end()) return found->second;
+  const bool same =
+      node->primitive == Primitive::Copy || node->primitive == Primitive::Cast || node->family() == Family::Marker;
+  return same ? nameOf(node->operands[0].get()) : "";
+}
+
+Value interpret(const Syntax& syntax, const Scope& scope, const Context& context) {
+  try {
+    Value value = interpretHere(syntax, scope, context);
+    if (value.as<Expr>() != nullptr && value.tensor()->depth > maxGraphDepth) {
+      throw Error("the formula is past the limit of {} operations in a row", maxGraphDepth);
+    }
+    return value;
+  } catch (const FormulaError&) {
+    throw;
+  } catch (const Error& error) {
+    if (context.calls > 0) throw;  // the place to show is the outermost call, in the user's own formula
+    throw FormulaError(syntax, error.what());
+  }
+}
+
+Scope completeArguments(const Op& op, Scope given, const Context& context) {
+  for (const InputInfo& input : op.inputs) {
+    if (!input.optional && !given.contains(input.name)) throw Error("{} needs the input {}", op.name, input.name);
+    given.try_emplace(input.name);
+  }
+  for (const ParameterInfo& parameter : op.parameters) {
+    if (!given.contains(parameter.name))
+      given[parameter.name] = interpret(parseExpression(parameter.fallback), given, context);
+  }
+  return given;
+}
+
+Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, const Context& context,
+                 StepLabels* labels) {
+  const Steps steps = recipe.statements;
+  const auto isResult = [](const Statement& step) { return std::ranges::count(step.targets, "y") > 0; };
+  const auto forward = static_cast<size_t>(steps.rend() - std::find_if(steps.rbegin(), steps.rend(), isResult));
+  if (forward == 0) throw Error("the formula has no step that sets y");
+
+  // Each input gets a node of its own, so that its gradient here is told from its other uses.
+  Scope scope = arguments;
+  Exprs operands;
+  std::vector<std::string> gradientNames;
+  for (const InputInfo& input : op.inputs) {
+    Value& value = scope[input.name];
+    if (value.isNone() || input.role == Role::Mask || !isFloat(value.tensor()->dtype)) continue;
+    value = operands.emplace_back(copy(value.tensor()));
+    gradientNames.push_back("d" + input.name);
+  }
+  runSteps(op.checks, scope, context, nullptr);
+  runSteps(steps.first(forward), scope, context, labels);
+  Expr y = scope["y"].tensor();
+  if (forward == steps.size()) return y;
+
+  auto backward = [=](const Expr& result, const Expr& gradient) {
+    Scope saved = scope;
+    saved["y"] = result;
+    saved["dy"] = gradient;
+    runSteps(steps.subspan(forward), saved, context, labels);
+    Exprs parts;
+    for (size_t index = 0; index < operands.size(); ++index) {
+      const Value& own = saved[gradientNames[index]];
+      parts.push_back(own.isNone() ? gradients(y, gradient, {operands[index]})[0] : own.tensor());
+    }
+    return parts;
+  };
+  operands.insert(operands.begin(), y);
+  return makeNode(Primitive::Custom, y->dtype, y->shape, operands, std::make_shared<Backward::element_type>(backward));
+}
+
+}  // namespace ulp

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/recipe/catalog.hpp"
+#include "engine/recipe/value.hpp"
+
+namespace ulp {
+
+/// Which step of a recipe each node belongs to.
+class StepLabels {
+ public:
+  struct Label {
+    std::string source;
+    bool derived = false;  ///< part of the step's derived gradient
+  };
+
+  /// Labels what `value` needs and no earlier step has claimed.
+  void claim(const Expr& value, const Label& label);
+  void name(const Expr& value, const std::string& name);
+
+  [[nodiscard]] const Label* labelOf(const Node* node) const;
+  [[nodiscard]] std::string nameOf(const Node* node) const;
+
+ private:
+  NodeMap<Label> labels_;
+  NodeMap<std::string> names_;
+  Exprs alive_;  // a freed node's address could come back as another's
+};
+
+/// Builds the graph of one expression.
+Value interpret(const Syntax& syntax, const Scope& scope, const Context& context);
+
+/// `given` with every absent optional input as None, and every absent parameter at its default.
+Scope completeArguments(const Op& op, Scope given, const Context& context);
+
+/// Builds the graph of `recipe` and returns its `y`, which carries the recipe's backward steps if it has any.
+/// `labels` must outlive the building of gradients.
+Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, const Context& context,
+                 StepLabels* labels = nullptr);
+
+}  // namespace ulp

@@ -1,0 +1,182 @@
+#include "engine/recipe/program.hpp"
+
+#include <cmath>
+
+#include "engine/graph/build.hpp"
+#include "engine/graph/gradient.hpp"
+
+namespace ulp {
+namespace {
+
+Tensor checkedIndices(const std::string& name, const Tensor& tensor, int64_t lowest, int64_t extent) {
+  Tensor indices(DType::Index, tensor.shape());
+  for (int64_t element = 0; element < tensor.size(); ++element) {
+    const double value = tensor.at(element);
+    if (value != std::trunc(value) || value < static_cast<double>(lowest) || value >= static_cast<double>(extent)) {
+      throw Error("{} holds {} at {}; it needs whole numbers from {} to {}", name, value,
+                  describe(unravel(element, tensor.shape())), lowest, extent - 1);
+    }
+    indices.set(element, value < 0 ? value + static_cast<double>(extent) : value);
+  }
+  return indices;
+}
+
+void expectShape(const std::string& name, const Tensor& tensor, const Shape& wanted) {
+  if (tensor.shape() != wanted)
+    throw Error("{} has shape {}, but needs {}", name, describe(tensor.shape()), describe(wanted));
+}
+
+Expr bindInput(const Problem& problem, const InputInfo& info, const Tensor& tensor, DType compute) {
+  const Shape& shape = problem.first().shape();
+  const Axes axes = problem.resolvedAxes();
+  const int64_t length = sizeOf(extentsOn(shape, axes));
+  const Axes others = otherAxes(axes, rankOf(shape));
+  if (info.role == Role::Mask && !broadcastsTo(tensor.shape(), usualShape(problem, info))) {
+    throw Error("shape {} does not broadcast to {}", describe(tensor.shape()), describe(usualShape(problem, info)));
+  }
+  if (info.role == Role::PerAxis) {
+    expectShape(info.name, tensor, usualShape(problem, info));
+    return input(tensor.reshaped(reducedShape(shape, others)), compute);
+  }
+  if (info.role == Role::Indices) return input(checkedIndices(info.name, tensor, -length, length), DType::Index);
+  if (info.role == Role::Labels) {
+    const bool probabilities = isFloatInput(problem, info.name);
+    expectShape(info.name, tensor, probabilities ? shape : extentsOn(shape, others));
+    if (!probabilities)
+      return input(checkedIndices(info.name, tensor, 0, length).reshaped(reducedShape(shape, axes)), DType::Index);
+  }
+  return input(tensor, compute);
+}
+
+void bindArguments(const Problem& problem, Program& program) {
+  const Op& op = *problem.op;
+  const auto nameOfItem = [](const auto& item) { return item.name; };
+  for (const InputInfo& info : op.inputs) {
+    if (!problem.inputs.contains(info.name)) continue;
+    const Expr bound = bindInput(problem, info, problem.inputs.at(info.name), program.context.dtype);
+    program.scope[info.name] = bound;
+    program.labels->name(bound, info.name);
+  }
+  for (const auto& [name, text] : problem.parameters) {
+    if (std::ranges::count(op.parameters, name, &ParameterInfo::name) == 0) {
+      throw Error("{} has no parameter '{}'; it has {}", op.name, excerpt(name),
+                  op.parameters.empty() ? "none" : joined(op.parameters, ", ", nameOfItem));
+    }
+    try {
+      const Syntax syntax = parseExpression(text);
+      const Value value = interpret(syntax, {}, program.context);
+      program.scope[name] =
+          value.as<DType>() != nullptr ? value : Value(constant(value.number(), program.context.dtype));
+    } catch (const Error& error) {
+      throw Error("parameter {}: {}", name, error.what());
+    }
+  }
+  program.scope = completeArguments(op, program.scope, program.context);
+}
+
+Exprs labelledGradients(const Expr& result, const Expr& seed, const Exprs& sources, StepLabels& labels) {
+  return gradients(result, seed, sources, [&](const Expr& forward, const Expr& backward) {
+    if (const auto* label = labels.labelOf(forward.get())) labels.claim(backward, {label->source, true});
+  });
+}
+
+/// An elementwise op that has the parameter `derivative` gives that derivative in place of its value.
+Expr differentiated(Expr y, const Problem& problem, Program& program) {
+  const int64_t order = program.scope.contains("derivative") ? program.scope["derivative"].integer() : 0;
+  if (order < 0 || order > 2) throw Error("derivative must be 0, 1 or 2");
+  for (int64_t done = 0; done < order; ++done) {
+    y = labelledGradients(y, constantLike(1, y), {program.scope[problem.op->inputs[0].name].tensor()},
+                          *program.labels)[0];
+  }
+  return y;
+}
+
+void addGradients(const Problem& problem, DType storage, Program& program) {
+  const Program::Output y = program.outputs[0];
+  const Tensor& given = problem.inputs.at("dy");
+  if (!broadcastsTo(given.shape(), y.shape))
+    throw Error("the formula gives y the shape {}, which dy does not fit", describe(y.shape));
+  const Expr dy =
+      input(given.viewed(given.layout().broadcast(y.shape)).reshaped(y.value->shape), program.context.dtype);
+  program.scope["dy"] = dy;
+  program.labels->name(dy, "dy");
+
+  Exprs sources;
+  for (const InputInfo& info : problem.op->inputs) {
+    if (!problem.inputs.contains(info.name) || !isFloatInput(problem, info.name)) continue;
+    sources.push_back(program.scope[info.name].tensor());
+    program.outputs.push_back({"d" + info.name, {}, problem.inputs.at(info.name).shape(), storage});
+  }
+  const Exprs results = labelledGradients(y.value, dy, sources, *program.labels);
+  for (size_t index = 0; index < results.size(); ++index) program.outputs[index + 1].value = results[index];
+}
+
+}  // namespace
+
+const Tensor& Problem::first() const {
+  const auto found = inputs.find(op->inputs[0].name);
+  if (found == inputs.end()) throw Error("{} needs the input {}", op->name, op->inputs[0].name);
+  return found->second;
+}
+
+Axes Problem::resolvedAxes() const {
+  if (op->axes == AxisUse::None) return {};
+  if (op->axes == AxisUse::One && axes.size() != 1) throw Error("{} takes exactly one axis", op->name);
+  // As in PyTorch, a scalar is a slice of length 1.
+  if (first().rank() == 0 && axes.size() == 1 && (axes[0] == -1 || axes[0] == 0)) return {};
+  return resolveAxes(axes, first().rank());
+}
+
+Arithmetic settle(Arithmetic arithmetic, const Recipe& recipe, DType defaultStorage) {
+  const DType storage = arithmetic.storage.value_or(defaultStorage);
+  arithmetic.storage = storage;
+  arithmetic.compute = arithmetic.compute.value_or(recipe.computesInStorage ? storage : defaultCompute(storage));
+  if (!arithmetic.order) arithmetic.order = recipe.arithmetic.order;
+  return arithmetic;
+}
+
+bool isFloatInput(const Problem& problem, const std::string& name) {
+  const auto info = std::ranges::find(problem.op->inputs, name, &InputInfo::name);
+  if (info == problem.op->inputs.end()) return true;
+  if (info->role == Role::Labels) return problem.inputs.at(name).rank() == problem.first().rank();
+  return info->role == Role::Values || info->role == Role::PerAxis;
+}
+
+Shape usualShape(const Problem& problem, const InputInfo& info) {
+  if (info.role == Role::PerAxis) return extentsOn(problem.first().shape(), problem.resolvedAxes());
+  if (info.shape.empty()) return problem.first().shape();
+  Scope scope;
+  for (const auto& [name, tensor] : problem.inputs) scope[name] = input(tensor, DType::F64);
+  return interpret(parseExpression(info.shape), scope, {DType::F64, DType::F64, {}, false, 1}).integers();
+}
+
+void checkInput(const Problem& problem, const InputInfo& info) {
+  if (info.role != Role::Values) bindInput(problem, info, problem.inputs.at(info.name), DType::F64);
+}
+
+Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled) {
+  Program program{
+      {}, settled, {*settled.compute, *settled.storage, {}, settled.foldScalars}, {}, std::make_shared<StepLabels>()};
+  const Axes axes = problem.resolvedAxes();
+  for (const int axis : axes) program.context.axes.push_back(axis - problem.first().rank());
+  bindArguments(problem, program);
+
+  // A listed recipe is called like a function, so that its errors name no line of a text that the user did not write.
+  Context context = program.context;
+  context.calls = recipe.name == "formula" ? 0 : 1;
+  Expr y = applyRecipe(*problem.op, recipe, program.scope, context, program.labels.get());
+  if (!isFloat(y->dtype)) y = cast(y, program.context.dtype);
+  y = differentiated(y, problem, program);
+  checkLimits(y->shape);
+  const std::string& target = problem.op->resultDtype;
+  const bool squeezes = problem.op->reduces && !problem.keepDims && y->rank() == problem.first().rank() &&
+                        y->shape == reducedShape(y->shape, axes);
+  program.outputs.push_back({"y", y, squeezes ? extentsOn(y->shape, otherAxes(axes, y->rank())) : y->shape,
+                             target.empty() ? *settled.storage : program.scope[target].dtype()});
+  if (problem.inputs.contains("dy"))
+    addGradients(problem, recipe.keepsGradientsWide ? *settled.compute : *settled.storage, program);
+  for (const Program::Output& output : program.outputs) program.scope[output.name] = output.value;
+  return program;
+}
+
+}  // namespace ulp

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "engine/recipe/interpreter.hpp"
+
+namespace ulp {
+
+/// An op with everything that it is applied to.
+struct Problem {
+  const Op* op = nullptr;
+  std::map<std::string, Tensor> inputs;  ///< `dy` asks for gradients
+  std::vector<int64_t> axes{-1};
+  bool keepDims = false;
+  std::map<std::string, std::string> parameters;
+
+  [[nodiscard]] const Tensor& first() const;
+
+  /// Within the first input; none if the op takes none.
+  [[nodiscard]] Axes resolvedAxes() const;
+};
+
+/// One recipe applied to a problem, as a graph.
+struct Program {
+  struct Output {
+    std::string name;
+    Expr value;  ///< reduced axes are still there, at extent 1
+    Shape shape;
+    DType storage;
+  };
+  std::vector<Output> outputs;
+  Arithmetic arithmetic;  ///< with storage and compute settled
+  Context context;
+  Scope scope;  ///< the inputs, parameters and outputs
+  std::shared_ptr<StepLabels> labels;
+};
+
+/// `arithmetic` with the recipe's choices and the defaults in what was left open.
+Arithmetic settle(Arithmetic arithmetic, const Recipe& recipe, DType defaultStorage);
+
+/// Whether the op takes `name` as floats, to be rounded to the storage dtype.
+bool isFloatInput(const Problem& problem, const std::string& name);
+
+/// The shape that suits an input, given those before it.
+Shape usualShape(const Problem& problem, const InputInfo& info);
+
+/// Throws if one input does not suit its role.
+void checkInput(const Problem& problem, const InputInfo& info);
+
+/// Checks the problem, whose float inputs are already in the storage dtype, and builds its graph.
+Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled);
+
+}  // namespace ulp

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+
+#include "engine/graph/node.hpp"
+
+namespace ulp {
+
+struct Value;
+using Values = std::vector<Value>;
+
+/// What a primitive takes from its surroundings.
+struct Context {
+  DType dtype;
+  DType storage;
+  std::vector<int64_t> axes;  ///< counted from the end where they come from the experiment, to follow broadcasting
+  bool foldScalars = false;
+  int calls = 0;  ///< how deep in functions and ops
+};
+
+using Function = std::function<Value(const Values&, const Context&)>;
+
+/// What a name in a recipe stands for. Numbers are constant tensors; `std::monostate` is None.
+struct Value : std::variant<std::monostate, Expr, DType, Values, Function> {
+  using variant::variant;
+
+  template <class T>
+  [[nodiscard]] const T* as() const {
+    return std::get_if<T>(static_cast<const variant*>(this));
+  }
+  [[nodiscard]] bool isNone() const { return index() == 0; }
+
+  /// Each throws if the value is something else.
+  [[nodiscard]] Expr tensor() const;
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] double number() const;
+  [[nodiscard]] int64_t integer() const;
+
+  /// A tuple's items, or else the value alone.
+  [[nodiscard]] Values items() const;
+  [[nodiscard]] std::vector<int64_t> integers() const;
+  [[nodiscard]] Exprs tensors() const;
+};
+
+using Scope = std::map<std::string, Value, std::less<>>;
+
+/// The f64 value of a node that depends on constants only.
+std::optional<double> knownBeforeRunning(const Expr& node);
+
+}  // namespace ulp

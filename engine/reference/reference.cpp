@@ -1,0 +1,108 @@
+#include "engine/reference/reference.hpp"
+
+#include <numeric>
+
+#include "engine/cpu/executor.hpp"
+#include "engine/graph/compose.hpp"
+#include "engine/graph/cone.hpp"
+#include "engine/reference/big_float.hpp"
+#include "engine/reference/bounds.hpp"
+#include "engine/reference/point_evaluator.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr int extendedBits = std::numeric_limits<long double>::digits;
+constexpr int mostBits = 4096;
+
+/// An op file's formula for one output; a gradient without its own takes that of `y`.
+Expr annotation(const std::map<std::string, Syntax>& formulas, const Program::Output& output, const Program& program) {
+  auto found = formulas.find(output.name);
+  if (found == formulas.end()) found = formulas.find("y");
+  if (found == formulas.end()) return constant(0, program.context.dtype);
+  const Expr value = cast(interpret(found->second, program.scope, program.context).tensor(), program.context.dtype);
+  return broadcastsTo(value->shape, output.value->shape) ? value : reduceTo(Primitive::Max, value, {});
+}
+
+/// One attempt at the `open` entries of `results`; those that it certifies leave `open`.
+template <class T>
+void attempt(const Reference::Output& output, DType working, int bits, std::span<const int64_t> elements,
+             std::span<Reference::Element> results, std::vector<size_t>& open, const std::stop_token& stop) {
+  const int shrink = shrinkExponent(retype({output.value}, DType::Extended), working, bits);
+  Rate rounding = roundingOf(working);
+  if (std::is_same_v<T, BigFloat>) rounding.absolute = 0;  // MPFR has no subnormals
+  const Expr budget = broadcast(errorBounds({output.value}, rounding, std::ldexp(1.0, std::max(shrink, -1000)))[0],
+                                output.value->shape);
+  PointEvaluator<T> evaluator(stop);
+  std::erase_if(open, [&](size_t index) {
+    throwIfStopped(stop);
+    Reference::Element& result = results[index];
+    if (!std::isfinite(result.budget))
+      result.budget =
+          static_cast<long double>(evaluator.at(budget, elements[index])) + formatOf(working).smallestSubnormal();
+    result.value = static_cast<long double>(evaluator.at(output.value, elements[index]));
+    // Past the storage dtype's range only the leading bits matter.
+    const long double spacing =
+        std::fmax(ulpAt(output.storage, static_cast<double>(result.value)), std::abs(result.value) * 0x1p-54L);
+    result.certified = std::ldexp(result.budget, shrink) <= Reference::tolerance / 2 * spacing;
+    if (!result.certified && result.budget > 1e300) result.budget = infinity;  // more precision may give a better one
+    return result.certified;
+  });
+}
+
+}  // namespace
+
+Reference::Reference(const Problem& problem, DType storage) : working_(defaultCompute(storage)) {
+  const Recipe& recipe = problem.op->stable();
+  const Program program = compile(problem, recipe, settle({storage}, recipe, storage));
+  const DType wide = storage == DType::F64 ? DType::Extended : DType::F64;
+  Exprs roots;
+  for (const Program::Output& output : program.outputs) {
+    roots.insert(roots.end(), {output.value, annotation(problem.op->floors, output, program),
+                               annotation(problem.op->disputed, output, program)});
+  }
+  roots = retype(roots, wide);
+  Exprs values;
+  for (size_t index = 0; index < roots.size(); index += 3) values.push_back(roots[index]);
+  shrink_ = std::ldexp(1.0, shrinkExponent(values, working_, formatOf(wide).mantissaBits + 1));
+  const Exprs budgets = errorBounds(values, roundingOf(working_), shrink_);
+  for (size_t index = 0; index < values.size(); ++index) {
+    const Program::Output& output = program.outputs[index];
+    outputs_.push_back({output.name, output.shape, output.storage, values[index],
+                        broadcast(budgets[index], values[index]->shape), roots[3 * index + 1], roots[3 * index + 2]});
+  }
+}
+
+int64_t Reference::termsOf(size_t output, int64_t element) const {
+  const Expr& value = outputs_[output].value;
+  int64_t terms = 1;
+  for (const auto& [node, part] : coneOf(value, unravel(element, value->shape))) {
+    // Views and gathers take their whole operand into the cone, though only sweeps go through all of theirs.
+    if (node->family() != Family::Reduction && node->family() != Family::Compound) continue;
+    const int64_t length = node->primitive == Primitive::Matmul ? node->operands[0]->shape.back()
+                                                                : sizeOf(extentsOn(domainOf(*node), axesOf(*node)));
+    terms = std::max(terms, length * sizeOf(shapeOf(part.box)));
+  }
+  return terms;
+}
+
+std::vector<Reference::Element> Reference::refine(size_t output, std::span<const int64_t> elements,
+                                                  const std::stop_token& stop,
+                                                  std::span<const long double> budgets) const {
+  std::vector<Element> results(elements.size(), {0, infinity});
+  for (size_t index = 0; index < budgets.size(); ++index) results[index].budget = budgets[index];
+  const auto count = std::ssize(elements);
+  parallelFor(count, divideUp(count, threadCount()) + 2, [&](int64_t begin, int64_t end) {
+    std::vector<size_t> open(end - begin);
+    std::iota(open.begin(), open.end(), begin);
+    if (working_ != DType::F64 && !open.empty())
+      attempt<long double>(outputs_[output], working_, extendedBits, elements, results, open, stop);
+    for (int bits = 128; bits <= mostBits && !open.empty(); bits *= 2) {
+      mpfr_set_default_prec(bits);
+      attempt<BigFloat>(outputs_[output], working_, bits, elements, results, open, stop);
+    }
+  });
+  return results;
+}
+
+}  // namespace ulp

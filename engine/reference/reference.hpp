@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+
+#include "engine/recipe/program.hpp"
+
+namespace ulp {
+
+/// The op's true value on a problem's stored inputs: its `stable` recipe in wider arithmetic, with an error bound.
+class Reference {
+ public:
+  struct Output {
+    std::string name;
+    Shape shape;
+    DType storage;
+    Expr value;     ///< in f64, or in extended precision for f64 storage
+    Expr budget;    ///< what a sound algorithm may lose before its result is stored
+    Expr scale;     ///< the magnitude whose budget is the floor
+    Expr disputed;  ///< not zero where the op has no agreed value
+  };
+
+  /// One element, good to `tolerance` ULP unless it is not `certified`.
+  struct Element {
+    long double value = 0;
+    long double budget = 0;
+    bool certified = false;
+  };
+  static constexpr double tolerance = 0.01;
+
+  Reference(const Problem& problem, DType storage);
+
+  [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
+
+  /// The default compute dtype, for which budgets hold.
+  [[nodiscard]] DType working() const { return working_; }
+
+  /// An output's value is off by at most its budget times this.
+  [[nodiscard]] double shrink() const { return shrink_; }
+
+  /// Computes single elements again, in as much precision as each needs, up to 4,096 bits.
+  /// Finite `budgets`, if the caller has them, save computing those again.
+  [[nodiscard]] std::vector<Element> refine(size_t output, std::span<const int64_t> elements,
+                                            const std::stop_token& stop,
+                                            std::span<const long double> budgets = {}) const;
+
+  /// How many elements of one tensor `refine` has to go through for `element`.
+  [[nodiscard]] int64_t termsOf(size_t output, int64_t element) const;
+
+ private:
+  DType working_;
+  double shrink_ = 0;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace ulp

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace ulp {
+
+using Memory = std::shared_ptr<std::byte>;
+
+/// Uninitialised and aligned for any SIMD target. Throws an Error if the memory is not at hand.
+Memory allocate(size_t bytes);
+
+}  // namespace ulp

@@ -1,0 +1,330 @@
+#include "engine/vulkan/device.hpp"
+
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <vulkan/vulkan_raii.hpp>
+
+#include "engine/tensor/stopwatch.hpp"
+#include "engine/vulkan/spirv.hpp"
+
+namespace ulp {
+namespace {
+
+using Usage = vk::BufferUsageFlagBits;
+using Property = vk::MemoryPropertyFlagBits;
+
+constexpr size_t stagingBytes = size_t{16} << 20U;
+constexpr size_t parameterBytes = 16384;
+constexpr size_t mostPipelines = 512;
+
+std::mutex messageMutex;
+std::vector<std::string> validationMessages;
+
+VkBool32 recordMessage(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/, VkDebugUtilsMessageTypeFlagsEXT /*type*/,
+                       const VkDebugUtilsMessengerCallbackDataEXT* data, void* /*user*/) {
+  const std::scoped_lock lock(messageMutex);
+  validationMessages.emplace_back(data->pMessage);
+  return VK_FALSE;
+}
+
+bool offers(const std::vector<vk::ExtensionProperties>& extensions, std::string_view name) {
+  return std::ranges::any_of(
+      extensions, [&](const vk::ExtensionProperties& extension) { return name == extension.extensionName.data(); });
+}
+
+DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device) {
+  const auto basics = device.getProperties();
+  DeviceInfo info{basics.deviceName.data(), basics.deviceType == vk::PhysicalDeviceType::eCpu,
+                  device.getFeatures().shaderFloat64 != 0};
+  if (basics.apiVersion < VK_API_VERSION_1_2) {
+    info.unusable = "it lacks Vulkan 1.2";
+    return info;
+  }
+  const auto features = device.getFeatures2<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkan12Features>();
+  const auto properties = device.getProperties2<vk::PhysicalDeviceProperties2, vk::PhysicalDeviceSubgroupProperties>();
+  const auto& subgroups = properties.get<vk::PhysicalDeviceSubgroupProperties>();
+  info.subgroupSize = static_cast<int>(subgroups.subgroupSize);
+  if (!(subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle))
+    info.unusable = "it lacks subgroup shuffles";
+  if (features.get<vk::PhysicalDeviceVulkan12Features>().bufferDeviceAddress == 0)
+    info.unusable = "it lacks buffer device addresses";
+  return info;
+}
+
+struct Instance {
+  vk::raii::Context context;
+  vk::raii::Instance instance = nullptr;
+  vk::raii::DebugUtilsMessengerEXT messenger = nullptr;
+  std::vector<vk::raii::PhysicalDevice> devices;  // best first
+
+  Instance() {
+    // MoltenVK is listed only for those who ask for portability.
+    std::vector<const char*> extensions{VK_EXT_DEBUG_UTILS_EXTENSION_NAME};
+    const bool portable =
+        offers(context.enumerateInstanceExtensionProperties(), VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+    if (portable) extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+    const vk::ApplicationInfo application("Ulpscope", 1, nullptr, 0, VK_API_VERSION_1_2);
+    const auto flags = portable ? vk::InstanceCreateFlagBits::eEnumeratePortabilityKHR : vk::InstanceCreateFlags();
+    instance = context.createInstance({flags, &application, {}, extensions});
+    using Severity = vk::DebugUtilsMessageSeverityFlagBitsEXT;
+    messenger = instance.createDebugUtilsMessengerEXT(
+        {{}, Severity::eWarning | Severity::eError, vk::DebugUtilsMessageTypeFlagBitsEXT::eValidation, recordMessage});
+    devices = instance.enumeratePhysicalDevices();
+    if (devices.empty()) throw std::runtime_error("it lists no device");
+    std::ranges::stable_sort(devices, {}, [](const vk::raii::PhysicalDevice& device) {
+      const DeviceInfo info = describeDevice(device);
+      return std::tuple(!info.unusable.empty(), info.software,
+                        device.getProperties().deviceType != vk::PhysicalDeviceType::eDiscreteGpu);
+    });
+  }
+};
+
+// Drivers and layers tear themselves down at exit in no fixed order, so the instance and its devices are never
+// destroyed.
+const Instance& sharedInstance() {
+  try {
+    static const Instance& instance = *new Instance;
+    return instance;
+  } catch (const std::runtime_error& error) {
+    throw Error("no Vulkan driver was found ({}); install your GPU's driver, or mesa-vulkan-drivers", error.what());
+  }
+}
+
+struct Allocation {
+  vk::raii::DeviceMemory memory = nullptr;
+  vk::raii::Buffer buffer = nullptr;
+  void* mapped = nullptr;
+};
+
+class VulkanDevice : public Device {
+ public:
+  explicit VulkanDevice(const vk::raii::PhysicalDevice& physical) : physical_(physical) {
+    const auto families = physical.getQueueFamilyProperties();
+    uint32_t family = 0;
+    while (!(families.at(family).queueFlags & vk::QueueFlagBits::eCompute)) ++family;
+    timestampBits_ = families[family].timestampValidBits;
+    const float priority = 1;
+    const vk::DeviceQueueCreateInfo queue({}, family, 1, &priority);
+    const auto features = vk::PhysicalDeviceFeatures().setShaderFloat64(physical.getFeatures().shaderFloat64);
+    const auto newer = vk::PhysicalDeviceVulkan12Features().setBufferDeviceAddress(VK_TRUE);
+    std::vector<const char*> extensions;
+    if (offers(physical.enumerateDeviceExtensionProperties(), "VK_KHR_portability_subset"))
+      extensions.push_back("VK_KHR_portability_subset");
+    device_ = physical.createDevice({{}, queue, {}, extensions, &features, &newer});
+    queue_ = device_.getQueue(family, 0);
+    commandPool_ = device_.createCommandPool({vk::CommandPoolCreateFlagBits::eResetCommandBuffer, family});
+    commands_ = std::move(device_.allocateCommandBuffers({*commandPool_, vk::CommandBufferLevel::ePrimary, 1})[0]);
+    timestamps_ = device_.createQueryPool({{}, vk::QueryType::eTimestamp, 2});
+    staging_ = makeAllocation(stagingBytes, Usage::eTransferSrc | Usage::eTransferDst, true);
+    parameters_ = makeAllocation(parameterBytes, Usage::eUniformBuffer, true);
+    describeBindings();
+    findFloatControls();
+  }
+
+  [[nodiscard]] bool lost() const { return lost_; }
+
+  std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override {
+    return guarded([&] { return std::make_unique<LocalBuffer>(*this, bytes); });
+  }
+
+  double launch(const std::string& source, Math math, const std::vector<uint32_t>& parameters,
+                const Dispatch& dispatch) override {
+    return guarded([&] {
+      const vk::Pipeline pipeline = pipelineFor(source, math);
+      std::memcpy(parameters_.mapped, parameters.data(), parameters.size() * sizeof(uint32_t));
+      const Stopwatch stopwatch;
+      submit([&] {
+        commands_.bindPipeline(vk::PipelineBindPoint::eCompute, pipeline);
+        commands_.bindDescriptorSets(vk::PipelineBindPoint::eCompute, *layout_, 0, *bindings_, {});
+        commands_.pushConstants<int32_t>(*layout_, vk::ShaderStageFlagBits::eCompute, 0, dispatch.part);
+        commands_.resetQueryPool(*timestamps_, 0, 2);
+        if (timestampBits_ > 0) commands_.writeTimestamp(vk::PipelineStageFlagBits::eTopOfPipe, *timestamps_, 0);
+        commands_.dispatch(dispatch.groups, 1, 1);
+        if (timestampBits_ > 0) commands_.writeTimestamp(vk::PipelineStageFlagBits::eBottomOfPipe, *timestamps_, 1);
+      });
+      if (timestampBits_ == 0) return stopwatch.ms();
+      const auto ticks =
+          timestamps_.getResults<uint64_t>(0, 2, 16, 8, vk::QueryResultFlagBits::e64 | vk::QueryResultFlagBits::eWait)
+              .second;
+      const uint64_t elapsed = (ticks[1] - ticks[0]) & (~uint64_t{0} >> (64 - timestampBits_));
+      return static_cast<double>(elapsed) * physical_.getProperties().limits.timestampPeriod * 1e-6;
+    });
+  }
+
+ private:
+  class LocalBuffer : public DeviceBuffer {
+   public:
+    LocalBuffer(VulkanDevice& owner, size_t bytes)
+        : owner_(owner),
+          allocation_(owner.makeAllocation(
+              bytes / 8 * 8 + 8,
+              Usage::eStorageBuffer | Usage::eShaderDeviceAddress | Usage::eTransferSrc | Usage::eTransferDst, false)) {
+    }
+
+    [[nodiscard]] uint64_t address() const override { return owner_.device_.getBufferAddress({*allocation_.buffer}); }
+
+    void upload(const std::byte* data, size_t bytes) override {
+      inPieces(bytes, [&](size_t at, size_t count) {
+        std::memcpy(owner_.staging_.mapped, data + at, count);
+        owner_.submit([&] {
+          owner_.commands_.copyBuffer(*owner_.staging_.buffer, *allocation_.buffer, vk::BufferCopy(0, at, count));
+        });
+      });
+    }
+
+    void download(std::byte* data, size_t bytes) override {
+      inPieces(bytes, [&](size_t at, size_t count) {
+        owner_.submit([&] {
+          owner_.commands_.copyBuffer(*allocation_.buffer, *owner_.staging_.buffer, vk::BufferCopy(at, 0, count));
+        });
+        std::memcpy(data + at, owner_.staging_.mapped, count);
+      });
+    }
+
+    void clear() override {
+      owner_.guarded(
+          [&] { owner_.submit([&] { owner_.commands_.fillBuffer(*allocation_.buffer, 0, VK_WHOLE_SIZE, 0); }); });
+    }
+
+   private:
+    void inPieces(size_t bytes, const std::function<void(size_t, size_t)>& move) {
+      for (size_t at = 0; at < bytes; at += stagingBytes)
+        owner_.guarded([&] { move(at, std::min(stagingBytes, bytes - at)); });
+    }
+
+    VulkanDevice& owner_;
+    Allocation allocation_;
+  };
+
+  template <class Work>
+  std::invoke_result_t<Work> guarded(Work work) {
+    const std::scoped_lock lock(mutex_);
+    try {
+      return work();
+    } catch (const vk::SystemError& error) {
+      lost_ = lost_ || error.code() == vk::Result::eErrorDeviceLost;
+      throw Error("the Vulkan device failed: {}", error.what());
+    }
+  }
+
+  Allocation makeAllocation(size_t bytes, vk::BufferUsageFlags usage, bool onHost) {
+    Allocation result;
+    result.buffer = device_.createBuffer({{}, bytes, usage});
+    const auto needs = result.buffer.getMemoryRequirements();
+    const auto memory = physical_.getMemoryProperties();
+    const vk::MemoryPropertyFlags required =
+        onHost ? Property::eHostVisible | Property::eHostCoherent : Property::eDeviceLocal;
+    const auto typeWith = [&](vk::MemoryPropertyFlags flags) {
+      uint32_t type = 0;
+      while (type < memory.memoryTypeCount &&
+             ((needs.memoryTypeBits >> type & 1U) == 0 || (memory.memoryTypes[type].propertyFlags & flags) != flags))
+        ++type;
+      return type;
+    };
+    const uint32_t cached = typeWith(required | Property::eHostCached);  // reading uncached memory back is very slow
+    const vk::MemoryAllocateFlagsInfo addressable(vk::MemoryAllocateFlagBits::eDeviceAddress);
+    result.memory =
+        device_.allocateMemory({needs.size, onHost && cached < memory.memoryTypeCount ? cached : typeWith(required),
+                                onHost ? nullptr : &addressable});
+    result.buffer.bindMemory(*result.memory, 0);
+    if (onHost) result.mapped = result.memory.mapMemory(0, bytes);
+    return result;
+  }
+
+  void describeBindings() {
+    const vk::DescriptorSetLayoutBinding binding(0, vk::DescriptorType::eUniformBuffer, 1,
+                                                 vk::ShaderStageFlagBits::eCompute);
+    bindingLayout_ = device_.createDescriptorSetLayout({{}, binding});
+    const vk::PushConstantRange part(vk::ShaderStageFlagBits::eCompute, 0, sizeof(Dispatch::part));
+    layout_ = device_.createPipelineLayout({{}, *bindingLayout_, part});
+    const vk::DescriptorPoolSize size(vk::DescriptorType::eUniformBuffer, 1);
+    descriptorPool_ = device_.createDescriptorPool({vk::DescriptorPoolCreateFlagBits::eFreeDescriptorSet, 1, size});
+    bindings_ = std::move(device_.allocateDescriptorSets({*descriptorPool_, *bindingLayout_})[0]);
+    const vk::DescriptorBufferInfo buffer(*parameters_.buffer, 0, parameterBytes);
+    device_.updateDescriptorSets(
+        vk::WriteDescriptorSet(*bindings_, 0, 0, vk::DescriptorType::eUniformBuffer, {}, buffer), {});
+  }
+
+  void findFloatControls() {
+    const auto properties =
+        physical_.getProperties2<vk::PhysicalDeviceProperties2, vk::PhysicalDeviceFloatControlsProperties>();
+    const auto& offered = properties.get<vk::PhysicalDeviceFloatControlsProperties>();
+    const auto add = [&](FloatControl::Kind kind, vk::Bool32 narrow, vk::Bool32 wide) {
+      if (narrow != 0) strictControls_.push_back({kind, 32});
+      if (wide != 0) strictControls_.push_back({kind, 64});
+    };
+    add(FloatControl::Kind::KeepSubnormals, offered.shaderDenormPreserveFloat32, offered.shaderDenormPreserveFloat64);
+    add(FloatControl::Kind::KeepSpecialValues, offered.shaderSignedZeroInfNanPreserveFloat32,
+        offered.shaderSignedZeroInfNanPreserveFloat64);
+    add(FloatControl::Kind::RoundToEven, offered.shaderRoundingModeRTEFloat32, offered.shaderRoundingModeRTEFloat64);
+  }
+
+  vk::Pipeline pipelineFor(const std::string& source, Math math) {
+    if (const auto found = pipelines_.find({source, math}); found != pipelines_.end()) return *found->second;
+    if (pipelines_.size() >= mostPipelines) pipelines_.clear();
+    const auto code = compileShader(source, math == Math::Strict ? strictControls_ : std::vector<FloatControl>());
+    const auto module = device_.createShaderModule({{}, code});
+    auto pipeline = device_.createComputePipeline(
+        nullptr, {{}, {{}, vk::ShaderStageFlagBits::eCompute, *module, "main"}, *layout_});
+    return *pipelines_.emplace(std::pair(source, math), std::move(pipeline)).first->second;
+  }
+
+  void submit(const std::function<void()>& record) {
+    commands_.begin({vk::CommandBufferUsageFlagBits::eOneTimeSubmit});
+    record();
+    using Flag = vk::AccessFlagBits;
+    using Step = vk::PipelineStageFlagBits;
+    const vk::MemoryBarrier everything(Flag::eMemoryWrite, Flag::eMemoryRead | Flag::eMemoryWrite | Flag::eHostRead);
+    commands_.pipelineBarrier(Step::eAllCommands, Step::eAllCommands | Step::eHost, {}, everything, {}, {});
+    commands_.end();
+    queue_.submit(vk::SubmitInfo({}, {}, *commands_));
+    queue_.waitIdle();
+  }
+
+  const vk::raii::PhysicalDevice& physical_;
+  vk::raii::Device device_ = nullptr;
+  vk::raii::Queue queue_ = nullptr;
+  vk::raii::CommandPool commandPool_ = nullptr;
+  vk::raii::CommandBuffer commands_ = nullptr;
+  vk::raii::QueryPool timestamps_ = nullptr;
+  Allocation staging_;
+  Allocation parameters_;
+  vk::raii::DescriptorSetLayout bindingLayout_ = nullptr;
+  vk::raii::PipelineLayout layout_ = nullptr;
+  vk::raii::DescriptorPool descriptorPool_ = nullptr;
+  vk::raii::DescriptorSet bindings_ = nullptr;
+  std::map<std::pair<std::string, Math>, vk::raii::Pipeline> pipelines_;
+  std::vector<FloatControl> strictControls_;
+  uint32_t timestampBits_ = 0;
+  std::atomic<bool> lost_ = false;
+  std::mutex mutex_;
+};
+
+}  // namespace
+
+std::shared_ptr<Device> Device::open(int index) {
+  static std::mutex mutex;
+  static auto& opened = *new std::map<int, std::shared_ptr<VulkanDevice>>;
+  const std::scoped_lock lock(mutex);
+  auto& device = opened[index];
+  try {
+    if (!device || device->lost()) device = std::make_shared<VulkanDevice>(sharedInstance().devices.at(index));
+  } catch (const vk::SystemError& error) {
+    throw Error("the Vulkan device cannot be opened: {}", error.what());
+  }
+  return device;
+}
+
+std::vector<DeviceInfo> vulkanDevices() {
+  std::vector<DeviceInfo> infos;
+  for (const auto& device : sharedInstance().devices) infos.push_back(describeDevice(device));
+  return infos;
+}
+
+std::vector<std::string> takeValidationMessages() {
+  const std::scoped_lock lock(messageMutex);
+  return std::exchange(validationMessages, {});
+}
+
+}  // namespace ulp

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "engine/graph/plan.hpp"
+
+namespace ulp {
+
+/// Strict math keeps IEEE special values and full accuracy. Native math is what an ordinary shader gets.
+enum class Math : uint8_t { Strict, Native };
+inline constexpr Names<Math, 2> mathNames{"math mode", {"strict", "native"}};
+
+struct DeviceInfo {
+  std::string name;
+  bool software = false;
+  bool hasF64 = false;
+  int subgroupSize = 1;
+  std::string unusable;  ///< why, if it is
+};
+
+struct VulkanOptions {
+  Math math = Math::Strict;
+  std::optional<int> device;  ///< by default the best
+  bool likeHardware = false;  ///< lays work out as for a GPU even on a software device
+  bool operator==(const VulkanOptions&) const = default;
+};
+
+/// Best first. Throws an Error that names the cause if there is no Vulkan loader or driver.
+std::vector<DeviceInfo> vulkanDevices();
+DeviceInfo vulkanDevice(const VulkanOptions& options);
+
+std::unique_ptr<Executable> prepareOnVulkan(Plan plan, const VulkanOptions& options);
+
+/// What the validation layers, if the environment enables them, have reported since the last call.
+std::vector<std::string> takeValidationMessages();
+
+}  // namespace ulp

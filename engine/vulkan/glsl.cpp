@@ -1,0 +1,85 @@
+#include "engine/vulkan/glsl.hpp"
+
+#include <bit>
+#include <map>
+
+#include "engine/tensor/embedded.hpp"
+
+namespace ulp {
+namespace {
+
+using P = Primitive;
+using Patterns = std::map<Primitive, std::string_view>;
+
+// {0}, {1} and {2} are the operands and {3} their type.
+const Patterns strictPatterns{{P::Neg, "-{0}"},
+                              {P::Abs, "abs({0})"},
+                              {P::Sqrt, "sqrt({0})"},
+                              {P::Add, "{0} + {1}"},
+                              {P::Sub, "{0} - {1}"},
+                              {P::Mul, "{0} * {1}"},
+                              {P::Div, "quotientOf({0}, {1})"},
+                              {P::Maximum, "maximumOf({0}, {1})"},
+                              {P::Ldexp, "ldexpOf({0}, {1})"},
+                              {P::Less, "{3}({0} < {1})"},
+                              {P::LessEqual, "{3}({0} <= {1})"},
+                              {P::Equal, "{3}({0} == {1})"},
+                              {P::Select, "({0} == 0 ? {2} : {1})"},
+                              {P::Copy, "{0}"}};
+
+// GLSL has these for f32 only.
+const Patterns nativePatterns{{P::Exp, "exp({0})"},         {P::Expm1, "exp({0}) - 1.0"}, {P::Log, "log({0})"},
+                              {P::Log1p, "log(1.0 + {0})"}, {P::Tanh, "tanh({0})"},       {P::Div, "{0} / {1}"},
+                              {P::Maximum, "max({0}, {1})"}};
+
+/// The shared text with each K(literal) at this width.
+std::string functionsFor(bool wide) {
+  std::string text = fmt::format("{}{}", embeddedText("shaders/real.glsl"), embeddedText("shaders/elementary.glsl"));
+  for (size_t at = text.find("K("); wide && at != std::string::npos; at = text.find("K(", at + 1))
+    text.insert(text.find(')', at), "LF");
+  return fmt::format("#define Real {}\n#define WIDE {}\n{}#undef Real\n#undef WIDE\n", wide ? "double" : "float", wide,
+                     text);
+}
+
+}  // namespace
+
+std::string_view glslType(DType dtype) {
+  if (dtype == DType::Index) return "int";
+  return dtype == DType::F64 ? "double" : "float";
+}
+
+std::string glslRounded(const std::string& value, DType carrier, DType dtype) {
+  if (!isNarrow(dtype)) return value;
+  const Format& format = formatOf(dtype);
+  const auto exactly = [&](double number) {
+    return fmt::format("{}(uintBitsToFloat({}u))", glslType(carrier),
+                       std::bit_cast<uint32_t>(static_cast<float>(number)));
+  };
+  const double gap = format.unitRoundoff() / formatOf(defaultCompute(carrier)).unitRoundoff();
+  return fmt::format("roundedTo({}, {}, {}, {}, {})", value, exactly(gap), exactly(format.smallestNormal()),
+                     exactly(format.largest), exactly(format.overflow));
+}
+
+std::string glslCast(const std::string& value, DType from, DType to) {
+  const std::string real = from == DType::Index ? fmt::format("{}({})", glslType(to), value) : value;
+  return fmt::format("{}({})", glslType(to), fitsIn(from, to) ? real : glslRounded(real, defaultCompute(from), to));
+}
+
+std::string glslArithmetic(Primitive primitive, DType dtype, const std::vector<std::string>& operands, Math math) {
+  const bool native = math == Math::Native && glslType(dtype) == "float" && nativePatterns.contains(primitive);
+  const Patterns& patterns = native ? nativePatterns : strictPatterns;
+  const auto operand = [&](size_t index) { return operands[std::min(index, operands.size() - 1)]; };
+  std::string value = patterns.contains(primitive) ? fmt::format(fmt::runtime(patterns.at(primitive)), operand(0),
+                                                                 operand(1), operand(2), glslType(dtype))
+                                                   : fmt::format("{}Of({})", infoOf(primitive).name, operand(0));
+  return infoOf(primitive).roundoffs > 0 || primitive == P::Exponent ? glslRounded(value, dtype, dtype) : value;
+}
+
+std::string glslLibrary(bool usesF64) {
+  static const std::string narrow = functionsFor(false);
+  static const std::string wide = functionsFor(true);
+  return fmt::format("#define USES_F64 {}\n#define K(literal) (literal)\n{}{}{}", usesF64 ? 1 : 0,
+                     embeddedText("shaders/common.glsl"), narrow, usesF64 ? wide : "");
+}
+
+}  // namespace ulp

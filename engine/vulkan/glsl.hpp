@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/vulkan/executor.hpp"
+
+// The GLSL for single values. Only names and numbers of our own go into a shader, never a user's text.
+
+namespace ulp {
+
+std::string_view glslType(DType dtype);
+
+/// `value`, of `carrier`'s GLSL type, rounded to `dtype` if that is narrower than f32.
+std::string glslRounded(const std::string& value, DType carrier, DType dtype);
+std::string glslCast(const std::string& value, DType from, DType to);
+std::string glslArithmetic(Primitive primitive, DType dtype, const std::vector<std::string>& operands, Math math);
+
+/// common.glsl, and the elementary functions at each width.
+std::string glslLibrary(bool usesF64);
+
+}  // namespace ulp

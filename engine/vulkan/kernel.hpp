@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/vulkan/executor.hpp"
+
+namespace ulp {
+
+/// One stage as a compute shader, with what is needed to launch it.
+struct GpuKernel {
+  std::string source;
+  std::vector<uint32_t> parameters;
+  std::vector<std::pair<size_t, int>> addresses;  ///< where in the parameters each buffer's address goes
+  int64_t groups = 1;
+  int64_t length = 1;      ///< positions, or a matmul's inner extent
+  int64_t partLength = 1;  ///< the most of `length` that one dispatch may cover
+  int64_t groupWork = 1;   ///< roughly, in elements per dispatch
+};
+
+/// What a buffer holds on the device: shaders write whole words.
+inline DType deviceDtype(const Buffer& buffer) {
+  return !buffer.given && bytesOf(buffer.dtype) < 4 ? DType::F32 : buffer.dtype;
+}
+
+GpuKernel generateKernel(const Plan& plan, const Stage& stage, const DeviceInfo& device, const VulkanOptions& options);
+
+}  // namespace ulp

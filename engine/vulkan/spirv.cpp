@@ -1,0 +1,61 @@
+#include "engine/vulkan/spirv.hpp"
+
+#include <glslang/Public/ResourceLimits.h>
+#include <glslang/Public/ShaderLang.h>
+#include <glslang/SPIRV/GlslangToSpv.h>
+
+#include <array>
+#include <glslang/SPIRV/spirv.hpp>
+#include <set>
+
+#include "engine/tensor/error.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr size_t headerWords = 5;
+
+uint32_t opcode(spv::Op operation, uint32_t words) { return (words << spv::WordCountShift) | operation; }
+
+/// glslang keeps only the last width declared for each mode, so the modes go straight into the SPIR-V.
+void addFloatControls(std::vector<uint32_t>& code, const std::vector<FloatControl>& controls) {
+  constexpr std::array<uint32_t, 3> modes{spv::ExecutionModeDenormPreserve, spv::ExecutionModeSignedZeroInfNanPreserve,
+                                          spv::ExecutionModeRoundingModeRTE};
+  constexpr std::array<uint32_t, 3> needs{spv::CapabilityDenormPreserve, spv::CapabilitySignedZeroInfNanPreserve,
+                                          spv::CapabilityRoundingModeRTE};
+  auto at = static_cast<std::ptrdiff_t>(headerWords);
+  while ((code.at(at) & spv::OpCodeMask) != spv::OpExecutionMode) at += code[at] >> spv::WordCountShift;
+  const uint32_t entryPoint = code[at + 1];
+  std::set<uint32_t> capabilities;
+  for (const FloatControl& control : controls) {
+    const auto kind = static_cast<size_t>(control.kind);
+    code.insert(code.begin() + at, {opcode(spv::OpExecutionMode, 4), entryPoint, modes[kind], control.width});
+    capabilities.insert(needs[kind]);
+  }
+  for (const uint32_t capability : capabilities)
+    code.insert(code.begin() + headerWords, {opcode(spv::OpCapability, 2), capability});
+}
+
+}  // namespace
+
+std::vector<uint32_t> compileShader(const std::string& source, const std::vector<FloatControl>& controls) {
+  [[maybe_unused]] static const bool ready = glslang::InitializeProcess();
+  glslang::TShader shader(EShLangCompute);
+  const char* text = source.c_str();
+  shader.setStrings(&text, 1);
+  shader.setEnvInput(glslang::EShSourceGlsl, EShLangCompute, glslang::EShClientVulkan, 100);
+  shader.setEnvClient(glslang::EShClientVulkan, glslang::EShTargetVulkan_1_2);
+  shader.setEnvTarget(glslang::EShTargetSpv, glslang::EShTargetSpv_1_5);
+  const auto rules = static_cast<EShMessages>(EShMsgSpvRules | EShMsgVulkanRules);
+  glslang::TProgram program;
+  program.addShader(&shader);
+  if (!shader.parse(GetDefaultResources(), 450, false, rules) || !program.link(rules)) {
+    throw Error("a generated shader did not compile: {}{}", shader.getInfoLog(), program.getInfoLog());
+  }
+  std::vector<uint32_t> code;
+  glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), code);
+  addFloatControls(code, controls);
+  return code;
+}
+
+}  // namespace ulp

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ulp {
+
+/// A promise about floats of one width that a shader asks the driver to keep.
+struct FloatControl {
+  enum class Kind : uint8_t { KeepSubnormals, KeepSpecialValues, RoundToEven };
+  Kind kind;
+  uint32_t width;
+};
+
+std::vector<uint32_t> compileShader(const std::string& source, const std::vector<FloatControl>& controls);
+
+}  // namespace ulp

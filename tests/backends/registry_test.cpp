@@ -1,0 +1,93 @@
+#include "tests/support/formulas.hpp"
+#include "tests/support/support.hpp"
+
+using namespace ulp;
+using namespace ulp::test;
+
+namespace {
+
+/// Mild inputs for any op, from its file alone.
+Experiment mildExperiment(const Op& op, double scale = 1) {
+  Experiment experiment{.op = op.name};
+  uint64_t seed = 0;
+  for (const InputInfo& input : op.inputs) {
+    const std::array patterns{Pattern::Normal, Pattern::Causal, Pattern::Integers, Pattern::Uniform, Pattern::Normal};
+    Generator generator{op.name == "log" ? Pattern::Uniform : patterns.at(static_cast<size_t>(input.role)), {}, ++seed};
+    if (seed == 1) generator = {generator.pattern, Shape{3, 7}, seed, scale};
+    experiment.inputs[input.name] = {generator};
+  }
+  experiment.inputs["dy"] = {Generator{.seed = 9}};
+  return experiment;
+}
+
+/// The outputs against the oracle: within `ulps`, plus the element's budget if `budgeted`.
+std::string checkAgainstOracle(const RunResult& result, double ulps, bool budgeted) {
+  if (!result.ran()) return result.failure;
+  const auto truth = oracleOutputs(result.setting->problem);
+  for (size_t index = 0; index < truth.size(); ++index) {
+    const Tensor& got = result.outputs.at(index);
+    const DType storage = result.setting->reference.outputs()[index].storage;
+    for (int64_t element = 0; element < got.size(); ++element) {
+      const auto wanted = static_cast<double>(truth[index].at(element));
+      const double allowed = ulps * ulpAt(storage, wanted) + ulpAt(got.dtype(), wanted) / 2 +
+                             (budgeted ? result.setting->truths[index].budget.at(element) : 0);
+      if (std::abs(got.at(element) - truth[index][element]) <= allowed) continue;
+      return fmt::format("{} in {} on {}: element {} of output {} is {} in place of {}",
+                         result.setting->problem.op->name, nameOf(storage), backendNames[result.run.backend], element,
+                         index, got.at(element), wanted);
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+class RegistryTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void initTestCase_data() {  // NOLINT(readability-identifier-naming): Qt Test's name
+    QTest::addColumn<QString>("name");
+    for (const std::string& name : opNames()) QTest::newRow(name.c_str()) << QString::fromStdString(name);
+  }
+
+  void cleanup() { VERIFY_CLEAN(joined(takeValidationMessages(), "\n")); }
+
+  void stableAndTheReferenceAgreeWithTheOracle() {
+    QFETCH_GLOBAL(QString, name);
+    Experiment experiment = mildExperiment(opNamed(name.toStdString()), 3);
+    for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16, DType::E4M3}) {
+      experiment.runs = everyBackend({.arithmetic = {dtype}});
+      for (const RunResult& result : inspect(experiment, {.keepReference = true})) {
+        VERIFY_CLEAN(checkAgainstOracle(result, 0, true));
+        QVERIFY2(result.verdict == Verdict::Rounding, result.explanation.c_str());
+      }
+      experiment.runs = {{.arithmetic = {dtype}, .backend = Backend::Reference}};
+      VERIFY_CLEAN(checkAgainstOracle(resultOf(experiment), 0.01, false));
+    }
+    experiment.runs = everyBackend({.arithmetic = {DType::F32, DType::F64}});
+    for (const RunResult& result : inspect(experiment)) VERIFY_CLEAN(checkAgainstOracle(result, 0.01, false));
+  }
+
+  void everyRecipeComputesItsOp() {
+    QFETCH_GLOBAL(QString, name);
+    const Op& op = opNamed(name.toStdString());
+    Experiment experiment = mildExperiment(op);
+    // Unguarded recipes let dy at masked entries count, so there it is zero.
+    if (op.name.starts_with("masked")) experiment.inputs["dy"] = experiment.inputs["mask"];
+    if (std::ranges::count(op.parameters, "fill", &ParameterInfo::name) > 0) experiment.parameters["fill"] = "-inf";
+    for (const Recipe& recipe : op.recipes) {
+      experiment.runs = everyBackend({recipe.name, "", {DType::F32}});
+      for (const DType dtype : {DType::F64, DType::F16, DType::BF16})
+        experiment.runs.push_back({recipe.name, "", {dtype}});
+      for (const RunResult& result : inspect(experiment)) {
+        if (result.arithmetic.storage != DType::F32 && result.failure.find("takes only") != std::string::npos) continue;
+        VERIFY_CLEAN(result.failure);
+        QVERIFY2(result.verdict <= Verdict::Imprecise, (recipe.name + ": " + result.explanation).c_str());
+      }
+    }
+  }
+};
+
+QTEST_GUILESS_MAIN(RegistryTest)
+#include "registry_test.moc"

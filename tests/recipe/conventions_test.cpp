@@ -1,0 +1,133 @@
+#include "engine/io/literal.hpp"
+#include "tests/support/support.hpp"
+
+using namespace ulp;
+using namespace ulp::test;
+
+namespace {
+
+struct Case {
+  std::string op;
+  std::string recipe;
+  std::map<std::string, std::string> inputs;
+  std::vector<std::string> outputs;  ///< y, then gradients; matched to 1 part in 10^5
+  std::map<std::string, std::string> parameters;
+};
+
+std::string check(const std::vector<Case>& cases) {
+  std::string faults;
+  for (const Case& entry : cases) {
+    Experiment experiment = experimentOf(entry.op, entry.inputs, everyBackend({entry.recipe}));
+    experiment.parameters = entry.parameters;
+    for (const RunResult& result : inspect(experiment)) {
+      std::string fault = result.failure;
+      if (entry.recipe == "stable" && result.verdict != Verdict::Rounding) fault = result.explanation;
+      for (size_t index = 0; fault.empty() && index < entry.outputs.size(); ++index) {
+        std::vector<double> got = result.outputs.at(index).values();
+        const std::vector<double> wanted = parseLiteral(entry.outputs[index]).values();
+        for (size_t i = 0; i < std::min(got.size(), wanted.size()); ++i) {
+          if (std::abs(got[i] / wanted[i] - 1) < 1e-5) got[i] = wanted[i];
+        }
+        fault = differenceOf(got, wanted);
+      }
+      if (!fault.empty())
+        faults += fmt::format("{} by {} on {}: {}\n", entry.op, entry.recipe, backendNames[result.run.backend], fault);
+    }
+  }
+  return faults;
+}
+
+}  // namespace
+
+class ConventionsTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void limitsAndZero() {
+    const std::map<std::string, std::string> ends{{"x", "[-inf,0,inf,nan]"}, {"dy", "1"}};
+    VERIFY_CLEAN(check({{"sigmoid", "stable", ends, {"[0,0.5,1,nan]", "[0,0.25,0,nan]"}},
+                        {"silu", "stable", ends, {"[0,0,inf,nan]", "[0,0.5,1,nan]"}},
+                        {"gelu", "stable", ends, {"[0,0,inf,nan]", "[0,0.5,1,nan]"}},
+                        {"gelu_tanh", "stable", ends, {"[0,0,inf,nan]", "[0,0.5,1,nan]"}},
+                        {"softplus", "stable", ends, {"[0,0.693147,inf,nan]", "[0,0.5,1,nan]"}},
+                        {"tanh", "stable", ends, {"[-1,0,1,nan]", "[0,1,0,nan]"}},
+                        {"relu", "stable", {{"x", "[-inf,0,inf]"}, {"dy", "1"}}, {"[0,0,inf]", "[0,0,1]"}},
+                        {"softplus", "stable", ends, {"[0,0.25,0,nan]"}, {{"derivative", "2"}}},
+                        {"silu", "stable", ends, {"[0,0.5,0,nan]"}, {{"derivative", "2"}}},
+                        {"gelu", "stable", ends, {"[0,0.7978846,0,nan]"}, {{"derivative", "2"}}},
+                        {"logsumexp", "stable", {{"x", "[-inf,-inf]"}, {"dy", "1"}}, {"-inf", "[0,0]"}}}));
+  }
+
+  void nothingOverflowsOnTheWay() {
+    VERIFY_CLEAN(
+        check({{"mean", "stable", {{"x", "[3e38,3e38,3e38]"}}, {"3e38"}},
+               {"sum", "stable", {{"x", "[3e38,-3e38,3e38]"}}, {"3e38"}},
+               {"layer_norm", "stable", {{"x", "[[3e38,-3e38],[3e38,3e38]]"}}, {"[[1,-1],[0,0]]"}},
+               {"rms_norm", "stable", {{"x", "[[3e38,-3e38],[1e-44,1e-44]]"}}, {"[[1,-1],[1,1]]"}, {{"eps", "0"}}},
+               {"variance", "stable", {{"x", "[1.5e19,-1.5e19]"}}, {"2.25e38"}},
+               {"affine", "stable", {{"x", "[3e38]"}}, {"[3e38]"}, {{"scale", "2"}, {"shift", "-3e38"}}}}));
+  }
+
+  void masksIndicesAndEmptyAxes() {
+    VERIFY_CLEAN(
+        check({{"attention",
+                "stable",
+                {{"q", "[[1],[1]]"},
+                 {"k", "[[1],[nan]]"},
+                 {"v", "[[3],[nan]]"},
+                 {"mask", "[[1,0],[0,0]]"},
+                 {"dy", "[[2],[nan]]"}},
+                {"[3,0]", "[0,0]", "[0,0]", "[2,0]"}},
+               {"cross_entropy",
+                "stable",
+                {{"x", "[[0,0],[0,-inf]]"}, {"labels", "[1,0]"}, {"dy", "1"}},
+                {"[0.693147,0]", "[0.5,-0.5,0,0]"}},
+               {"take_along_axis",
+                "stable",
+                {{"x", "[4,5,6]"}, {"indices", "[-1,2,0]"}, {"dy", "1"}},
+                {"[6,6,4]", "[1,0,2]"}},
+               {"max", "stable", {{"x", "[2,1,2]"}, {"dy", "1"}}, {"2", "[0.5,0,0.5]"}},
+               {"sum", "stable", {{"x", "[]"}}, {"0"}},
+               {"mean", "stable", {{"x", "[]"}}, {"nan"}},
+               {"logsumexp", "stable", {{"x", "[]"}}, {"-inf"}},
+               {"cast", "stable", {{"x", "[464,465,17]"}}, {"[448,nan,16]"}, {{"to", "e4m3"}}},
+               {"cast", "stable", {{"x", "[465,-inf]"}}, {"[448,-448]"}, {{"to", "e4m3"}, {"saturate", "true"}}}}));
+  }
+
+  void modelsShowWhatTheirLibrariesDo() {
+    VERIFY_CLEAN(
+        check({{"softmax", "gorgonia", {{"x", "[[0,0],[100,0]]"}}, {"[0.5,0.5,nan,0]"}},
+               {"softmax", "vkml", {{"x", "[-inf,-inf]"}}, {"[nan,nan]"}},
+               {"softmax", "online", {{"x", "[-inf,0]"}}, {"[0,1]"}},
+               {"log_softmax", "tenferro", {{"x", "[-inf,-inf]"}, {"dy", "[1,2]"}}, {"[-inf,-inf]"}},
+               {"log_softmax", "pytorch", {{"x", "[0,-20]"}}, {"[0,-20]"}},
+               {"log_softmax", "scipy", {{"x", "[inf,1,2]"}}, {"[nan,-inf,-inf]"}},
+               {"masked_softmax", "jax", {{"x", "[1,2]"}, {"mask", "[0,0]"}, {"dy", "[1,2]"}}, {"[0,0]", "[0,0]"}},
+               {"gelu", "pytorch", {{"x", "[-inf,-6]"}}, {"[nan,0]"}},
+               {"gelu_tanh", "tanh_from_exp", {{"x", "[11]"}}, {"[nan]"}},
+               {"layer_norm",
+                "onnxruntime",
+                {{"x", "ramp(8, scale=0.7, offset=10000)"}},
+                {"[nan,nan,nan,nan,nan,nan,nan,nan]"}}}));
+    QCOMPARE(resultOf(experimentOf("softmax", {{"x", "constant(65536)"}}, {{"vkml_shader", "", {DType::F16}}}))
+                 .outputs[0]
+                 .at(7),
+             0.0);
+  }
+
+  void refusalsNameTheirCause() {
+    const auto refusal = [](const std::string& op, const std::map<std::string, std::string>& inputs,
+                            const Run& run = {}) {
+      return errorOf([&] { resultOf(experimentOf(op, inputs, {run})); });
+    };
+    VERIFY_HAS(refusal("max", {{"x", "[]"}}), "no maximum");
+    VERIFY_HAS(refusal("softmax", {{"x", "[]"}}, {"ruda"}), "ruda refuses");
+    VERIFY_HAS(refusal("softmax", {{"x", "[1]"}}, {"tenferro", "", {DType::BF16}}), "only f32 and f64");
+    VERIFY_HAS(refusal("take_along_axis", {{"x", "[1,2]"}, {"indices", "[2]"}}), "from -2 to 1");
+    VERIFY_HAS(refusal("layer_norm", {{"x", "[1,2]"}, {"weight", "[1]"}}), "needs [2]");
+    VERIFY_HAS(refusal("matmul", {{"a", "[[1,2]]"}, {"b", "[[1,2]]"}}), "inner extents differ");
+  }
+};
+
+QTEST_GUILESS_MAIN(ConventionsTest)
+#include "conventions_test.moc"

@@ -1,0 +1,109 @@
+#include "engine/io/literal.hpp"
+#include "tests/support/support.hpp"
+
+using namespace ulp;
+using namespace ulp::test;
+
+namespace {
+
+/// `formula` on x = [[1, 2, 3], [4, 5, 6]] must give `literal` exactly, on every backend.
+std::string check(const std::string& formula, const std::string& literal, const Run& settings = {},
+                  const Tensor& x = Tensor(DType::F32, {2, 3}, {1, 2, 3, 4, 5, 6})) {
+  const Tensor wanted = parseLiteral(literal);
+  for (const Run& run : everyBackend(settings)) {
+    const Tensor got = evaluateFormula(formula, {{"x", x}}, run);
+    const std::string fault =
+        got.shape() == wanted.shape() ? differenceOf(got.values(), wanted.values()) : describe(got.shape());
+    if (!fault.empty()) return fmt::format("{} on {}: {}", formula, backendNames[run.backend], fault);
+  }
+  return "";
+}
+
+std::string refusal(const std::string& formula) {
+  return errorOf([&] {
+    resultOf(experimentOf("softmax", {{"x", "[1,2,3]"}, {"dy", "[1,0,0]"}}, {{.formula = formula}}));
+  });
+}
+
+}  // namespace
+
+class LanguageTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void cleanup() { VERIFY_CLEAN(joined(takeValidationMessages(), "\n")); }
+
+  void operatorsAndReductions() {
+    VERIFY_CLEAN(check("-x ** 2 + 2 * x / 4", "[[-0.5,-3,-7.5],[-14,-22.5,-33]]"));
+    VERIFY_CLEAN(check("where((x > 1) & ~(x >= 5) | (x == 6), x, 0)", "[[0,2,3],[4,0,6]]"));
+    VERIFY_CLEAN(check("sum(x) + min(x, axis=0) * sum(x, axis=(0, 1))", "[[27,48,69],[36,57,78]]"));
+    VERIFY_CLEAN(check("x if count(x) % 2 == 0 else position(x) * 2", "[[0,2,4]]"));
+  }
+
+  void viewsAndIndexing() {
+    VERIFY_CLEAN(check("reshape(transpose(x), -1)", "[1,4,2,5,3,6]"));
+    VERIFY_CLEAN(check("(x + 1)[-1, ::-2]", "[7,5]"));
+    VERIFY_CLEAN(check("concatenate(pad(x, 1, 0, 9), x[:, :1])", "[[9,1,2,3,1],[9,4,5,6,4]]"));
+    VERIFY_CLEAN(check("gather(x, 2 - position(x))", "[[3,2,1],[6,5,4]]"));
+    VERIFY_CLEAN(check("scatter_add(x, position(x) > 0, 2)", "[[1,5],[4,11]]"));
+  }
+
+  void matrixProducts() {
+    VERIFY_CLEAN(check("x @ transpose(x)", "[[14,32],[32,77]]"));
+    VERIFY_CLEAN(check("reshape(x, (2, 1, 3)) @ x[0]", "[[14],[32]]", {.arithmetic = {.compute = DType::F16}}));
+    const Tensor ones = generate({Pattern::Constant}, {70, 70001}, DType::F32);
+    VERIFY_CLEAN(check("min(x @ transpose(x[:33]), axis=(0, 1))", "[[70001]]", {}, ones));
+  }
+
+  void derivedGradients() {
+    VERIFY_CLEAN(check("grad(grad(x ** 3, x), x)", "[[6,12,18],[24,30,36]]"));
+    VERIFY_CLEAN(check("grad(max(minimum(x, 5)) + sum(x[:, ::2]), x)", "[[1,0,2],[1,0.25,1]]"));
+    VERIFY_CLEAN(check("grad(x @ transpose(detach(x)), x)", "[[5,7,9],[5,7,9]]"));
+    VERIFY_CLEAN(check("grad(gather(x, position(x) > 0), x)", "[[1,2,0],[1,2,0]]"));
+  }
+
+  void folds() {
+    VERIFY_CLEAN(check("fold(x, 0, lambda s, v: 10 * s + v)", "[[123],[456]]"));
+    VERIFY_CLEAN(check("fold(x, 0, lambda s, v: 10 * s + v, lambda a, b: 100 * a + b, lanes=2)", "[[1302],[4605]]"));
+    VERIFY_CLEAN(
+        check("fold(x, 0, lambda s, v: s + v)", "[200000]", {}, generate({Pattern::Constant}, {200000}, DType::F32)));
+  }
+
+  void summationOrdersAndAccumulators() {
+    const Tensor ones = generate({Pattern::Constant}, {300}, DType::F32);
+    const auto in = [](SumOrder order) { return Run{.arithmetic = {.accumulate = DType::BF16, .order = order}}; };
+    VERIFY_CLEAN(check("sum(x)", "[256]", in(SumOrder::Sequential), ones));
+    for (const SumOrder order : {SumOrder::Auto, SumOrder::Pairwise, SumOrder::Kahan})
+      VERIFY_CLEAN(check("sum(x)", "[300]", in(order), ones));
+  }
+
+  void switchesThatChangeRounding() {
+    VERIFY_CLEAN(check("(x + 1e8) - 1e8", "[[1,2,3],[4,5,6]]", {.arithmetic = {.foldScalars = true}}));
+    VERIFY_CLEAN(check("ldexp(x, -128) > 0", "[[0,0,0],[1,1,1]]", {.arithmetic = {.flushToZero = true}}));
+  }
+
+  void fusedEqualsStepwise() {
+    for (const Run& run : everyBackend({.arithmetic = {.compute = DType::F16}})) {
+      const Tensor x = normalTensor({9, 333}, DType::F16);
+      Tensor step = evaluateFormula("a - b", {{"a", x}, {"b", evaluateFormula("max(a)", {{"a", x}}, run)}}, run);
+      step = evaluateFormula("exp(a)", {{"a", step}}, run);
+      step = evaluateFormula("a / b", {{"a", step}, {"b", evaluateFormula("sum(a)", {{"a", step}}, run)}}, run);
+      VERIFY_CLEAN(differenceOf(evaluateFormula("exp(x - max(x)) / sum(exp(x - max(x)))", {{"x", x}}, run).values(),
+                                step.values()));
+    }
+  }
+
+  void errorsNameTheirPlace() {
+    VERIFY_HAS(refusal("e = exp(x)\ny = e / summ(e)"), "line 2, column 9: unknown function 'summ'");
+    VERIFY_HAS(refusal("y = (x + 1"), "expected ',' or ')'");
+    VERIFY_HAS(refusal("y = x + x[:2]"), "column 7: shapes [3] and [2] do not broadcast");
+    VERIFY_HAS(refusal("e = exp(x)"), "no step that sets y");
+    VERIFY_HAS(refusal("assert count(x) > 3, \"too short\"; y = x"), "too short");
+    VERIFY_HAS(refusal("y = x * fold(x, 0, lambda s, v: s + v)"), "no derived gradient");
+    VERIFY_HAS(refusal("y = " + std::string(300, '(') + "x" + std::string(300, ')')), "200 levels");
+    VERIFY_HAS(refusal("y = x #" + std::string(70000, ' ')), "64 KiB");
+  }
+};
+
+QTEST_GUILESS_MAIN(LanguageTest)
+#include "language_test.moc"

@@ -1,0 +1,87 @@
+#include "ui/models/edits.hpp"
+
+#include <filesystem>
+
+namespace ulp::ui {
+namespace {
+
+constexpr std::string_view maskedPrefix = "masked_";
+
+bool takes(const Op& op, const std::string& input) {
+  return std::ranges::count(op.inputs, input, &InputInfo::name) > 0;
+}
+
+}  // namespace
+
+Experiment startingExperiment() {
+  return {.inputs = {{"x", {Generator{Pattern::Normal, Shape{32, 96}, 0, 3, 1.5}}}, {"dy", {Generator{.seed = 1}}}},
+          .runs = {{.recipe = "naive", .arithmetic = {DType::F16, DType::F16}},
+                   {.arithmetic = {DType::F16}},
+                   {.arithmetic = {DType::F16}, .backend = Backend::Vulkan}}};
+}
+
+std::vector<Pattern> patternsFor(const InputInfo& input) {
+  if (input.role == Role::Mask) return {Pattern::Causal, Pattern::Padding, Pattern::Random, Pattern::Constant};
+  if (input.role == Role::Indices) return {Pattern::Integers};
+  if (input.role == Role::Labels) return {Pattern::Spike, Pattern::Uniform};
+  if (input.name == "dy") return {Pattern::Normal, Pattern::Constant, Pattern::Spike};
+  return {Pattern::Normal, Pattern::Uniform, Pattern::Ramp, Pattern::Constant, Pattern::Spike};
+}
+
+void switchOp(Experiment& experiment, const std::string& name) {
+  const Op& op = opNamed(name);
+  // The first input carries over, whatever the two ops call it.
+  if (auto first = experiment.inputs.extract(opNamed(experiment.op).inputs[0].name))
+    experiment.inputs[op.inputs[0].name] = first.mapped();
+
+  experiment.op = op.name;
+  std::erase_if(experiment.inputs, [&](const auto& input) { return input.first != "dy" && !takes(op, input.first); });
+  for (const InputInfo& input : op.inputs) {
+    if (!input.optional)
+      experiment.inputs.try_emplace(input.name,
+                                    InputSpec{Generator{patternsFor(input)[0], {}, experiment.inputs.size() + 1}});
+  }
+  std::erase_if(experiment.parameters, [&](const auto& entry) {
+    return std::ranges::count(op.parameters, entry.first, &ParameterInfo::name) == 0;
+  });
+  for (Run& run : experiment.runs) {
+    if (std::ranges::count(op.recipes, run.recipe, &Recipe::name) == 0) run.recipe = op.stable().name;
+  }
+}
+
+bool canMask(const Experiment& experiment) {
+  return takes(opNamed(experiment.op), "mask") || findOp(std::string(maskedPrefix) + experiment.op) != nullptr;
+}
+
+void useMask(Experiment& experiment, const std::optional<InputSpec>& mask) {
+  const bool masked = experiment.op.starts_with(maskedPrefix);
+  if (mask && !takes(opNamed(experiment.op), "mask")) switchOp(experiment, std::string(maskedPrefix) + experiment.op);
+  if (!mask && masked) switchOp(experiment, experiment.op.substr(maskedPrefix.size()));
+  experiment.inputs.erase("mask");
+  if (mask) experiment.inputs["mask"] = *mask;
+}
+
+bool isPainted(const Experiment& experiment) {
+  const auto mask = experiment.inputs.find("mask");
+  const auto* generator = mask == experiment.inputs.end() ? nullptr : std::get_if<Generator>(&mask->second.source);
+  return generator != nullptr && generator->pattern == Pattern::Constant;
+}
+
+void setInput(Experiment& experiment, const std::string& name, const InputSpec& spec) {
+  if (name == "mask") return useMask(experiment, spec);
+  experiment.inputs[name] = spec;
+  if (spec.path.empty() || name != opNamed(experiment.op).inputs[0].name) return;
+  for (Run& run : experiment.runs) {
+    if (std::exchange(run.arithmetic.storage, spec.ownDtype()) != spec.ownDtype()) run.arithmetic.compute.reset();
+  }
+}
+
+void openFile(Experiment& experiment, const std::string& path) {
+  const InputSpec spec = loadInput(path);
+  const Op& op = opNamed(experiment.op);
+  const std::string stem = lowerCase(std::filesystem::path(path).stem().string());
+  const bool isMask = canMask(experiment) && (stem == "mask" || std::get<Tensor>(spec.source).dtype() == DType::Bool);
+  setInput(experiment, isMask ? "mask" : (stem == "dy" || takes(op, stem) ? stem : op.inputs[0].name), spec);
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engine/analysis/experiment.hpp"
+
+// Changes that touch several parts of an experiment at once.
+
+namespace ulp::ui {
+
+/// What the window opens on: naive softmax overflowing in f16, beside the stable one on both backends.
+Experiment startingExperiment();
+
+/// The generators that suit an input; the first is its default.
+std::vector<Pattern> patternsFor(const InputInfo& input);
+
+/// Keeps every input, parameter and recipe that the new op has too, and supplies what it lacks.
+void switchOp(Experiment& experiment, const std::string& name);
+
+/// Adds or removes the mask, going over to the op's masked or plain form.
+void useMask(Experiment& experiment, const std::optional<InputSpec>& mask);
+bool canMask(const Experiment& experiment);
+
+/// Painting starts from a mask that keeps everything.
+bool isPainted(const Experiment& experiment);
+
+/// Replaces an input. Runs go over to the dtype of a first input from a file, so that it is seen as it is.
+void setInput(Experiment& experiment, const std::string& name, const InputSpec& spec);
+
+/// Opens a file as the input that it is named after; else as the mask if it is boolean, or as the first input.
+void openFile(Experiment& experiment, const std::string& path);
+
+}  // namespace ulp::ui

@@ -1,0 +1,113 @@
+#include "ui/models/session.hpp"
+
+namespace ulp::ui {
+
+class Session::Step : public QUndoCommand {
+ public:
+  Step(Session& session, const QString& name, Experiment after)
+      : QUndoCommand(name), session_(session), before_(session.experiment_), after_(std::move(after)) {
+    age_.start();
+  }
+
+  void undo() override { session_.adopt(before_); }
+  void redo() override { session_.adopt(after_); }
+  [[nodiscard]] int id() const override { return 0; }
+
+  bool mergeWith(const QUndoCommand* other) override {
+    if (other->text() != text() || age_.restart() > 700) return false;
+    after_ = dynamic_cast<const Step&>(*other).after_;
+    return true;
+  }
+
+ private:
+  Session& session_;
+  Experiment before_;
+  Experiment after_;
+  QElapsedTimer age_;
+};
+
+Session::Session(Experiment experiment) : experiment_(std::move(experiment)) {
+  history_.setUndoLimit(200);
+  recompute();
+}
+
+void Session::edit(const QString& name, const std::function<void(Experiment&)>& change, const std::string& entry) {
+  Experiment changed = experiment_;
+  try {
+    change(changed);
+  } catch (const Error& error) {
+    fault_ = {entry, error.what()};
+    emit edited();
+    emit statusChanged();
+    return;
+  }
+  if (changed != experiment_) {
+    history_.push(new Step(*this, name, std::move(changed)));
+  } else if (!fault_.message.empty()) {
+    adopt(changed);
+  }
+}
+
+void Session::adopt(const Experiment& experiment) {
+  experiment_ = experiment;
+  emit edited();
+  // Stopping quick work for each step of a slider would leave the picture still until the slider rests.
+  outdated_ = busy_ && lastMs_ < 200 && working_.elapsed() < 200;
+  if (!outdated_) recompute();
+}
+
+void Session::recompute() {
+  busy_ = true;
+  outdated_ = false;
+  working_.start();
+  emit statusChanged();
+  job_.start(
+      [this, experiment = experiment_](const std::stop_token& stop) {
+        return [this, snapshot = std::make_shared<const Snapshot>(takeSnapshot(experiment, stop))] {
+          if (!snapshot_ || snapshot_->shape.size() != snapshot->shape.size())
+            focus_ = {.run = focus_.run, .output = focus_.output};
+          if (!snapshot_) focus_.element = snapshot->focusOf(0);
+          snapshot_ = snapshot;
+          lastMs_ = static_cast<double>(working_.elapsed());
+          fit(focus_);
+          settle({});
+          emit inspected();
+        };
+      },
+      [this](const std::exception& error) {
+        const auto* atEntry = dynamic_cast<const EntryError*>(&error);
+        settle({atEntry != nullptr ? atEntry->entry : "", error.what()});
+      });
+}
+
+void Session::settle(Fault fault) {
+  fault_ = std::move(fault);
+  busy_ = false;
+  outdated_ ? recompute() : emit statusChanged();
+}
+
+void Session::cancel() {
+  job_.cancel();
+  outdated_ = false;
+  settle({"", "Cancelled. Any edit starts the work again"});
+}
+
+void Session::fit(Focus& focus) const {
+  if (!snapshot_) return;
+  const int rank = rankOf(snapshot_->shape);
+  focus.element = clampedTo(focus.element, snapshot_->shape);
+  focus.run = std::min(focus.run, static_cast<int>(snapshot_->runs.size()) - 1);
+  if (focus.columnAxis < 0) {
+    focus.columnAxis = rank - 1;
+    focus.rowAxis = std::max(rank - 2, -1);
+  }
+}
+
+void Session::look(const std::function<void(Focus&)>& change) {
+  Focus changed = focus_;
+  change(changed);
+  fit(changed);
+  if (std::exchange(focus_, changed) != changed) emit refocused();
+}
+
+}  // namespace ulp::ui

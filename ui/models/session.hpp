@@ -1,0 +1,66 @@
+#pragma once
+
+#include <QElapsedTimer>
+#include <QUndoStack>
+
+#include "ui/models/focus.hpp"
+#include "ui/models/latest_job.hpp"
+#include "ui/models/snapshot.hpp"
+
+namespace ulp::ui {
+
+/// The experiment being edited, its history, and the last good result.
+class Session : public QObject {
+  Q_OBJECT
+
+ public:
+  /// Why the picture is not that of the current experiment.
+  struct Fault {
+    std::string entry;
+    std::string message;
+  };
+
+  explicit Session(Experiment experiment);
+
+  [[nodiscard]] const Experiment& experiment() const { return experiment_; }
+  [[nodiscard]] const Focus& focus() const { return focus_; }
+  [[nodiscard]] const Fault& fault() const { return fault_; }
+  [[nodiscard]] bool busy() const { return busy_; }
+  QUndoStack& history() { return history_; }
+
+  /// Null until the first inspection ends.
+  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const { return snapshot_; }
+
+  /// Edits with the same `name` in quick succession, as from a slider, undo as one.
+  /// If `change` throws an Error, nothing changes and the cause is shown at `entry`.
+  void edit(const QString& name, const std::function<void(Experiment&)>& change, const std::string& entry = {});
+  void look(const std::function<void(Focus&)>& change);
+  void cancel();
+
+ signals:
+  void edited();
+  void inspected();
+  void refocused();
+  void statusChanged();
+
+ private:
+  class Step;
+
+  void adopt(const Experiment& experiment);
+  void recompute();
+  void settle(Fault fault);
+  void fit(Focus& focus) const;
+
+  Experiment experiment_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  Focus focus_;
+  Fault fault_;
+  bool busy_ = false;
+  bool outdated_ = false;
+  QElapsedTimer working_;
+  double lastMs_ = 0;
+  QUndoStack history_;
+  LatestJob job_;
+};
+
+}  // namespace ulp::ui

@@ -1,0 +1,67 @@
+#include "ui/models/snapshot.hpp"
+
+namespace ulp::ui {
+
+std::string Snapshot::describeRun(int run) const {
+  const RunResult& result = runs.at(run).result;
+  const bool software = result.device.ends_with("(software)");
+  const char* place = result.run.backend == Backend::Vulkan ? (software ? "software Vulkan" : "Vulkan") : "CPU";
+  return fmt::format("{}, {} in {}, {}", result.run.formula.empty() ? result.run.recipe : "formula",
+                     nameOf(*result.arithmetic.storage), nameOf(*result.arithmetic.compute), place);
+}
+
+Coordinates Snapshot::focusOf(int run) const {
+  const Entry& entry = runs.at(run);
+  return unravel(entry.result.focus().value_or(0), entry.outputs[entry.result.culpritOutput].truth.tensor.shape());
+}
+
+Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop) {
+  const std::vector<RunResult> results = inspect(experiment, {.keepReference = true}, stop);
+  const Problem& problem = results[0].setting->problem;
+  int rank = problem.first().rank();
+  for (const Reference::Output& output : results[0].setting->reference.outputs())
+    rank = std::max(rank, output.value->rank());
+  Snapshot snapshot{{}, Shape(rank, 0), problem.resolvedAxes()};
+
+  std::vector<Layer> known;  // runs share inputs and references
+  const auto layerOf = [&](const Tensor& given, const Shape& shape) {
+    const Tensor tensor = given.reshaped(aligned(shape, rank));
+    std::ranges::transform(snapshot.shape, tensor.shape(), snapshot.shape.begin(), std::ranges::max);
+    const auto found = std::ranges::find(known, tensor, &Layer::tensor);
+    return found != known.end() ? *found : known.emplace_back(Layer{tensor, summarise(tensor)});
+  };
+  for (const RunResult& result : results) {
+    const Setting& setting = *result.setting;
+    const auto& outputs = setting.reference.outputs();
+    const Tensor& first = setting.problem.first();
+    const auto spread = [&](const std::string& name, const Shape& shape) {
+      const Tensor& tensor = setting.problem.inputs.at(name);
+      return tensor.viewed(tensor.layout().broadcast(shape));
+    };
+    Snapshot::Entry& entry = snapshot.runs.emplace_back(Snapshot::Entry{result});
+    if (problem.inputs.contains("mask") && problem.op->axes != AxisUse::None)
+      entry.mask = spread("mask", first.shape());
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const Shape& shape = outputs[index].value->shape;
+      entry.outputs.push_back({outputs[index].name, index == 0 ? problem.op->inputs[0].name : "dy",
+                               index == 0 ? layerOf(first, first.shape())
+                                          : layerOf(spread("dy", outputs[0].shape), outputs[0].value->shape),
+                               result.ran() ? layerOf(result.outputs[index], shape) : Layer(),
+                               layerOf(setting.truths[index].value, shape),
+                               setting.truths[index].budget.reshaped(aligned(shape, rank))});
+    }
+  }
+  return snapshot;
+}
+
+Coordinates clampedTo(Coordinates at, const Shape& shape) {
+  at.resize(shape.size());
+  for (size_t axis = 0; axis < at.size(); ++axis) at[axis] = std::max<int64_t>(std::min(at[axis], shape[axis] - 1), 0);
+  return at;
+}
+
+Tensor sliceAt(const Tensor& tensor, const Coordinates& at, const Axes& axes) {
+  return tensor.sliced(sliceThrough(clampedTo(at, tensor.shape()), tensor.shape(), axes));
+}
+
+}  // namespace ulp::ui

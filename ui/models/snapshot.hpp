@@ -1,0 +1,48 @@
+#pragma once
+
+#include "engine/analysis/inspection.hpp"
+#include "engine/analysis/statistics.hpp"
+
+namespace ulp::ui {
+
+/// A tensor ready to be drawn. All have the same rank, reduced axes included, so that one selection serves them all.
+struct Layer {
+  Tensor tensor;
+  Summary summary;
+};
+
+/// One finished inspection, as the views need it.
+struct Snapshot {
+  struct Output {
+    std::string name;
+    std::string sourceName;
+    Layer source;  ///< the input beside which it is shown: the first for y, dy for a gradient
+    Layer got;     ///< empty if the run failed
+    Layer truth;
+    Tensor budget;
+  };
+  struct Entry {
+    RunResult result;
+    std::vector<Output> outputs;
+    Tensor mask;  ///< in the shape of the first input, if it masks that
+  };
+  std::vector<Entry> runs;
+  Shape shape;  ///< the largest extent of any layer, by axis
+  Axes axes;
+
+  /// "naive, f16 in f16, CPU".
+  [[nodiscard]] std::string describeRun(int run) const;
+
+  /// The element that a run's explanation is about.
+  [[nodiscard]] Coordinates focusOf(int run) const;
+};
+
+Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop);
+
+/// `at`, moved inside `shape`.
+Coordinates clampedTo(Coordinates at, const Shape& shape);
+
+/// All of `axes`, at the selected place on the others.
+Tensor sliceAt(const Tensor& tensor, const Coordinates& at, const Axes& axes);
+
+}  // namespace ulp::ui

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <QImage>
+#include <QWidget>
+
+#include "ui/models/session.hpp"
+#include "ui/plots/colour_scale.hpp"
+
+namespace ulp::ui {
+
+/// Two axes of a tensor, with a title and a colour bar. Selection and zoom are the session's, so all maps move
+/// together.
+class HeatMap : public QWidget {
+  Q_OBJECT
+
+ public:
+  struct Content {
+    QString title;
+    QColor titleColour;
+    Tensor tensor;
+    Tensor mask;
+    Summary range;
+    QString absence;  ///< shown if there is no tensor
+    bool alwaysLinear = false;
+  };
+
+  HeatMap(Session& session, const QString& name);
+
+  void present(Content content);
+  [[nodiscard]] const Content& content() const { return content_; }
+  [[nodiscard]] QPoint centreOf(int64_t row, int64_t column) const;
+
+  /// Dragging then emits `painted` in place of panning.
+  void setPainting(bool painting) { painting_ = painting; }
+
+ signals:
+  void painted(const ulp::Coordinates& element, bool first);
+
+ protected:
+  void paintEvent(QPaintEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
+  void mousePressEvent(QMouseEvent* event) override;
+  void mouseMoveEvent(QMouseEvent* event) override;
+  void mouseDoubleClickEvent(QMouseEvent* event) override;
+  void wheelEvent(QWheelEvent* event) override;
+  void keyPressEvent(QKeyEvent* event) override;
+
+ private:
+  /// The visible cells, shrunk to the screen.
+  struct Picture {
+    QRect cells;
+    Raster raster;
+    QImage image;
+  };
+
+  [[nodiscard]] QRectF plotArea() const;
+  [[nodiscard]] QSize extents() const;
+  [[nodiscard]] QRectF onScreen(const QRectF& cells) const;
+  [[nodiscard]] Coordinates elementAt(QPointF point) const;
+
+  /// A map that was hidden during an edit may still hold a tensor of another rank.
+  [[nodiscard]] bool hasCells() const {
+    return content_.tensor && content_.tensor.size() > 0 && content_.tensor.rank() == rankOf(session_.focus().element);
+  }
+  void render();
+  void zoomBy(double factor, QPointF about);
+  void drawCells(QPainter& painter) const;
+  void drawSelection(QPainter& painter) const;
+  void drawAxes(QPainter& painter) const;
+  void drawColourBar(QPainter& painter) const;
+
+  Session& session_;
+  Content content_;
+  ColourScale scale_;
+  Picture picture_;
+  std::tuple<Tensor, Tensor, QSizeF, ColourScale> rendered_;
+  QPointF grip_;
+  bool painting_ = false;
+  LatestJob job_;
+};
+
+}  // namespace ulp::ui

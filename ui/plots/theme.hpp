@@ -1,0 +1,23 @@
+#pragma once
+
+#include <QColor>
+#include <QFont>
+
+#include "engine/analysis/judge.hpp"
+
+namespace ulp::ui {
+
+void applyTheme(bool dark);
+bool isDark();
+
+QColor runColour(int run);
+QColor verdictColour(Verdict verdict);
+QColor inkColour();
+QColor faintColour();
+QColor lineColour();
+
+QFont smallFont();
+QFont boldFont();
+QFont numberFont();
+
+}  // namespace ulp::ui

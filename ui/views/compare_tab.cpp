@@ -1,0 +1,172 @@
+#include "ui/views/compare_tab.hpp"
+
+#include <QHeaderView>
+
+#include "ui/plots/theme.hpp"
+
+namespace ulp::ui {
+namespace {
+
+/// The same recipe on the CPU and on Vulkan if there is such a pair; else the first run and the reference.
+std::pair<int, int> firstPair(const Snapshot& snapshot) {
+  const auto count = static_cast<int>(snapshot.runs.size());
+  for (int gpu = 0; gpu < count; ++gpu) {
+    for (int cpu = 0; cpu < count; ++cpu) {
+      const RunResult& a = snapshot.runs[cpu].result;
+      const RunResult& b = snapshot.runs[gpu].result;
+      if (a.run.backend == Backend::Cpu && b.run.backend == Backend::Vulkan && a.run.recipe == b.run.recipe && b.ran())
+        return {cpu, gpu};
+    }
+  }
+  return {0, count};
+}
+
+}  // namespace
+
+CompareTab::CompareTab(Session& session)
+    : LiveView(session),
+      maps_{new HeatMap(session, "first compared"), new HeatMap(session, "second compared"),
+            new HeatMap(session, "difference")},
+      figures_(named(plainLabel(), "comparison figures")),
+      histogram_(new Chart("histogram")),
+      worst_(named(new QTableWidget(0, 4), "worst elements")) {
+  const auto again = [this](int /*item*/) { refresh(); };
+  first_ = choice("first", tr("What to compare"), {}, again);
+  second_ = choice("second", tr("What to compare it with"), {}, again);
+  metric_ = choice("metric", tr("How to measure the difference"), listOf(metricNames.words), again);
+  output_ = choice("compared output", tr("The output or gradient to compare"), {},
+                   [this](int item) { this->session().look([=](Focus& focus) { focus.output = item; }); });
+  figures_->setWordWrap(true);
+  figures_->setIndent(8);
+  worst_->setFont(numberFont());
+  worst_->horizontalHeader()->setFont(smallFont());
+  worst_->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
+  worst_->verticalHeader()->hide();
+  worst_->verticalHeader()->setDefaultSectionSize(20);
+  worst_->setShowGrid(false);
+  worst_->setAlternatingRowColors(true);
+  worst_->setTabKeyNavigation(false);
+  worst_->setEditTriggers(QAbstractItemView::NoEditTriggers);
+  worst_->setSelectionBehavior(QAbstractItemView::SelectRows);
+  const auto select = [this](int line) {
+    this->session().look([&](Focus& focus) { focus.element = worstPlaces_.at(line); });
+  };
+  connect(worst_, &QTableWidget::cellClicked, this, select);
+  connect(worst_, &QTableWidget::cellActivated, this, select);
+  histogram_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
+  worst_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
+
+  auto* layout = new QVBoxLayout(this);
+  layout->addWidget(row({{output_, 1},
+                         {faintLabel(tr("of")), 0},
+                         {first_, 5},
+                         {faintLabel(tr("against")), 0},
+                         {second_, 5},
+                         {metric_, 2}}));
+  layout->addWidget(row({{maps_[0], 1}, {maps_[1], 1}, {maps_[2], 1}}), 3);
+  layout->addWidget(figures_);
+  layout->addWidget(row({{histogram_, 1}, {worst_, 1}}), 2);
+}
+
+void CompareTab::setFlipped(bool flipped) {
+  flipped_ = flipped;
+  refresh();
+}
+
+void CompareTab::listChoices(const Snapshot& snapshot) {
+  const auto runs = static_cast<int>(snapshot.runs.size());
+  const bool fresh = first_->count() != runs + 1;
+  for (QComboBox* box : {first_, second_}) {
+    if (fresh) {
+      box->clear();
+      box->addItems(QStringList(runs + 1, tr("reference")));
+      box->setCurrentIndex(box == first_ ? firstPair(snapshot).first : firstPair(snapshot).second);
+    }
+    for (int run = 0; run < runs; ++run) box->setItemText(run, runLetter(run) + ": " + qt(snapshot.describeRun(run)));
+  }
+  const auto& outputs = snapshot.runs[0].outputs;
+  if (output_->count() != std::ssize(outputs)) {
+    output_->clear();
+    for (const Snapshot::Output& output : outputs) output_->addItem(qt(output.name));
+  }
+  output_->setCurrentIndex(std::min(session().focus().output, output_->count() - 1));
+}
+
+CompareTab::Side CompareTab::sideOf(const Snapshot& snapshot, int item, int partner) const {
+  const auto runs = static_cast<int>(snapshot.runs.size());
+  const Snapshot::Entry& entry = snapshot.runs[item < runs ? item : partner % runs];
+  const Snapshot::Output& output = entry.outputs[output_->currentIndex()];
+  if (item == runs) return {{tr("reference"), {}, output.truth.tensor, {}, output.truth.summary}, tr("reference")};
+  return {
+      {first_->itemText(item), runColour(item), output.got.tensor, {}, output.got.summary, qt(entry.result.failure)},
+      runLetter(item),
+      tr(" %1 took %2 ms.").arg(runLetter(item)).arg(entry.result.computeMs, 0, 'f', 2)};
+}
+
+void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
+  listChoices(snapshot);
+  Side first = sideOf(snapshot, first_->currentIndex(), second_->currentIndex());
+  Side second = sideOf(snapshot, second_->currentIndex(), first_->currentIndex());
+  first.content.range = second.content.range = {std::min(first.content.range.lowest, second.content.range.lowest),
+                                                std::max(first.content.range.highest, second.content.range.highest)};
+  maps_[flipped_ ? 1 : 0]->present(first.content);
+  maps_[flipped_ ? 0 : 1]->present(second.content);
+  // The reference is the base whichever side it is on, since ULPs are those of a stored dtype.
+  if (first_->currentIndex() == std::ssize(snapshot.runs)) std::swap(first, second);
+  const Tensor values = first.content.tensor;
+  const Tensor base = second.content.tensor;
+  const auto wanted = std::tuple(values, base, metric_->currentIndex(), isDark());
+  if (std::exchange(compared_, wanted) == wanted) return maps_[2]->present(maps_[2]->content());
+  if (!values || !base) {
+    job_.cancel();
+    return presentComparison({}, {}, first, second);
+  }
+  maps_[2]->present({.absence = tr("Comparing…")});
+  job_.startSized(values.size(),
+                  [=, this, metric = static_cast<Metric>(metric_->currentIndex())](const std::stop_token& stop) {
+                    const Comparison comparison = compare(values, base, metric, values.dtype(), stop);
+                    return [=, this, range = summarise(comparison.differences)] {
+                      presentComparison(comparison, range, first, second);
+                    };
+                  });
+}
+
+void CompareTab::presentComparison(const Comparison& comparison, const Summary& range, const Side& first,
+                                   const Side& second) {
+  const Tensor& differences = comparison.differences;
+  maps_[2]->present({tr("difference, %1").arg(metric_->currentText()),
+                     {},
+                     differences,
+                     {},
+                     range,
+                     tr("One side did not run."),
+                     range.highest < 1000 && metric_->currentIndex() == 0});
+  histogram_->showHistogram(comparison.histogram,
+                            first.content.titleColour.isValid() ? first.content.titleColour : faintColour());
+  const std::string mismatches = comparison.mismatches == 0 ? ""
+                                                            : fmt::format(" {} differ by a NaN or an infinity.",
+                                                                          withThousands(comparison.mismatches));
+  figures_->setText(differences ? qt(fmt::format("{} of {} are identical.{}", withThousands(comparison.identical),
+                                                 counted(differences.size(), "element"), mismatches)) +
+                                      first.time + second.time + tr(" Hold F to swap the maps.")
+                                : "");
+  worst_->setHorizontalHeaderLabels({tr("worst at"), first.name, second.name, metric_->currentText()});
+  worst_->setRowCount(static_cast<int>(comparison.worst.size()));
+  worst_->setVisible(!comparison.worst.empty());
+  worstPlaces_.clear();
+  for (int line = 0; line < worst_->rowCount(); ++line) {
+    const int64_t element = comparison.worst[line];
+    const auto valueIn = [&](const Side& side) {
+      return qt(shortestDecimal(side.content.tensor.dtype(), side.content.tensor.at(element)));
+    };
+    const QStringList cells{qt(describe(worstPlaces_.emplace_back(unravel(element, differences.shape())))),
+                            valueIn(first), valueIn(second),
+                            QString::number(differences.at(element), 'g', 4).replace("nan", "NaN")};
+    for (int cell = 0; cell < cells.size(); ++cell) {
+      worst_->setItem(line, cell, new QTableWidgetItem(cells[cell]));
+      worst_->item(line, cell)->setToolTip(cells[cell]);
+    }
+  }
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,108 @@
+#include "ui/views/controls.hpp"
+
+#include <QAbstractItemView>
+
+#include "ui/plots/theme.hpp"
+
+namespace ulp::ui {
+
+QLabel* plainLabel(const QString& text, const QFont& font) {
+  auto* label = new QLabel(text);
+  label->setTextFormat(Qt::PlainText);
+  label->setFont(font);
+  return label;
+}
+
+QLabel* faintLabel(const QString& text) {
+  QLabel* label = plainLabel(text, smallFont());
+  label->setForegroundRole(QPalette::PlaceholderText);
+  return label;
+}
+
+void setColour(QWidget* widget, const QColor& colour) {
+  QPalette palette;
+  palette.setColor(widget->foregroundRole(), colour);
+  widget->setPalette(palette);
+}
+
+QLabel* faultLabel(const QString& name) {
+  QLabel* label = named(plainLabel({}, smallFont()), name);
+  label->setWordWrap(true);
+  label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  label->hide();
+  return label;
+}
+
+void showFault(QLabel* label, const std::string& message) {
+  label->setText(qt(message));
+  label->setVisible(!message.empty());
+  setColour(label, verdictColour(Verdict::Wrong));
+}
+
+QComboBox* choice(const QString& name, const QString& tip, const QStringList& items,
+                  const std::function<void(int)>& chosen) {
+  QComboBox* box = named(new QComboBox, name, tip);
+  box->addItems(items);
+  box->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+  box->setMinimumContentsLength(2);
+  box->setMaxVisibleItems(32);
+  box->view()->setTextElideMode(Qt::ElideNone);
+  QObject::connect(box, &QComboBox::activated, box, chosen);
+  return box;
+}
+
+QLineEdit* entry(const QString& name, const QString& tip, const std::function<void(const std::string&)>& typed) {
+  QLineEdit* edit = named(new QLineEdit, name, tip);
+  edit->setMinimumWidth(30);
+  QObject::connect(edit, &QLineEdit::textEdited, edit, [edit, typed](const QString& text) {
+    edit->setProperty("typing", true);
+    typed(text.toStdString());
+    edit->setProperty("typing", false);
+  });
+  return edit;
+}
+
+void showText(QLineEdit* edit, const QString& text) {
+  if (!edit->property("typing").toBool() && edit->text() != text) edit->setText(text);
+}
+
+QToolButton* smallButton(const QString& name, const QString& text, const QString& tip) {
+  QToolButton* button = named(new QToolButton, name, tip);
+  button->setText(text);
+  button->setAutoRaise(true);
+  return button;
+}
+
+QToolButton* foldButton(const QString& name, const QString& tip, QWidget* folded) {
+  QToolButton* button = smallButton(name, "⋯", tip);
+  button->setCheckable(true);
+  folded->hide();
+  QObject::connect(button, &QToolButton::toggled, folded, &QWidget::setVisible);
+  return button;
+}
+
+QWidget* row(std::initializer_list<std::pair<QWidget*, int>> widgets) {
+  auto* holder = new QWidget;
+  auto* layout = new QHBoxLayout(holder);
+  layout->setContentsMargins({});
+  layout->setSpacing(5);
+  for (const auto& [widget, stretch] : widgets) layout->addWidget(widget, stretch);
+  return holder;
+}
+
+QWidget* column(std::initializer_list<QWidget*> widgets) {
+  auto* holder = new QWidget;
+  auto* layout = new QVBoxLayout(holder);
+  layout->setContentsMargins({});
+  layout->setSpacing(4);
+  for (QWidget* widget : widgets) layout->addWidget(widget);
+  return holder;
+}
+
+QLabel* caption(const QString& text, bool strong) {
+  QLabel* label = strong ? plainLabel(text, boldFont()) : faintLabel(text);
+  label->setMinimumWidth(44);
+  return label;
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QLabel>
+#include <QLineEdit>
+#include <QToolButton>
+
+#include "ui/models/strings.hpp"
+
+// Small builders, so that every control has a name for tests and screen readers, and a tooltip.
+
+namespace ulp::ui {
+
+template <class Widget>
+Widget* named(Widget* widget, const QString& name, const QString& tip = {}) {
+  widget->setObjectName(name);
+  widget->setAccessibleName(name);
+  widget->setToolTip(tip);
+  return widget;
+}
+
+template <class Words>
+QStringList listOf(const Words& words) {
+  QStringList list;
+  for (const auto& word : words) list << qt(word);
+  return list;
+}
+
+/// Never read as markup, since it may show a user's words.
+QLabel* plainLabel(const QString& text = {}, const QFont& font = {});
+QLabel* faintLabel(const QString& text = {});
+void setColour(QWidget* widget, const QColor& colour);
+
+/// A label that shows only while it has a fault to name.
+QLabel* faultLabel(const QString& name);
+void showFault(QLabel* label, const std::string& message);
+
+/// `chosen` hears the user only, not the program.
+QComboBox* choice(const QString& name, const QString& tip, const QStringList& items,
+                  const std::function<void(int)>& chosen);
+QLineEdit* entry(const QString& name, const QString& tip, const std::function<void(const std::string&)>& typed);
+
+/// Leaves alone what the user is typing, unless `text` comes from elsewhere.
+void showText(QLineEdit* edit, const QString& text);
+
+QToolButton* smallButton(const QString& name, const QString& text, const QString& tip);
+
+/// Shows and hides `folded`.
+QToolButton* foldButton(const QString& name, const QString& tip, QWidget* folded);
+
+/// A row without margins. Each widget comes with its stretch.
+QWidget* row(std::initializer_list<std::pair<QWidget*, int>> widgets);
+QWidget* column(std::initializer_list<QWidget*> widgets);
+
+/// A caption in the panel's left column.
+QLabel* caption(const QString& text, bool strong = false);
+
+}  // namespace ulp::ui

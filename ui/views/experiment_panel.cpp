@@ -1,0 +1,122 @@
+#include "ui/views/experiment_panel.hpp"
+
+#include "ui/models/edits.hpp"
+#include "ui/plots/theme.hpp"
+#include "ui/views/input_editor.hpp"
+#include "ui/views/run_editor.hpp"
+
+namespace ulp::ui {
+namespace {
+
+constexpr int mostRuns = 6;
+
+/// Later, since the control that asked for the change may be among them.
+void keepFirst(QWidget* holder, int count) {
+  while (holder->layout()->count() > count) {
+    const std::unique_ptr<QLayoutItem> item(holder->layout()->takeAt(count));
+    item->widget()->hide();
+    item->widget()->deleteLater();
+  }
+}
+
+QWidget* heading(const QString& text) {
+  auto* rule = new QFrame;
+  rule->setFrameStyle(QFrame::HLine | QFrame::Plain);
+  rule->setForegroundRole(QPalette::Mid);
+  QWidget* line = row({{faintLabel(text.toUpper()), 0}, {rule, 1}});
+  line->layout()->setContentsMargins(0, 6, 0, 0);
+  return line;
+}
+
+}  // namespace
+
+ExperimentPanel::ExperimentPanel(Session& session)
+    : session_(session),
+      summary_(faintLabel()),
+      axisFault_(faultLabel("axis fault")),
+      parameters_(column({})),
+      inputs_(column({})),
+      runs_(column({})) {
+  op_ = choice("op", tr("The function to inspect"), listOf(opNames()), [this](int item) {
+    session_.edit(tr("op"), [&](Experiment& experiment) { switchOp(experiment, opNames().at(item)); });
+  });
+  axes_ = entry("axis", tr("Counted from 0, or from -1 at the end. Reductions also take 0,2 or all"),
+                [this](const std::string& text) {
+                  session_.edit(tr("axis"), [&](Experiment& experiment) { experiment.axes = text; });
+                });
+  axes_->setFixedWidth(42);
+  axisRow_ = row({{faintLabel(tr("axis")), 0}, {axes_, 0}});
+  summary_->setWordWrap(true);
+  add_ = smallButton("add run", tr("+ Add run"), tr("Add a copy of the last run"));
+  connect(add_, &QToolButton::clicked, this, [this] {
+    session_.edit(tr("new run"), [](Experiment& experiment) { experiment.runs.push_back(experiment.runs.back()); });
+  });
+  inputs_->layout()->setSpacing(8);
+
+  auto* layout = new QVBoxLayout(this);
+  layout->setContentsMargins(10, 4, 8, 8);
+  layout->setSpacing(5);
+  for (QWidget* part :
+       std::initializer_list<QWidget*>{heading(tr("Op")), row({{op_, 1}, {axisRow_, 0}}), axisFault_, summary_,
+                                       parameters_, heading(tr("Inputs")), inputs_, heading(tr("Runs")), runs_, add_}) {
+    layout->addWidget(part);
+  }
+  layout->addStretch();
+  connect(&session, &Session::edited, this, &ExperimentPanel::refresh);
+  connect(&session, &Session::statusChanged, this,
+          [this] { showFault(axisFault_, session_.fault().entry == "axis" ? session_.fault().message : ""); });
+  refresh();
+}
+
+void ExperimentPanel::refresh() {
+  const Experiment& experiment = session_.experiment();
+  const Op& op = opNamed(experiment.op);
+  op_->setCurrentText(qt(op.name));
+  summary_->setText(qt(op.summary));
+  axisRow_->setVisible(op.axes != AxisUse::None);
+  showText(axes_, qt(experiment.axes));
+  matchInputs(op);
+  matchParameters(op);
+  const auto runs = static_cast<int>(experiment.runs.size());
+  keepFirst(runs_, runs);
+  while (runs_->layout()->count() < runs) runs_->layout()->addWidget(new RunEditor(session_, runs_->layout()->count()));
+  add_->setEnabled(runs < mostRuns);
+}
+
+void ExperimentPanel::matchInputs(const Op& op) {
+  std::vector<InputInfo> inputs = op.inputs;
+  std::erase_if(inputs, [](const InputInfo& input) { return input.role == Role::Mask; });
+  if (canMask(session_.experiment())) inputs.push_back({"mask", Role::Mask, true});
+  inputs.push_back({"dy", Role::Values, true});
+  QStringList names;
+  for (const InputInfo& input : inputs) names << qt(input.name);
+  if (std::exchange(inputNames_, names) == names) return;
+  keepFirst(inputs_, 0);
+  for (const InputInfo& input : inputs)
+    inputs_->layout()->addWidget(new InputEditor(session_, input, &input == inputs.data()));
+}
+
+void ExperimentPanel::matchParameters(const Op& op) {
+  if (parameters_->property("op").toString() != qt(op.name)) {
+    parameters_->setProperty("op", qt(op.name));
+    parameters_->setVisible(!op.parameters.empty());
+    keepFirst(parameters_, 0);
+    parameterEdits_.clear();
+    for (const ParameterInfo& parameter : op.parameters) {
+      QLineEdit* edit = entry(qt(parameter.name), tr("A number or a formula; empty for the default"),
+                              [this, name = parameter.name](const std::string& text) {
+                                session_.edit(qt(name), [&](Experiment& experiment) {
+                                  experiment.parameters[name] = text;
+                                  if (trimmed(text).empty()) experiment.parameters.erase(name);
+                                });
+                              });
+      edit->setPlaceholderText(qt(parameter.fallback));
+      parameterEdits_[parameter.name] = edit;
+      parameters_->layout()->addWidget(row({{caption(qt(parameter.name)), 0}, {edit, 1}}));
+    }
+  }
+  const auto& given = session_.experiment().parameters;
+  for (const auto& [name, edit] : parameterEdits_) showText(edit, given.contains(name) ? qt(given.at(name)) : "");
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ui/models/session.hpp"
+#include "ui/views/controls.hpp"
+
+namespace ulp::ui {
+
+/// Every control of the experiment. Which there are follows from the op's file.
+class ExperimentPanel : public QWidget {
+  Q_OBJECT
+
+ public:
+  explicit ExperimentPanel(Session& session);
+
+ private:
+  void refresh();
+  void matchInputs(const Op& op);
+  void matchParameters(const Op& op);
+
+  Session& session_;
+  QComboBox* op_;
+  QLineEdit* axes_;
+  QLabel* summary_;
+  QLabel* axisFault_;
+  QWidget* axisRow_;
+  QWidget* parameters_;
+  QWidget* inputs_;
+  QWidget* runs_;
+  QToolButton* add_;
+  QStringList inputNames_;
+  std::map<std::string, QLineEdit*> parameterEdits_;
+};
+
+}  // namespace ulp::ui

@@ -1,0 +1,153 @@
+#include "ui/views/output_tab.hpp"
+
+#include "ui/models/edits.hpp"
+#include "ui/plots/theme.hpp"
+
+namespace ulp::ui {
+namespace {
+
+using Series = Chart::Series;
+
+constexpr int64_t mostPoints = 1024;
+
+/// "[5, :]"
+QString sliceName(const Coordinates& element, const Axes& axes) {
+  return qt("[" +
+            joined(allAxes(rankOf(element)), ", ",
+                   [&](int axis) { return std::ranges::count(axes, axis) > 0 ? ":" : std::to_string(element[axis]); }) +
+            "]");
+}
+
+QString sumEntry(const QString& name, const QColor& colour, const Tensor& slice) {
+  return QString("&nbsp;&nbsp; <b style='color:%1'>%2</b> %3")
+      .arg(colour.name(), name, QString::number(sumOf(slice), 'g', 7).replace("nan", "NaN"));
+}
+
+}  // namespace
+
+OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
+    : LiveView(session),
+      gradients_(gradients),
+      chooser_(choice(name + " output", tr("Whose gradient to show"), {},
+                      [&session](int item) { session.look([=](Focus& focus) { focus.output = item + 1; }); })),
+      source_(new HeatMap(session, name + " input")),
+      got_(new HeatMap(session, name + " run")),
+      truth_(new HeatMap(session, name + " reference")),
+      sums_(named(new QLabel, name + " sums")),
+      values_(new Chart(name + " slice")),
+      errors_(new Chart(name + " errors")) {
+  sums_->setTextFormat(Qt::RichText);
+  sums_->setIndent(8);
+  sums_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+  auto* layout = new QVBoxLayout(this);
+  layout->setSpacing(2);
+  chooser_->setMinimumContentsLength(8);
+  layout->addWidget(chooser_, 0, Qt::AlignRight);
+  layout->addWidget(row({{source_, 1}, {got_, 1}, {truth_, 1}}), 9);
+  layout->addWidget(sums_);
+  layout->addWidget(values_, 4);
+  layout->addWidget(errors_, 4);
+  connect(source_, &HeatMap::painted, this, &OutputTab::paintMask);
+  for (const Chart* chart : {values_, errors_}) {
+    connect(chart, &Chart::picked, this, [this](double position) {
+      if (sliceAxes_.empty()) return;
+      const Shape extents = extentsOn(this->session().snapshot()->shape, sliceAxes_);
+      const Coordinates at = unravel(std::min<int64_t>(qRound64(position), sizeOf(extents) - 1), extents);
+      this->session().look([&](Focus& focus) {
+        for (size_t axis = 0; axis < at.size(); ++axis) focus.element[sliceAxes_[axis]] = at[axis];
+      });
+    });
+  }
+}
+
+void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
+  const Snapshot::Entry& entry = snapshot.runs[focus.run];
+  const auto last = static_cast<int>(entry.outputs.size()) - 1;
+  output_ = gradients_ ? std::max(std::min(focus.output, last), 1) : 0;
+  chooser_->setVisible(gradients_ && last > 1);
+  chooser_->clear();
+  for (int index = 1; index <= last; ++index) chooser_->addItem(qt(entry.outputs[index].name));
+  chooser_->setCurrentIndex(static_cast<int>(output_) - 1);
+  const bool exists = output_ < entry.outputs.size();
+  const bool sliced = exists && entry.outputs[output_].truth.tensor.size() > 0;
+  for (QWidget* part : std::initializer_list<QWidget*>{sums_, values_, errors_}) part->setVisible(sliced);
+  got_->setVisible(exists);
+  truth_->setVisible(exists);
+  if (!exists) return source_->present({.absence = tr("Choose a source for dy, under Inputs, to see gradients.")});
+
+  const Snapshot::Output& output = entry.outputs[output_];
+  const bool painting = output_ == 0 && entry.mask && isPainted(session().experiment());
+  // The run and the reference share one range, so that equal colours mean equal values.
+  const Summary range{std::min(output.got.summary.lowest, output.truth.summary.lowest),
+                      std::max(output.got.summary.highest, output.truth.summary.highest)};
+  const Tensor mask = entry.result.verdict == Verdict::Rounding ? entry.mask : Tensor();  // it must not hide a fault
+  source_->setPainting(painting);
+  source_->present({painting ? tr("x: click or drag to mask") : tr("input %1").arg(qt(output.sourceName)),
+                    {},
+                    output.source.tensor,
+                    entry.mask,
+                    output.source.summary,
+                    {},
+                    true});
+  got_->present({runLetter(focus.run) + ": " + qt(snapshot.describeRun(focus.run)), runColour(focus.run),
+                 output.got.tensor, mask, range, qt(entry.result.failure)});
+  truth_->present({tr("reference %1").arg(qt(output.name)), {}, output.truth.tensor, entry.mask, range});
+  sliced ? presentSlice(snapshot, focus) : job_.cancel();
+}
+
+void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
+  const Snapshot::Output& chosen = snapshot.runs[focus.run].outputs[output_];
+  const Shape& shape = chosen.truth.tensor.shape();
+  // An output that has no slices of its own is shown along an axis on screen.
+  sliceAxes_ = snapshot.axes;
+  for (const int axis : {focus.columnAxis, focus.rowAxis}) {
+    if (sizeOf(extentsOn(shape, sliceAxes_)) == 1 && axis >= 0) sliceAxes_ = {axis};
+  }
+  const Shape extents = extentsOn(shape, sliceAxes_);
+  const auto marked = static_cast<double>(ravel(extentsOn(clampedTo(focus.element, shape), sliceAxes_), extents));
+  std::vector<QColor> colours;
+  for (int run = 0; run < std::ssize(snapshot.runs); ++run) colours.push_back(runColour(run));
+
+  job_.startSized(sizeOf(extents), [=, this, shown = session().snapshot(), axes = sliceAxes_, index = output_,
+                                    backdrop = lineColour(), faint = faintColour()](const std::stop_token& stop) {
+    const auto slice = [&](const Tensor& tensor) { return sliceAt(tensor, focus.element, axes); };
+    const Truth truth{slice(chosen.truth.tensor), slice(chosen.budget)};
+    std::vector<Series> values{{curveOf(truth.value, mostPoints), backdrop, Series::Style::Backdrop}};
+    std::vector<Series> errors{
+        {curveOf(budgetInUlps(truth, shown->runs[focus.run].result.setting->reference.outputs()[index].storage),
+                 mostPoints),
+         faint, Series::Style::Dashed}};
+    QString sums = tr("<b>Slice %1</b> sums to").arg(sliceName(clampedTo(focus.element, shape), axes)) +
+                   sumEntry(tr("reference"), faint, truth.value);
+    for (int run = 0; run < std::ssize(shown->runs); ++run) {
+      const Snapshot::Output& output = shown->runs[run].outputs[index];
+      if (!output.got.tensor) continue;
+      const Tensor got = slice(output.got.tensor);
+      const Tensor ulps = compare(got, slice(output.truth.tensor), Metric::Ulps, got.dtype(), stop).differences;
+      values.push_back({curveOf(got, mostPoints), colours[run]});
+      errors.push_back({curveOf(ulps, mostPoints), colours[run], Series::Style::Dots});
+      sums += sumEntry(runLetter(run), colours[run], got);
+    }
+    return [=, this] {
+      sums_->setText(sums);
+      values_->showCurves(values, {}, qt(chosen.name), false, marked);
+      errors_->showCurves(errors, tr("position in the slice; dashed, the budget of %1").arg(runLetter(focus.run)),
+                          tr("error in ULP"), true, marked);
+    };
+  });
+}
+
+void OutputTab::paintMask(const Coordinates& element, bool first) {
+  const Snapshot::Entry& entry = session().snapshot()->runs[0];
+  if (!entry.mask || !isPainted(session().experiment())) return;
+  if (first) brush_ = entry.mask.at(ravel(element, entry.mask.shape())) == 0 ? 1 : 0;
+  const Shape& shape = entry.result.setting->problem.inputs.at("mask").shape();
+  const Edit stroke{Edit::Kind::Cell, clampedTo({element.end() - rankOf(shape), element.end()}, shape), brush_};
+  session().edit(tr("painting"), [&](Experiment& experiment) {
+    std::vector<Edit>& edits = experiment.inputs["mask"].edits;
+    std::erase_if(edits, [&](const Edit& other) { return other.at == stroke.at; });
+    if (brush_ == 0) edits.push_back(stroke);
+  });
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "ui/plots/chart.hpp"
+#include "ui/plots/heat_map.hpp"
+#include "ui/views/controls.hpp"
+#include "ui/views/live_view.hpp"
+
+namespace ulp::ui {
+
+/// The Values and Gradient tabs: one output beside its input and its reference, and the selected slice of every run.
+class OutputTab : public LiveView {
+  Q_OBJECT
+
+ public:
+  OutputTab(Session& session, const QString& name, bool gradients);
+
+ protected:
+  void present(const Snapshot& snapshot, const Focus& focus) override;
+
+ private:
+  void presentSlice(const Snapshot& snapshot, const Focus& focus);
+  void paintMask(const Coordinates& element, bool first);
+
+  bool gradients_;
+  size_t output_ = 0;
+  QComboBox* chooser_;
+  HeatMap* source_;
+  HeatMap* got_;
+  HeatMap* truth_;
+  QLabel* sums_;
+  Chart* values_;
+  Chart* errors_;
+  Axes sliceAxes_;
+  double brush_ = 0;
+  LatestJob job_;
+};
+
+}  // namespace ulp::ui

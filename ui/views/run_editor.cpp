@@ -1,0 +1,104 @@
+#include "ui/views/run_editor.hpp"
+
+#include "ui/plots/theme.hpp"
+
+namespace ulp::ui {
+
+RunEditor::RunEditor(Session& session, int index)
+    : session_(session), index_(index), letter_(caption(runLetter(index), true)) {
+  const QStringList dtypes = listOf(floatNames.words);
+  recipe_ = setting("recipe", tr("How the op is computed"), {}, [this](Run& run, int item) {
+    const auto& recipes = opNamed(session_.experiment().op).recipes;
+    if (item >= std::ssize(recipes)) return;
+    run.recipe = recipes[item].name;
+    run.formula.clear();
+  });
+  backend_ = setting("backend", tr("Where it runs"), {"CPU", "Vulkan"},
+                     [](Run& run, int item) { run.backend = static_cast<Backend>(item); });
+  storage_ = setting("storage", tr("The dtype of inputs and results"), dtypes,
+                     [](Run& run, int item) { run.arithmetic.storage = static_cast<DType>(item); });
+  compute_ = setting("compute", tr("The dtype that every step is rounded to"), dtypes,
+                     [](Run& run, int item) { run.arithmetic.compute = static_cast<DType>(item); });
+  accumulate_ = setting("accumulator", tr("The dtype that sums are rounded to"), dtypes + QStringList(tr("compute")),
+                        [](Run& run, int item) {
+                          run.arithmetic.accumulate = item < std::ssize(floatNames.words)
+                                                          ? std::optional(static_cast<DType>(item))
+                                                          : std::nullopt;
+                        });
+  order_ = setting("summation order", tr("The order in which sums add"), listOf(sumOrderNames.words),
+                   [](Run& run, int item) { run.arithmetic.order = static_cast<SumOrder>(item); });
+  math_ = setting("math", tr("On Vulkan: full accuracy, or the driver's built-ins and freedoms"),
+                  listOf(mathNames.words), [](Run& run, int item) { run.vulkan.math = static_cast<Math>(item); });
+  subnormals_ =
+      setting("subnormals", tr("Keep subnormal values, or flush them to zero"), {tr("subnormals"), tr("flush to 0")},
+              [](Run& run, int item) { run.arithmetic.flushToZero = item == 1; });
+  remove_ = smallButton(runLetter(index) + " remove", "×", tr("Remove this run"));
+  connect(remove_, &QToolButton::clicked, this, [this] {
+    session_.edit(tr("removal of %1").arg(runLetter(index_)),
+                  [this](Experiment& experiment) { experiment.runs.erase(experiment.runs.begin() + index_); });
+  });
+  fault_ = faultLabel(runLetter(index) + " fault");
+
+  QWidget* rare = column({row({{caption(tr("sums")), 0}, {accumulate_, 1}, {order_, 1}}),
+                          row({{caption(tr("math")), 0}, {math_, 1}, {subnormals_, 1}})});
+  QToolButton* more = foldButton(runLetter(index) + " more", tr("Accumulator, summation order and math mode"), rare);
+  remove_->setFixedWidth(more->sizeHint().width());
+  auto* layout = new QVBoxLayout(this);
+  layout->setContentsMargins(0, 0, 0, 6);
+  layout->addWidget(
+      column({row({{letter_, 0}, {recipe_, 3}, {backend_, 2}, {remove_, 0}}),
+              row({{caption(tr("store")), 0}, {storage_, 1}, {faintLabel(tr("compute")), 0}, {compute_, 1}, {more, 0}}),
+              rare, fault_}));
+  connect(&session, &Session::edited, this, &RunEditor::refresh);
+  connect(&session, &Session::inspected, this, &RunEditor::refresh);
+  refresh();
+}
+
+QComboBox* RunEditor::setting(const QString& what, const QString& tip, const QStringList& items,
+                              const std::function<void(Run&, int)>& apply) {
+  return choice(runLetter(index_) + " " + what, tip, items, [=, this](int item) {
+    session_.edit(tr("%1 of %2").arg(what, runLetter(index_)),
+                  [&](Experiment& experiment) { apply(experiment.runs.at(index_), item); });
+  });
+}
+
+void RunEditor::refresh() {
+  const Experiment& experiment = session_.experiment();
+  if (index_ >= std::ssize(experiment.runs)) return;
+  const Run& run = experiment.runs[index_];
+  const Op& op = opNamed(experiment.op);
+  QStringList recipes;
+  for (const Recipe& recipe : op.recipes) recipes << qt(recipe.name);
+  if (!run.formula.empty()) recipes << tr("formula");
+  if (recipe_->property("recipes").toStringList() != recipes) {
+    recipe_->setProperty("recipes", recipes);
+    recipe_->clear();
+    recipe_->addItems(recipes);
+  }
+  for (int item = 0; item < std::ssize(op.recipes); ++item) {
+    const Recipe& recipe = op.recipes[item];
+    recipe_->setItemData(
+        item, QString("%1<pre>%2</pre>").arg(qt(recipe.summary).toHtmlEscaped(), qt(recipe.text).toHtmlEscaped()),
+        Qt::ToolTipRole);
+  }
+  recipe_->setCurrentText(run.formula.empty() ? qt(run.recipe) : recipes.last());
+  recipe_->setToolTip(recipe_->currentData(Qt::ToolTipRole).toString());
+  const Arithmetic arithmetic =
+      settle(run.arithmetic, op.recipes[std::min<size_t>(recipe_->currentIndex(), op.recipes.size() - 1)],
+             defaultStorage(experiment));
+  backend_->setCurrentIndex(static_cast<int>(run.backend));
+  storage_->setCurrentIndex(static_cast<int>(*arithmetic.storage));
+  compute_->setCurrentIndex(static_cast<int>(*arithmetic.compute));
+  accumulate_->setCurrentIndex(arithmetic.accumulate ? static_cast<int>(*arithmetic.accumulate)
+                                                     : accumulate_->count() - 1);
+  order_->setCurrentIndex(static_cast<int>(arithmetic.order.value_or(SumOrder::Auto)));
+  math_->setCurrentIndex(static_cast<int>(run.vulkan.math));
+  math_->setEnabled(run.backend == Backend::Vulkan);
+  subnormals_->setCurrentIndex(arithmetic.flushToZero ? 1 : 0);
+  remove_->setEnabled(experiment.runs.size() > 1);
+  setColour(letter_, runColour(index_));
+  const auto snapshot = session_.snapshot();
+  showFault(fault_, snapshot && index_ < std::ssize(snapshot->runs) ? snapshot->runs[index_].result.failure : "");
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,83 @@
+#include "ui/views/verdict_banner.hpp"
+
+#include "ui/plots/theme.hpp"
+
+namespace ulp::ui {
+namespace {
+
+QString chipStyle(const QColor& colour) {
+  QColor tint = colour;
+  tint.setAlpha(36);
+  return QString(
+             "QPushButton { color: %1; border: 1px solid %3; border-radius: 11px; padding: 4px 11px; }"
+             "QPushButton:checked { background: %2; border-color: %1; } QPushButton:focus { border-style: dashed; }")
+      .arg(colour.name(), tint.name(QColor::HexArgb), lineColour().name());
+}
+
+}  // namespace
+
+VerdictBanner::VerdictBanner(Session& session)
+    : LiveView(session),
+      chipRow_(new QHBoxLayout),
+      sentence_(named(plainLabel(tr("Computing…")), "explanation")),
+      showMe_(named(new QPushButton(tr("Show me")), "show me", tr("Select the element that this is about"))) {
+  sentence_->setWordWrap(true);
+  sentence_->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  sentence_->setAlignment(Qt::AlignTop);
+  sentence_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  sentence_->setMinimumHeight(2 * fontMetrics().lineSpacing() + 2);
+  chipRow_->addStretch();
+  chipRow_->addWidget(showMe_);
+  auto* layout = new QVBoxLayout(this);
+  layout->setContentsMargins(4, 8, 0, 0);
+  layout->addLayout(chipRow_);
+  layout->addWidget(sentence_);
+  connect(showMe_, &QPushButton::clicked, this, &VerdictBanner::reveal);
+  connect(&session, &Session::statusChanged, this, [this] {
+    refresh();
+    if (!this->session().snapshot() && !this->session().busy()) sentence_->setText(qt(this->session().fault().message));
+  });
+}
+
+void VerdictBanner::present(const Snapshot& snapshot, const Focus& focus) {
+  while (chips_.size() < snapshot.runs.size()) {
+    const auto run = static_cast<int>(chips_.size());
+    QPushButton* chip = chips_.emplace_back(named(new QPushButton, runLetter(run) + " verdict"));
+    chip->setCheckable(true);
+    chip->setAutoExclusive(true);
+    chip->setFont(boldFont());
+    chipRow_->insertWidget(run, chip);
+    connect(chip, &QPushButton::clicked, this,
+            [this, run] { session().look([=](Focus& changed) { changed.run = run; }); });
+  }
+  const std::string& fault = session().fault().message;
+  for (int run = 0; run < std::ssize(chips_); ++run) {
+    chips_[run]->setVisible(run < std::ssize(snapshot.runs));
+    if (run >= std::ssize(snapshot.runs)) continue;
+    const RunResult& result = snapshot.runs[run].result;
+    chips_[run]->setText(runLetter(run) + "  " + (result.ran() ? qt(verdictNames[result.verdict]) : tr("did not run")));
+    chips_[run]->setToolTip(qt(snapshot.describeRun(run)));
+    chips_[run]->setChecked(run == focus.run);
+    const QString style = chipStyle(result.ran() && fault.empty() ? verdictColour(result.verdict) : faintColour());
+    if (chips_[run]->styleSheet() != style) chips_[run]->setStyleSheet(style);
+  }
+  const RunResult& result = snapshot.runs[focus.run].result;
+  sentence_->setText(fault.empty() ? qt(result.failure + result.explanation)
+                                   : tr("%1. Below is the last good result.").arg(qt(fault)));
+  setColour(sentence_, fault.empty() ? inkColour() : verdictColour(Verdict::Wrong));
+  showMe_->setEnabled(result.focus().has_value());
+}
+
+void VerdictBanner::reveal() {
+  const auto snapshot = session().snapshot();
+  if (!snapshot) return;
+  const auto output = static_cast<int>(snapshot->runs[session().focus().run].result.culpritOutput);
+  emit revealed(output);
+  session().look([&](Focus& focus) {
+    focus.element = snapshot->focusOf(focus.run);
+    focus.output = output;
+    focus.zoom = Focus().zoom;
+  });
+}
+
+}  // namespace ulp::ui

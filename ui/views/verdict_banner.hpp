@@ -1,0 +1,32 @@
+#pragma once
+
+#include <QPushButton>
+
+#include "ui/views/controls.hpp"
+#include "ui/views/live_view.hpp"
+
+namespace ulp::ui {
+
+/// Each run's verdict, and the chosen run's explanation.
+class VerdictBanner : public LiveView {
+  Q_OBJECT
+
+ public:
+  explicit VerdictBanner(Session& session);
+
+ signals:
+  void revealed(int output);
+
+ protected:
+  void present(const Snapshot& snapshot, const Focus& focus) override;
+
+ private:
+  void reveal();
+
+  QHBoxLayout* chipRow_;
+  std::vector<QPushButton*> chips_;
+  QLabel* sentence_;
+  QPushButton* showMe_;
+};
+
+}  // namespace ulp::ui
