@@ -94,6 +94,10 @@ Command parseCommand(std::vector<std::string> arguments) {
   show->add_option("--out", command.outputFolder, "Write x.npy there")->type_name("DIR");
   addVerb("list", Command::Verb::List, "List the ops, or one op's recipes in full")->add_option("OP", command.subject);
   addVerb("devices", Command::Verb::Devices, "List the Vulkan devices");
+  if (!arguments.empty() && !arguments[0].starts_with('-') &&
+      app.get_subcommands([&](const CLI::App* sub) { return sub->check_name(arguments[0]); }).empty()) {
+    throw Error("unknown command '{}' (see --help)", excerpt(arguments[0]));
+  }
   try {
     std::ranges::reverse(arguments);
     app.parse(arguments);

@@ -27,7 +27,7 @@ std::string shown(const Point& point) { return shortestDecimal(point.node->dtype
 class Tracer {
  public:
   Tracer(const Program& program, const Run& run, const Expr& root, const Coordinates& at, const std::stop_token& stop)
-      : labels_(*program.labels), cone_(coneOf(root, at)), ideals_(stop) {
+      : labels_(*program.labels), accumulate_(program.arithmetic.accumulate), cone_(coneOf(root, at)), ideals_(stop) {
     std::vector<Wanted> wanted;
     std::vector<const Node*> nodes;
     for (const Expr& node : topologicalOrder({root})) {  // in a fixed order, so that a shader can be used again
@@ -147,7 +147,9 @@ class Tracer {
   }
 
   [[nodiscard]] std::string ownEvent(const Point& point, const std::vector<Point>& operands) const {
-    const Format& format = formatOf(point.node->dtype);
+    const bool sums =
+        point.node->primitive == P::Sum || point.node->primitive == P::Matmul || point.node->primitive == P::Scatter;
+    const Format& format = formatOf(sums ? accumulate_.value_or(point.node->dtype) : point.node->dtype);
     const std::string place = point.at.empty() ? "" : " at " + describe(point.at);
     const Real exact = exactResult(point, operands, [](const Point& operand) { return operand.got; });
     const std::string sum = spelled(point, operands);
@@ -158,15 +160,15 @@ class Tracer {
       return fmt::format("overflowed {}{}, where {} = {} > {:.4g}", format.name, place,
                          name.empty() ? "its argument" : name, shown(operands[0]), std::log(format.largest));
     }
-    const auto value = static_cast<double>(exact);
+
     if (!std::isfinite(exact)) return fmt::format("computed {}{}", sum, place);
     if (!std::isfinite(point.got))
-      return fmt::format("overflowed {}{}, where {} in place of {:.6g}", format.name, place, sum, value);
+      return fmt::format("overflowed {}{}, where {} in place of {:.6g}", format.name, place, sum, exact);
     if (std::abs(point.got) < format.smallestNormal() && exact != 0)
       return fmt::format("underflowed {}{}, where {}", format.name, place, sum);
     const bool absorbed = point.node->primitive == P::Sum || std::ranges::count(operands, point.got, &Point::got) > 0;
     return fmt::format("{} in {}{}, where {} in place of {:.10g}", absorbed ? "absorbed small terms" : "rounded",
-                       format.name, place, sum, value);
+                       format.name, place, sum, exact);
   }
 
   [[nodiscard]] std::string sentence(const Point& point, const std::string& event) const {
@@ -177,6 +179,7 @@ class Tracer {
   }
 
   const StepLabels& labels_;
+  std::optional<DType> accumulate_;
   NodeMap<ConePart> cone_;
   NodeMap<Tensor> values_;
   PointEvaluator<Real> ideals_;

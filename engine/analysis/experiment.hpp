@@ -32,7 +32,9 @@ struct Experiment {
 /// An Error that one entry of an experiment causes: an input's name, or "axis".
 class EntryError : public Error {
  public:
-  EntryError(std::string name, const Error& cause) : Error("{}: {}", name, cause.what()), entry(std::move(name)) {}
+  EntryError(std::string name, const Error& cause)
+      : Error("{}{}", std::string_view(cause.what()).starts_with(name + " ") ? "" : name + ": ", cause.what()),
+        entry(std::move(name)) {}
   std::string entry;
 };
 

@@ -14,7 +14,6 @@
 namespace ulp {
 namespace {
 
-constexpr size_t worstKept = 32;
 constexpr double floorRoundoffs = 32;  // the budget of a typical recipe at one magnitude
 constexpr double narrowShare = 0.05;
 constexpr int64_t refinedTerms = 1 << 17;  // about a quarter of a second in MPFR
@@ -173,7 +172,8 @@ class Judge : public Observer {
     const bool finite = std::isfinite(got) && std::isfinite(sample.truth);
     const double ulp = ulpAt(output_.storage, truth);
     const long double error = finite ? std::abs(sample.got - sample.truth) : infinity;
-    const Finding finding{sample.element, got, truth, static_cast<double>(error / ulp)};
+    const Finding finding{sample.element, got, truth,
+                          std::fmin(static_cast<double>(error / ulp), std::numeric_limits<double>::max())};
     if (finite) {
       ++share.tally.histogram[binOf(finding.ulps)];
       share.tally.sumUlps += finding.ulps;
@@ -229,8 +229,9 @@ class Judge : public Observer {
     for (size_t index = 0; index < refined.size(); ++index) {
       Finding& finding = *contenders[index];
       finding.truth = static_cast<double>(refined[index].value);
-      const auto ulps =
-          static_cast<double>(std::abs(finding.got - refined[index].value) / ulpAt(output_.storage, finding.truth));
+      const double ulps = std::fmin(
+          static_cast<double>(std::abs(finding.got - refined[index].value) / ulpAt(output_.storage, finding.truth)),
+          std::numeric_limits<double>::max());
       --total.tally.histogram[binOf(finding.ulps)];
       ++total.tally.histogram[binOf(ulps)];
       total.tally.sumUlps += ulps - std::exchange(finding.ulps, ulps);

@@ -10,6 +10,8 @@ namespace ulp {
 enum class Verdict : uint8_t { Rounding, Imprecise, Convention, Wrong };
 inline constexpr Names<Verdict, 4> verdictNames{"verdict", {"rounding", "imprecise", "convention", "wrong"}};
 
+inline constexpr size_t worstKept = 32;
+
 struct Finding {
   int64_t element = -1;
   double got = 0;

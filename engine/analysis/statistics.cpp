@@ -11,7 +11,6 @@ namespace ulp {
 namespace {
 
 constexpr int64_t chunk = 4096;
-constexpr size_t worstKept = 32;
 
 /// Elements [first, first + count) as doubles.
 void read(const Tensor& tensor, int64_t first, int64_t count, double* out) {

@@ -90,7 +90,7 @@ Expr pullBack(const Expr& node, size_t operand, const Expr& gradient) {
 Exprs gradients(const Expr& result, const Expr& seed, const Exprs& sources, const GradientListener& listener) {
   const Exprs order = topologicalOrder({result});
   const auto dependent = dependentOn(sources, order);
-  NodeMap<Expr> totals{{result.get(), broadcast(cast(seed, result->dtype), result->shape)}};
+  NodeMap<Expr> totals{{result.get(), reduceTo(Primitive::Sum, cast(seed, result->dtype), result->shape)}};
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     const Expr gradient = totals[node->get()];
     if (!gradient || !dependent.contains(node->get()) || std::ranges::count(sources, *node) > 0) continue;

@@ -67,6 +67,22 @@ Expr expandMatmul(const Expr& node, const Exprs& operands, const Arithmetic& ari
   return reshape(cast(orderedSum(terms, {terms->rank() - 2}, arithmetic), node->dtype), node->shape);
 }
 
+/// Adding many repeats one by one drifts. So then add them again, as small differences from their first mean.
+Expr expandScatter(const Expr& node, const Exprs& operands, const Arithmetic& arithmetic) {
+  constexpr double fewRepeats = 16;
+  const int axis = node->as<int>();
+  const Expr values =
+      isFloat(node->dtype) ? cast(operands[0], arithmetic.accumulate.value_or(node->dtype)) : operands[0];
+  const auto scattered = [&](const Expr& terms) { return scatterAdd(terms, operands[1], axis, node->shape[axis]); };
+  const Expr plain = scattered(values);
+  const bool oneByOne = arithmetic.order == SumOrder::Sequential || !isFloat(node->dtype);
+  if (oneByOne || static_cast<double>(values->shape[axis]) <= fewRepeats) return cast(plain, node->dtype);
+  const Expr repeats = cast(scattered(filled(1, DType::Index, values->shape)), values->dtype);
+  const Expr mean = plain / repeats;
+  const Expr refined = mean * repeats + scattered(values - gather(mean, operands[1], axis));
+  return cast(where(less(repeats, fewRepeats), plain, where(isFinite(refined), refined, plain)), node->dtype);
+}
+
 /// A fold's body is a graph of its own, which needs every rewrite too.
 Expr withBody(const Expr& node, Exprs operands, const RewriteRule& rule) {
   if (node->primitive != Primitive::Fold) return withOperands(node, std::move(operands));
@@ -86,6 +102,7 @@ Exprs expand(const Exprs& roots, const Arithmetic& arithmetic) {
       case Primitive::Sum: return cast(orderedSum(operands[0], axesOf(*node.get()), arithmetic), node->dtype);
       case Primitive::Max: return reduceInSegments(Primitive::Max, operands[0], axesOf(*node.get()));
       case Primitive::Matmul: return expandMatmul(node, operands, arithmetic);
+      case Primitive::Scatter: return expandScatter(node, operands, arithmetic);
       default: return withBody(node, std::move(operands), rule);
     }
   };

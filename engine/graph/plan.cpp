@@ -48,7 +48,7 @@ class Planner {
     int top = 0;
     for (const Draft& draft : drafts_) top = std::max(top, draft.level);
     for (int level = top; level >= 0; --level) {
-      for (size_t index = 0; index < drafts_.size(); ++index) {  // NOLINT(modernize-loop-convert): it grows
+      for (size_t index = 0; index < drafts_.size(); ++index) {  // it may grow
         if (drafts_[index].level == level) build(drafts_[index]);
       }
     }

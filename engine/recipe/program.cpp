@@ -8,12 +8,12 @@
 namespace ulp {
 namespace {
 
-Tensor checkedIndices(const std::string& name, const Tensor& tensor, int64_t lowest, int64_t extent) {
+Tensor checkedIndices(const Tensor& tensor, int64_t lowest, int64_t extent) {
   Tensor indices(DType::Index, tensor.shape());
   for (int64_t element = 0; element < tensor.size(); ++element) {
     const double value = tensor.at(element);
     if (value != std::trunc(value) || value < static_cast<double>(lowest) || value >= static_cast<double>(extent)) {
-      throw Error("{} holds {} at {}; it needs whole numbers from {} to {}", name, value,
+      throw Error("it holds {} at {}, but needs whole numbers from {} to {}", value,
                   describe(unravel(element, tensor.shape())), lowest, extent - 1);
     }
     indices.set(element, value < 0 ? value + static_cast<double>(extent) : value);
@@ -21,9 +21,9 @@ Tensor checkedIndices(const std::string& name, const Tensor& tensor, int64_t low
   return indices;
 }
 
-void expectShape(const std::string& name, const Tensor& tensor, const Shape& wanted) {
+void expectShape(const Tensor& tensor, const Shape& wanted) {
   if (tensor.shape() != wanted)
-    throw Error("{} has shape {}, but needs {}", name, describe(tensor.shape()), describe(wanted));
+    throw Error("it has shape {}, but needs {}", describe(tensor.shape()), describe(wanted));
 }
 
 Expr bindInput(const Problem& problem, const InputInfo& info, const Tensor& tensor, DType compute) {
@@ -35,15 +35,15 @@ Expr bindInput(const Problem& problem, const InputInfo& info, const Tensor& tens
     throw Error("shape {} does not broadcast to {}", describe(tensor.shape()), describe(usualShape(problem, info)));
   }
   if (info.role == Role::PerAxis) {
-    expectShape(info.name, tensor, usualShape(problem, info));
+    expectShape(tensor, usualShape(problem, info));
     return input(tensor.reshaped(reducedShape(shape, others)), compute);
   }
-  if (info.role == Role::Indices) return input(checkedIndices(info.name, tensor, -length, length), DType::Index);
+  if (info.role == Role::Indices) return input(checkedIndices(tensor, -length, length), DType::Index);
   if (info.role == Role::Labels) {
     const bool probabilities = isFloatInput(problem, info.name);
-    expectShape(info.name, tensor, probabilities ? shape : extentsOn(shape, others));
+    expectShape(tensor, probabilities ? shape : extentsOn(shape, others));
     if (!probabilities)
-      return input(checkedIndices(info.name, tensor, 0, length).reshaped(reducedShape(shape, axes)), DType::Index);
+      return input(checkedIndices(tensor, 0, length).reshaped(reducedShape(shape, axes)), DType::Index);
   }
   return input(tensor, compute);
 }

@@ -126,7 +126,8 @@ class BoundBuilder {
         const auto scattered = [&](const Expr& values) { return withOperands(node, {values, b}); };
         const Expr terms = scattered(filled(1, a->dtype, a->shape));
         const Expr size = scattered(finitePart(a));
-        return plus(charge(P::Scatter, size * terms, size, terms + -1), of(a) ? scattered(whole(of(a), a)) : Expr{});
+        return plus(charge(P::Scatter, size * sqrt(terms), size, terms + -1),
+                    of(a) ? scattered(whole(of(a), a)) : Expr{});
       }
       case P::Matmul: return product(node);
       case P::Fold: return loop(node);

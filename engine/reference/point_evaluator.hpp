@@ -141,7 +141,8 @@ class PointEvaluator {
   static T elementwise(const Node& node, const OperandAt& operand) {
     if (node.primitive == Primitive::Constant) return constantValue(node.as<Literal>());
     const auto last = static_cast<size_t>(std::max(infoOf(node.primitive).arity, 1) - 1);
-    const T a = operand(0);  // copies: computing one operand may move another's cell on
+    // Copies, since computing one operand may move another's cell on.
+    const T a = operand(0);  // NOLINT(performance-unnecessary-copy-initialization)
     const T b = last >= 1 ? operand(1) : a;
     return applyScalar<T>(node.primitive, a, b, operand(last),
                           node.primitive == Primitive::Charge ? node.as<Rate>() : Rate{});

@@ -10,7 +10,7 @@ struct Case {
   std::string op;
   std::string recipe;
   std::map<std::string, std::string> inputs;
-  std::vector<std::string> outputs;  ///< y, then gradients; matched to 1 part in 10^5
+  std::vector<std::string> outputs;  ///< y, then gradients; matched to 1 part in 10^5 unless empty
   std::map<std::string, std::string> parameters;
 };
 
@@ -23,6 +23,7 @@ std::string check(const std::vector<Case>& cases) {
       std::string fault = result.failure;
       if (entry.recipe == "stable" && result.verdict != Verdict::Rounding) fault = result.explanation;
       for (size_t index = 0; fault.empty() && index < entry.outputs.size(); ++index) {
+        if (entry.outputs[index].empty()) continue;
         std::vector<double> got = result.outputs.at(index).values();
         const std::vector<double> wanted = parseLiteral(entry.outputs[index]).values();
         for (size_t i = 0; i < std::min(got.size(), wanted.size()); ++i) {
@@ -66,6 +67,29 @@ class ConventionsTest : public QObject {
                {"rms_norm", "stable", {{"x", "[[3e38,-3e38],[1e-44,1e-44]]"}}, {"[[1,-1],[1,1]]"}, {{"eps", "0"}}},
                {"variance", "stable", {{"x", "[1.5e19,-1.5e19]"}}, {"2.25e38"}},
                {"affine", "stable", {{"x", "[3e38]"}}, {"[3e38]"}, {{"scale", "2"}, {"shift", "-3e38"}}}}));
+  }
+
+  void attentionSurvivesHugeScoresAndBroadcastValues() {
+    VERIFY_CLEAN(
+        check({{"attention", "stable", {{"q", "[[3e38]]"}, {"k", "[[-90],[-100]]"}, {"v", "[[5],[7]]"}}, {"5"}},
+               {"attention", "stable", {{"q", "[[1e20]]"}, {"k", "[[1e20],[1]]"}, {"v", "[[1],[2]]"}}, {"1"}},
+               {"attention",
+                "stable",
+                {{"q", "[[0]]"}, {"k", "[[1],[0]]"}, {"v", "[[[1],[0]],[[3],[0]]]"}, {"dy", "1"}},
+                {"[0.5,1.5]", "1"}}}));
+  }
+
+  void longSumsOfOneSignDoNotDrift() {
+    VERIFY_CLEAN(
+        check({{"matmul", "stable", {{"a", "constant(1,1024,scale=0.1)"}, {"b", "constant(1024,1)"}}, {"102.4"}},
+               {"matmul",
+                "stable",
+                {{"a", "constant(2,90000,scale=0.1)"}, {"b", "constant(90000,2)"}},
+                {"[9000,9000,9000,9000]"}},
+               {"take_along_axis",
+                "stable",
+                {{"x", "[1]"}, {"indices", "constant(90000,scale=0)"}, {"dy", "0.1"}},
+                {"", "9000"}}}));
   }
 
   void masksIndicesAndEmptyAxes() {

@@ -80,7 +80,9 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
   // The run and the reference share one range, so that equal colours mean equal values.
   const Summary range{std::min(output.got.summary.lowest, output.truth.summary.lowest),
                       std::max(output.got.summary.highest, output.truth.summary.highest)};
-  const Tensor mask = entry.result.verdict == Verdict::Rounding ? entry.mask : Tensor();  // it must not hide a fault
+  const Tensor mask = entry.result.ran() && entry.result.tallies[output_].verdict <= Verdict::Imprecise
+                          ? entry.mask
+                          : Tensor();  // it must not hide a fault
   source_->setPainting(painting);
   source_->present({painting ? tr("x: click or drag to mask") : tr("input %1").arg(qt(output.sourceName)),
                     {},
