@@ -1,7 +1,9 @@
 #include <nlohmann/json.hpp>
 
 #include "app/options.hpp"
-#include "engine/analysis/statistics.hpp"
+#include "engine/analysis/cure.hpp"
+#include "engine/analysis/edges.hpp"
+#include "engine/analysis/steps.hpp"
 #include "engine/cpu/executor.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/npy.hpp"
@@ -41,11 +43,68 @@ Report describeTensor(const std::string& name, const Tensor& tensor) {
     report.text += fmt::format(", from {} to {}", shortestDecimal(tensor.dtype(), summary.lowest),
                                shortestDecimal(tensor.dtype(), summary.highest));
   }
-  for (const auto& [count, kind] :
-       {std::pair(summary.nans, "NaN"), {summary.positiveInfinities, "+inf"}, {summary.negativeInfinities, "-inf"}}) {
-    if (count > 0) report.text += fmt::format(", {} {}", withThousands(count), kind);
-  }
+  for (const std::string& special : specialCounts(summary)) report.text += ", " + special;
   report.text += tensor.size() > 0 && tensor.size() <= mostPrinted ? "\n" + formatLiteral(tensor) + "\n" : "\n";
+  return report;
+}
+
+void addSteps(Report& report, const Experiment& experiment, const RunResult& result) {
+  if (!result.program) throw Error("the reference has no steps to show");
+  report.text += fmt::format("  {:>10} {:>10}  step\n", "ULP made", "inherited");
+  for (const StepReport& step : analyseSteps(result, result.culpritOutput, result.focus().value_or(0))) {
+    report.text += fmt::format("{} {:>10} {:>10}  {}{}{}\n", step.atFault ? '>' : ' ', formatUlps(step.madeUlps),
+                               formatUlps(step.inheritedUlps), step.label.derived ? "gradient of " : "",
+                               excerpt(step.label.source), step.events.empty() ? "" : "  <- " + step.events);
+    report.json["steps"].push_back({{"source", step.label.source},
+                                    {"derived", step.label.derived},
+                                    {"at_fault", step.atFault},
+                                    {"made_ulp", step.madeUlps},
+                                    {"inherited_ulp", step.inheritedUlps},
+                                    {"events", step.events}});
+  }
+  for (const Cure& cure : findCures(experiment, result)) {
+    report.text += fmt::format("with {}: {}\n", cure.description, verdictNames[cure.verdict]);
+    report.json["cures"].push_back(
+        {{"description", cure.description}, {"verdict", verdictNames[cure.verdict]}, {"formula", cure.run.formula}});
+  }
+}
+
+Report edges(const Experiment& experiment) {
+  Report report;
+  for (const EdgeCase& edge : tryEdgeCases(opNamed(experiment.op), experiment.runs[0])) {
+    report.text += edge.name + (edge.refusal.empty() ? "" : ": " + edge.refusal) + "\n";
+    for (const RunResult& result : edge.results) {
+      Json& cell = report.json["edges"][edge.name][result.run.recipe];
+      std::string outcome = result.failure;
+      if (result.ran()) {
+        const auto [verdict, gradient] = worstGradient(result);
+        cell = {{"value", gistOf(result.outputs[0])},
+                {"gradient", gistOf(gradient)},
+                {"verdict", verdictNames[result.verdict]}};
+        outcome = fmt::format("value {:<10}{:<12}gradient {:<10}{}", gistOf(result.outputs[0]),
+                              verdictNames[result.tallies[0].verdict], gistOf(gradient), verdictNames[verdict]);
+      } else {
+        cell = {{"refusal", result.failure}};
+      }
+      report.text += fmt::format("  {:<17}{}\n", result.run.recipe, outcome);
+    }
+  }
+  return report;
+}
+
+Report sweepReport(const Command& command) {
+  const std::vector<SweepPoint> points = sweep(command.experiment, command.knob)[0];
+  if (std::isnan(points[0].maxUlps))
+    throw Error("{}", inspect(turned(command.experiment, command.knob, points[0].setting))[0].failure);
+  const std::string summary = describeBreak(points, command.knob);
+  Report report{fmt::format("{}\n{:>10} {:>12}\n", summary, knobNames[command.knob], "largest ULP"),
+                {{"explanation", summary}}};
+  for (const SweepPoint& point : points) {
+    const std::string_view verdict = std::isnan(point.maxUlps) ? "did not run" : verdictNames[point.verdict];
+    report.text += fmt::format("{:>10} {:>12}  {}\n", point.setting, formatUlps(point.maxUlps), verdict);
+    report.json["points"].push_back(
+        {{knobNames[command.knob], point.setting}, {"max_ulp", point.maxUlps}, {"verdict", verdict}});
+  }
   return report;
 }
 
@@ -85,6 +144,7 @@ Report run(const Command& command) {
     report.text += output.text;
     report.json["outputs"][name] = output.json;
   }
+  if (command.steps) addSteps(report, command.experiment, result);
   report.text += fmt::format("compute {:.3f} ms, inspect {:.3f} ms\n", result.computeMs, result.inspectMs);
   return report;
 }
@@ -152,6 +212,8 @@ Report devices() {
 Report answer(const Command& command) {
   switch (command.verb) {
     case Command::Verb::Run: return run(command);
+    case Command::Verb::Sweep: return sweepReport(command);
+    case Command::Verb::Edges: return edges(command.experiment);
     case Command::Verb::Show: return show(command);
     case Command::Verb::List: return list(command);
     case Command::Verb::Devices: return devices();

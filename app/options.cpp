@@ -35,9 +35,25 @@ void addChoice(CLI::App& app, const std::string& flag, Target& target, const Nam
       ->type_name(joined(names.words, "|"));
 }
 
-void addRunOptions(CLI::App& app, Command& command) {
-  Experiment& experiment = command.experiment;
-  Run& run = experiment.runs.emplace_back();
+void addBackendOptions(CLI::App& app, Run& run) {
+  addChoice(app, "--dtype", run.arithmetic.storage, floatNames,
+            "Storage; by default the first input's own, f32 for text");
+  addChoice(app, "--compute", run.arithmetic.compute, floatNames,
+            "What every primitive rounds to; f32, or f64 for f64 storage");
+  addChoice(app, "--accumulate", run.arithmetic.accumulate, floatNames,
+            "What sums round to; by default the compute dtype");
+  addChoice(app, "--sum", run.arithmetic.order, sumOrderNames, "Summation order");
+  app.add_flag("--flush-to-zero", run.arithmetic.flushToZero, "Treat subnormal inputs and results as zero");
+  app.add_flag("--fold-scalars", run.arithmetic.foldScalars,
+               "Compute (x + a) + b as x + (a + b), and likewise products");
+  addChoice(app, "--backend", run.backend, backendNames, "Where to run");
+  addChoice(app, "--math", run.vulkan.math, mathNames, "Vulkan's elementary functions: ours or the driver's");
+  app.add_option_function<int>(
+      "--device", [&](int index) { run.vulkan.device = index; }, "A Vulkan device's index; by default the best");
+}
+
+void addExperimentOptions(CLI::App& app, Experiment& experiment) {
+  Run& run = experiment.runs[0];
   app.add_option("OP", experiment.op, "The op; `list` shows them")->required();
   addAssignments(
       app, "--in", "NAME=SOURCE",
@@ -55,21 +71,13 @@ void addRunOptions(CLI::App& app, Command& command) {
   app.add_flag("--keepdims", experiment.keepDims, "Keep reduced axes");
   CLI::Option* recipe = app.add_option("--recipe", run.recipe, "stable by default");
   app.add_option("--formula", run.formula, "Your own steps for OP, parted by ; or newlines")->excludes(recipe);
-  addChoice(app, "--dtype", run.arithmetic.storage, floatNames,
-            "Storage; by default the first input's own, f32 for text");
-  addChoice(app, "--compute", run.arithmetic.compute, floatNames,
-            "What every primitive rounds to; f32, or f64 for f64 storage");
-  addChoice(app, "--accumulate", run.arithmetic.accumulate, floatNames,
-            "What sums round to; by default the compute dtype");
-  addChoice(app, "--sum", run.arithmetic.order, sumOrderNames, "Summation order");
-  app.add_flag("--flush-to-zero", run.arithmetic.flushToZero, "Treat subnormal inputs and results as zero");
-  app.add_flag("--fold-scalars", run.arithmetic.foldScalars,
-               "Compute (x + a) + b as x + (a + b), and likewise products");
-  addChoice(app, "--backend", run.backend, backendNames, "Where to run");
-  addChoice(app, "--math", run.vulkan.math, mathNames, "Vulkan's elementary functions: ours or the driver's");
-  app.add_option_function<int>(
-      "--device", [&](int index) { run.vulkan.device = index; }, "A Vulkan device's index; by default the best");
+  addBackendOptions(app, run);
+}
+
+void addRunOptions(CLI::App& app, Command& command) {
+  addExperimentOptions(app, command.experiment);
   app.add_option("--out", command.outputFolder, "Write y.npy and each dNAME.npy there")->type_name("DIR");
+  app.add_flag("--steps", command.steps, "Show each step on the worst slice, and what would cure it");
   app.add_option("--repeat", command.repeat, "Time this many warm runs and report the medians")
       ->check(CLI::Range(1, 100000));
   app.add_option("--threads", command.threads, "Use at most this many threads")->check(CLI::Range(1, 4096));
@@ -79,6 +87,7 @@ void addRunOptions(CLI::App& app, Command& command) {
 
 Command parseCommand(std::vector<std::string> arguments) {
   Command command;
+  command.experiment.runs.emplace_back();
   CLI::App app("Shows what a tensor op computed, what it should have, and which step made the difference.",
                "ulpscope-cli");
   app.set_version_flag("--version", "Ulpscope " ULPSCOPE_VERSION);
@@ -89,6 +98,12 @@ Command parseCommand(std::vector<std::string> arguments) {
     return sub;
   };
   addRunOptions(*addVerb("run", Command::Verb::Run, "Compute an op and judge the result"), command);
+  CLI::App* sweep = addVerb("sweep", Command::Verb::Sweep, "Find where a run breaks as its input grows");
+  addExperimentOptions(*sweep, command.experiment);
+  addChoice(*sweep, "--over", command.knob, knobNames, "What to vary in the first input");
+  CLI::App* edges = addVerb("edges", Command::Verb::Edges, "Put edge cases through every recipe of an op");
+  edges->add_option("OP", command.experiment.op)->required();
+  addBackendOptions(*edges, command.experiment.runs[0]);
   CLI::App* show = addVerb("show", Command::Verb::Show, "Describe a tensor");
   show->add_option("SOURCE", command.subject, "A .npy file, a literal or a generator")->required();
   show->add_option("--out", command.outputFolder, "Write x.npy there")->type_name("DIR");

@@ -28,6 +28,10 @@ target_link_libraries(
   PRIVATE hwy::hwy TBB::tbb PkgConfig::libraries glslang::glslang glslang::SPIRV
           glslang::glslang-default-resource-limits ${CMAKE_DL_LIBS})
 
+# Elementary functions are long chains; interleaving several keeps the processor busy.
+set_source_files_properties(cpu/simd_kernels.cpp PROPERTIES COMPILE_OPTIONS
+                            "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+
 # Renaming Eigen's namespace keeps the linker from sharing one build's instructions with the other.
 function(add_gemm target)
   add_library(gemm_${target} OBJECT cpu/gemm.cpp)

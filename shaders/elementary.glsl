@@ -1,14 +1,11 @@
 // The elementary functions of both backends. This text is valid GLSL and valid C++: shaders include it once per
 // width, and the CPU's SIMD kernels once per vector type. The host defines
 //   Real, WIDE (Real is f64), K(literal), INF, NOT_A_NUMBER, precise,
-//   choose, mad, abs, roundEven, isNan, copySign,
+//   choose, mad, atMost and atLeast (which keep a NaN), abs, roundEven, isNan, copySign,
 //   twoTo(k) for normal powers, exponentField(x), binade(x) (x without its sign and mantissa),
 //   and upperHalf(x) (x with half of its mantissa, so that its square is exact).
 // Nothing needs mad to be fused. The polynomials are Chebyshev fits to the expression named above each.
 // tests/backends/elementary_test.cpp holds each function to the bound in docs/errors.md.
-
-Real atMost(Real x, Real limit) { return choose(x > limit, limit, x); }
-Real atLeast(Real x, Real limit) { return choose(x < limit, limit, x); }
 
 Real horner(Real x, Real a, Real b, Real c) { return mad(mad(a, x, b), x, c); }
 Real horner(Real x, Real a, Real b, Real c, Real d) { return mad(horner(x, a, b, c), x, d); }

@@ -1,6 +1,6 @@
 #include "engine/analysis/blame.hpp"
 
-#include "engine/graph/cone.hpp"
+#include "engine/analysis/replay.hpp"
 #include "engine/reference/point_evaluator.hpp"
 
 namespace ulp {
@@ -27,28 +27,22 @@ std::string shown(const Point& point) { return shortestDecimal(point.node->dtype
 class Tracer {
  public:
   Tracer(const Program& program, const Run& run, const Expr& root, const Coordinates& at, const std::stop_token& stop)
-      : labels_(*program.labels), accumulate_(program.arithmetic.accumulate), cone_(coneOf(root, at)), ideals_(stop) {
-    std::vector<Wanted> wanted;
-    std::vector<const Node*> nodes;
-    for (const Expr& node : topologicalOrder({root})) {  // in a fixed order, so that a shader can be used again
-      if (!cone_.contains(node.get())) continue;
-      nodes.push_back(node.get());
-      wanted.push_back({cone_[node.get()].value, node->dtype});
-    }
-    const auto tensors = prepare(wanted, program.arithmetic, run)->run(stop).outputs;
-    for (size_t index = 0; index < nodes.size(); ++index) values_[nodes[index]] = tensors[index];
-  }
+      : labels_(*program.labels),
+        accumulate_(program.arithmetic.accumulate),
+        replay_(replayPart(program, run, root, sliceThrough(at, root->shape, {}), stop)),
+        ideals_(stop) {}
 
   Point pointAt(const Expr& node, const Coordinates& at) {
     Coordinates within = at;
-    const Box& box = cone_.at(node.get()).box;
+    const Box& box = replay_.cone.at(node.get()).box;
     for (size_t axis = 0; axis < at.size(); ++axis) within[axis] -= box[axis].start;
-    return {node, at, values_.at(node.get()).at(ravel(within, shapeOf(box))), ideals_.at(node, ravel(at, node->shape))};
+    return {node, at, replay_.values.at(node.get()).at(ravel(within, shapeOf(box))),
+            ideals_.at(node, ravel(at, node->shape))};
   }
 
   /// Walks to the operand that brings the most error, until a step's own error outweighs them all.
-  std::string traceRounding(Point point) {
-    std::string cancellation;
+  Cause traceRounding(Point point) {
+    Cause cancellation;
     while (true) {
       const std::vector<Point> operands = operandsOf(point);
       Real most = distance(point.got, exactResult(point, operands, [](const Point& operand) { return operand.got; }));
@@ -62,10 +56,11 @@ class Tracer {
       }
       if (source == nullptr) {
         const bool outOfRange = !std::isfinite(point.got) || point.got == 0;
-        return cancellation.empty() || outOfRange ? sentence(point, ownEvent(point, operands)) : cancellation;
+        return cancellation.text.empty() || outOfRange ? sentence(point, ownEvent(point, operands)) : cancellation;
       }
       const bool adds = point.node->primitive == P::Add || point.node->primitive == P::Sub;
-      if (cancellation.empty() && adds && std::isfinite(most) && std::abs(point.ideal) * 64 < std::abs(source->ideal)) {
+      if (cancellation.text.empty() && adds && std::isfinite(most) &&
+          std::abs(point.ideal) * 64 < std::abs(source->ideal)) {
         cancellation =
             sentence(point, fmt::format("cancelled at {}, where {}", describe(point.at), spelled(point, operands)));
       }
@@ -74,7 +69,7 @@ class Tracer {
   }
 
   /// Walks to where a NaN or an infinity first appears.
-  std::string traceSpecial(Point point) {
+  Cause traceSpecial(Point point) {
     while (true) {
       const std::vector<Point> operands = operandsOf(point);
       const auto source = std::ranges::find_if(operands, [&](const Point& operand) {
@@ -171,33 +166,31 @@ class Tracer {
                        format.name, place, sum, exact);
   }
 
-  [[nodiscard]] std::string sentence(const Point& point, const std::string& event) const {
+  [[nodiscard]] Cause sentence(const Point& point, const std::string& event) const {
     const auto* label = labels_.labelOf(point.node.get());
     if (label == nullptr || point.node->primitive == P::Input)
-      return fmt::format("the input {} {}", labels_.nameOf(point.node.get()), event);
-    return fmt::format("{}`{}` {}", label->derived ? "the gradient of " : "", excerpt(label->source), event);
+      return {fmt::format("the input {} {}", labels_.nameOf(point.node.get()), event)};
+    return {fmt::format("{}`{}` {}", label->derived ? "the gradient of " : "", excerpt(label->source), event), *label};
   }
 
   const StepLabels& labels_;
   std::optional<DType> accumulate_;
-  NodeMap<ConePart> cone_;
-  NodeMap<Tensor> values_;
+  Replay replay_;
   PointEvaluator<Real> ideals_;
 };
 
 }  // namespace
 
-std::string findCause(const Program& program, const Run& run, size_t output, const Finding& finding,
-                      const std::stop_token& stop) {
+Cause findCause(const Program& program, const Run& run, size_t output, const Finding& finding,
+                const std::stop_token& stop) {
   const Expr& root = program.outputs[output].value;
   const Coordinates at = unravel(finding.element, root->shape);
   Tracer tracer(program, run, root, at, stop);
   const Point start = tracer.pointAt(root, at);
   if (distance(start.ideal, finding.truth) < distance(start.got, start.ideal)) return tracer.traceRounding(start);
   if (!std::isfinite(start.got)) return tracer.traceSpecial(start);
-  if (distance(start.ideal, finding.truth) == 0) return "";
-  return fmt::format("the recipe's own steps give {:.6g} there, even with 64-bit mantissas",
-                     static_cast<double>(start.ideal));
+  if (distance(start.ideal, finding.truth) == 0) return {};
+  return {fmt::format("the recipe's own steps give {:.6g} there, even with 64-bit mantissas", start.ideal)};
 }
 
 }  // namespace ulp

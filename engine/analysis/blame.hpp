@@ -5,8 +5,13 @@
 
 namespace ulp {
 
+struct Cause {
+  std::string text;
+  StepLabels::Label step;  ///< empty if no one step is at fault
+};
+
 /// Follows one bad element back through the run's own intermediate values, and says which step made it bad and how.
-std::string findCause(const Program& program, const Run& run, size_t output, const Finding& finding,
-                      const std::stop_token& stop);
+Cause findCause(const Program& program, const Run& run, size_t output, const Finding& finding,
+                const std::stop_token& stop);
 
 }  // namespace ulp

@@ -43,6 +43,22 @@ void addInput(Problem& problem, const InputInfo& info, const InputSpec& spec, DT
 
 }  // namespace
 
+std::vector<Pattern> patternsFor(const InputInfo& input) {
+  if (input.role == Role::Mask) return {Pattern::Causal, Pattern::Padding, Pattern::Random, Pattern::Constant};
+  if (input.role == Role::Indices) return {Pattern::Integers};
+  if (input.role == Role::Labels) return {Pattern::Spike, Pattern::Uniform};
+  if (input.name == "dy") return {Pattern::Normal, Pattern::Constant, Pattern::Spike};
+  return {Pattern::Normal, Pattern::Uniform, Pattern::Ramp, Pattern::Constant, Pattern::Spike};
+}
+
+void supplyInputs(Experiment& experiment) {
+  for (const InputInfo& input : opNamed(experiment.op).inputs) {
+    if (!input.optional)
+      experiment.inputs.try_emplace(input.name,
+                                    InputSpec{Generator{patternsFor(input)[0], {}, experiment.inputs.size() + 1}});
+  }
+}
+
 DType defaultStorage(const Experiment& experiment) {
   const auto first = experiment.inputs.find(opNamed(experiment.op).inputs[0].name);
   return first == experiment.inputs.end() ? DType::F32 : first->second.ownDtype();

@@ -38,6 +38,12 @@ class EntryError : public Error {
   std::string entry;
 };
 
+/// The generators that suit an input; the first is its default.
+std::vector<Pattern> patternsFor(const InputInfo& input);
+
+/// Gives each input that the op needs, and the experiment lacks, its default generator.
+void supplyInputs(Experiment& experiment);
+
 DType defaultStorage(const Experiment& experiment);
 
 /// The experiment's inputs, made and rounded to `storage`.

@@ -45,12 +45,14 @@ std::string uncertifiedNote(int64_t count) {
   return count == 0 ? "" : fmt::format(" The reference is uncertified for {}.", counted(count, "element"));
 }
 
-void conclude(RunResult& result, const Program& program, const std::stop_token& stop) {
+void conclude(RunResult& result, bool explain, const std::stop_token& stop) {
+  const Program& program = *result.program;
   const auto worst = std::ranges::max_element(result.tallies, {}, [](const Tally& tally) {
     return std::pair(tally.verdict, tally.verdict == Verdict::Rounding ? tally.maxUlps() : 0);
   });
   result.verdict = worst->verdict;
   result.culpritOutput = worst - result.tallies.begin();
+  if (!explain) return;
   if (result.verdict == Verdict::Rounding) {
     result.explanation =
         "Every element is within its budget; the largest error is " +
@@ -63,8 +65,9 @@ void conclude(RunResult& result, const Program& program, const std::stop_token& 
                }) +
         ".";
   } else {
-    const std::string cause = findCause(program, result.run, result.culpritOutput, worst->culprit, stop);
-    result.explanation = symptom(result, stop) + (cause.empty() ? "" : ": " + cause) + ".";
+    const Cause cause = findCause(program, result.run, result.culpritOutput, worst->culprit, stop);
+    result.culpritStep = cause.step;
+    result.explanation = symptom(result, stop) + (cause.text.empty() ? "" : ": " + cause.text) + ".";
   }
   int64_t uncertified = 0;
   for (const Tally& tally : result.tallies) uncertified += tally.uncertified;
@@ -88,8 +91,7 @@ void runReference(RunResult& result, const std::stop_token& stop) {
 /// A run on its way from recipe to verdict.
 struct Job {
   RunResult* result;
-  Recipe recipe;
-  Program program;
+
   std::unique_ptr<Executable> executable;
   std::vector<double> computeTimes;
   std::vector<double> inspectTimes;
@@ -104,9 +106,10 @@ struct Job {
   }
 
   void build() {
-    recipe = recipeOf(*result->setting->problem.op, result->run);
+    const Recipe recipe = recipeOf(*result->setting->problem.op, result->run);
     result->arithmetic = settle(result->run.arithmetic, recipe, *result->arithmetic.storage);
-    program = compile(result->setting->problem, recipe, result->arithmetic);
+    result->program = std::make_shared<const Program>(compile(result->setting->problem, recipe, result->arithmetic));
+    const Program& program = *result->program;
     const Shape& needed = result->setting->reference.outputs()[0].shape;
     if (program.outputs[0].shape != needed) {
       throw Error("the formula gives y the shape {}, but the op's is {}", describe(program.outputs[0].shape),
@@ -121,6 +124,7 @@ struct Job {
   }
 
   void compute(std::vector<Candidate>& candidates, const std::stop_token& stop) {
+    const Program& program = *result->program;
     result->outputs.clear();
     const Executable::Result computed = executable->run(stop);
     computeTimes.push_back(computed.computeMs);
@@ -152,7 +156,7 @@ void inspectTogether(Setting& setting, std::vector<Job>& jobs, const InspectOpti
         const Stopwatch concluding;
         job.result->tallies.assign(tally, tally + std::ssize(job.result->outputs));
         tally += std::ssize(job.result->outputs);
-        conclude(*job.result, job.program, stop);
+        conclude(*job.result, options.explain, stop);
         job.inspectTimes.push_back(job.computeTimes.back() + judgeMs + concluding.ms());
         job.result->computeMs = median(job.computeTimes);
         job.result->inspectMs = median(job.inspectTimes);

@@ -19,11 +19,13 @@ struct RunResult {
   std::string failure;  ///< why it did not run; nothing below is set then
   std::string device;
 
+  std::shared_ptr<const Program> program;
   std::vector<Tensor> outputs;  ///< y, then the gradients
   std::vector<Tally> tallies;
   Verdict verdict = Verdict::Rounding;
   std::string explanation;
   size_t culpritOutput = 0;
+  StepLabels::Label culpritStep;
   double computeMs = 0;
   double transferMs = 0;
   double inspectMs = 0;
@@ -38,6 +40,7 @@ struct RunResult {
 struct InspectOptions {
   bool keepReference = false;
   int repeat = 0;  ///< warm runs to time, after the first
+  bool explain = true;
 };
 
 /// Runs, judges and explains every run. A fault of one run is its `failure`; a fault of the experiment throws.

@@ -62,6 +62,15 @@ Summary summarise(const Tensor& tensor) {
   return total;
 }
 
+std::vector<std::string> specialCounts(const Summary& summary) {
+  std::vector<std::string> counts;
+  for (const auto& [count, kind] :
+       {std::pair(summary.nans, "NaN"), {summary.positiveInfinities, "+inf"}, {summary.negativeInfinities, "-inf"}}) {
+    if (count > 0) counts.push_back(fmt::format("{} {}", withThousands(count), kind));
+  }
+  return counts;
+}
+
 double difference(double value, long double base, Metric metric, DType dtype) {
   const auto nearest = static_cast<double>(base);
   if (!std::isfinite(value)) return sameValue(value, roundTo(dtype, nearest)) ? 0 : value;

@@ -16,6 +16,9 @@ struct Summary {
 
 Summary summarise(const Tensor& tensor);
 
+/// "3 NaN", "1 -inf": one for each kind that occurs.
+std::vector<std::string> specialCounts(const Summary& summary);
+
 enum class Metric : uint8_t { Ulps, Absolute, Relative };
 inline constexpr Names<Metric, 3> metricNames{"metric", {"ULP", "absolute", "relative"}};
 

@@ -57,6 +57,9 @@ struct Kernels {
   /// By reduction and by radix 2 or 8: joins neighbouring groups of `in[1].mask + 1` elements, as a binary tree would.
   std::array<std::array<Kernel, 2>, 2> joinGroups{};
 
+  /// By reduction: joins each block's lanes by halves, and fills the block with the result.
+  std::array<Kernel, 2> joinLanes{};
+
   /// By the tensor's dtype. Stores round.
   std::array<Mover, 9> load{};
   std::array<Mover, 9> store{};

@@ -33,6 +33,10 @@ struct Lanes {
   Real choose(hn::Mask<Tag> test, Real a, Real b) { return hn::IfThenElse(test, a, b); }
   Real truth(hn::Mask<Tag> test) { return hn::IfThenElseZero(test, splat(1)); }
   Real mad(Real a, Real b, Real c) { return hn::MulAdd(a, b, c); }
+  // On x86, Min and Max give their second operand if either is NaN; elsewhere Highway promises nothing.
+  static constexpr bool keepsSecond = HWY_ARCH_X86 != 0 && HWY_TARGET <= HWY_SSSE3;
+  Real atMost(Real x, Real limit) { return keepsSecond ? hn::Min(limit, x) : choose(x > limit, limit, x); }
+  Real atLeast(Real x, Real limit) { return keepsSecond ? hn::Max(limit, x) : choose(x < limit, limit, x); }
   Real abs(Real x) { return hn::Abs(x); }
   Real roundEven(Real x) { return hn::Round(x); }
   hn::Mask<Tag> isNan(Real x) { return hn::IsNaN(x); }
@@ -63,7 +67,7 @@ struct Lanes {
 
   /// The lanewise form of `applyScalar`.
   template <Primitive Operation>
-  Real apply(Real a, Real b, Real c, const Rate& rate) {
+  HWY_INLINE HWY_FLATTEN Real apply(Real a, Real b, Real c, const Rate& rate) {
     switch (Operation) {
       case Primitive::Neg: return hn::Neg(a);
       case Primitive::Abs: return abs(a);
@@ -80,7 +84,9 @@ struct Lanes {
       case Primitive::Sub: return a - b;
       case Primitive::Mul: return a * b;
       case Primitive::Div: return a / b;
-      case Primitive::Maximum: return choose(hn::Or(isNan(a), a > b), a, b);
+      case Primitive::Maximum:
+        return keepsSecond ? hn::Or(hn::Max(a, b), hn::VecFromMask(Tag(), isNan(a)))
+                           : choose(hn::Or(isNan(a), a > b), a, b);
       case Primitive::Ldexp: return ldexpOf(a, b);
       case Primitive::Less: return truth(a < b);
       case Primitive::LessEqual: return truth(a <= b);

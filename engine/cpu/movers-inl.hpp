@@ -97,7 +97,11 @@ void load(const Patch& patch) {
   plain(firstColumn);
   for (int64_t row = 0; row < patch.rows; ++row) {
     T* tile = reinterpret_cast<T*>(patch.tile) + row * patch.tileRowStride;
-    std::fill_n(tile, patch.columns, T{*tile});
+    const T value = *tile;
+    const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+    int64_t column = 0;
+    for (; column + lanes <= patch.columns; column += lanes) hn::StoreU(hn::Set(tag, value), tag, tile + column);
+    std::fill(tile + column, tile + patch.columns, value);
   }
 }
 

@@ -33,6 +33,32 @@ void joinPairs(const Call& call) {
   }
 }
 
+template <class T, Primitive Operation, int Stride = 1>
+[[gnu::always_inline]] inline T joinedFrom(const T* lane) {
+  if constexpr (Stride == blockLength) {
+    return *lane;
+  } else {
+    const T low = joinedFrom<T, Operation, 2 * Stride>(lane);
+    const T high = joinedFrom<T, Operation, 2 * Stride>(lane + Stride);
+    if constexpr (Operation == Primitive::Add) return low + high;
+    return std::max(low, high);
+  }
+}
+
+template <class T, Primitive Operation>
+void joinLanes(const Call& call) {
+  for (int64_t block = 0; block < call.count; block += blockLength) {
+    const T* lanes = call.in[0].at<T>(block);
+    T total = joinedFrom<T, Operation>(lanes);
+    if constexpr (Operation == Primitive::Maximum) {  // apart, so that both loops are free of branches
+      int nans = 0;
+      for (int64_t lane = 0; lane < blockLength; ++lane) nans += lanes[lane] != lanes[lane] ? 1 : 0;
+      if (nans > 0) total = std::numeric_limits<T>::quiet_NaN();
+    }
+    std::fill_n(reinterpret_cast<T*>(call.out) + block, blockLength, total);
+  }
+}
+
 /// Visits a patch along whichever direction is contiguous in memory.
 template <class Visit>
 void forEachElement(const Patch& patch, Visit visit) {
@@ -106,6 +132,7 @@ Kernels kernelsOf() {
   kernels.convert[static_cast<size_t>(DType::F32)] = convert<T, float>;
   kernels.convert[static_cast<size_t>(DType::Extended)] = convert<T, long double>;
   kernels.joinGroups = {{{joinPairs<T, Primitive::Add>}, {joinPairs<T, Primitive::Maximum>}}};
+  kernels.joinLanes = {joinLanes<T, Primitive::Add>, joinLanes<T, Primitive::Maximum>};
   kernels.load = {loadNative<T, double>,
                   loadNative<T, float>,
                   loadEncoded<T, DType::F16, uint16_t>,

@@ -11,6 +11,10 @@
 #include "engine/cpu/lanes-inl.hpp"
 #include "engine/cpu/movers-inl.hpp"
 
+// A call per vector would cost more than most primitives do.
+#undef ULP_LANEWISE
+#define ULP_LANEWISE HWY_ATTR __attribute__((always_inline))
+
 HWY_BEFORE_NAMESPACE();
 namespace ulp::HWY_NAMESPACE {
 
@@ -21,17 +25,32 @@ HWY_INLINE void forEachVector(const Call& call, LanesAt lanesAt) {
   constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(tag));
   T* out = reinterpret_cast<T*>(call.out);
   const int64_t count = call.count;
-  for (int64_t block = 0; block < count; block += blockLength) {
-#pragma GCC unroll 4
-    for (int64_t lane = 0; lane < blockLength; lane += lanes) hn::StoreU(lanesAt(block, lane), tag, out + block + lane);
+  const auto lanesFrom = [&](int64_t block, int64_t lane)
+                             HWY_ATTR { return lanesAt(block + (lane & -blockLength), lane & (blockLength - 1)); };
+  // Four vectors at a time, all computed before any is stored, so that their work can overlap.
+  constexpr int64_t stride = std::max(4 * lanes, blockLength);
+  int64_t block = 0;
+  for (; block + stride <= count; block += stride) {
+    for (int64_t lane = 0; lane < stride; lane += 4 * lanes) {
+      const auto first = lanesFrom(block, lane);
+      const auto second = lanesFrom(block, lane + lanes);
+      const auto third = lanesFrom(block, lane + 2 * lanes);
+      const auto fourth = lanesFrom(block, lane + 3 * lanes);
+      hn::StoreU(first, tag, out + block + lane);
+      hn::StoreU(second, tag, out + block + lane + lanes);
+      hn::StoreU(third, tag, out + block + lane + 2 * lanes);
+      hn::StoreU(fourth, tag, out + block + lane + 3 * lanes);
+    }
   }
+  for (int64_t lane = 0; stride > blockLength && block + lane < count; lane += lanes)
+    hn::StoreU(lanesFrom(block, lane), tag, out + block + lane);
 }
 
 template <class T, Primitive Operation>
 HWY_FLATTEN void arithmetic(const Call& call) {
   constexpr int last = std::max(infoOf(Operation).arity, 1) - 1;
-  forEachVector<T>(call, [in = call.in, rate = call.rate](int64_t block, int64_t lane) HWY_ATTR {
-    const auto operand = [&](int index) HWY_ATTR {
+  forEachVector<T>(call, [in = call.in, rate = call.rate](int64_t block, int64_t lane) ULP_LANEWISE {
+    const auto operand = [&](int index) ULP_LANEWISE {
       return hn::LoadU(typename Lanes<T>::Tag(), in[std::min(index, int{last})].template at<T>(block) + lane);
     };
     return Lanes<T>().template apply<Operation>(operand(0), operand(1), operand(2), rate);
@@ -46,7 +65,7 @@ HWY_FLATTEN void roundToFormat(const Call& call) {
   const auto lowestBinade = lanes.splat(format.smallestNormal());
   const auto largest = lanes.splat(format.largest);
   const auto overflow = lanes.splat(format.overflow);
-  forEachVector<T>(call, [&, in = call.in[0]](int64_t block, int64_t lane) HWY_ATTR {
+  forEachVector<T>(call, [&, in = call.in[0]](int64_t block, int64_t lane) ULP_LANEWISE {
     return lanes.roundedTo(hn::LoadU(typename Lanes<T>::Tag(), in.at<T>(block) + lane), gap, lowestBinade, largest,
                            overflow);
   });
@@ -66,7 +85,7 @@ HWY_INLINE auto treeOf(const T* first, int64_t group) {
 template <class T, Primitive Operation, int Radix>
 HWY_FLATTEN void joinGroups(const Call& call) {
   const int64_t group = call.in[1].mask + 1;
-  forEachVector<T>(call, [group, in = call.in[0].at<T>(0)](int64_t block, int64_t lane) HWY_ATTR {
+  forEachVector<T>(call, [group, in = call.in[0].at<T>(0)](int64_t block, int64_t lane) ULP_LANEWISE {
     return treeOf<T, Operation, Radix>(in + block + (block & -group) * (Radix - 1) + lane, group);
   });
 }

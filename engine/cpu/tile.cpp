@@ -61,13 +61,4 @@ int64_t Tile::offsetOf(const Access& access, int64_t index) const {
          offsetAlong(firstPosition + position, stage.positionExtents, access.positionStrides);
 }
 
-std::optional<int64_t> Tile::contiguousOffset(const Access& access) const {
-  if (tiling.width != 1 || access.positionStrides.back() != 1 || positions % blockLength != 0 ||
-      runLength(firstPosition, positions, stage.positionExtents) != positions) {
-    return std::nullopt;
-  }
-  return access.offset + offsetAlong(firstSlice, stage.sliceExtents, access.sliceStrides) +
-         offsetAlong(firstPosition, stage.positionExtents, access.positionStrides);
-}
-
 }  // namespace ulp

@@ -102,6 +102,15 @@ inline int64_t runLength(int64_t first, int64_t count, const Shape& extents) {
   return extents.size() == 1 ? count : std::min(count, extents.back() - first % extents.back());
 }
 
+inline std::optional<int64_t> Tile::contiguousOffset(const Access& access) const {
+  if (tiling.width != 1 || access.positionStrides.back() != 1 || positions % blockLength != 0 ||
+      runLength(firstPosition, positions, stage.positionExtents) != positions) {
+    return std::nullopt;
+  }
+  return access.offset + offsetAlong(firstSlice, stage.sliceExtents, access.sliceStrides) +
+         offsetAlong(firstPosition, stage.positionExtents, access.positionStrides);
+}
+
 template <class Visit>
 void Tile::forEachPart(const Access& access, Visit visit) const {
   const int64_t sliceStride = access.sliceStrides.back();

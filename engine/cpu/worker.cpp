@@ -63,6 +63,13 @@ Worker::Worker(const Stage& stage, const Schedule& schedule, const KernelSet& ke
     elementBytes_.push_back(bytesOf(carrierOf(instruction.dtype)));
     values_.push_back({at(schedule.registers[index].offset), instruction.perSlice ? tiling_.perSliceSize() - 1 : -1});
     if (schedule.registers[index].kept) kept_.push_back(index);
+    const Primitive primitive = instruction.primitive;
+    const bool rounds =
+        isNarrow(instruction.dtype) && (infoOf(primitive).roundoffs > 0 || primitive == Primitive::Exponent);
+    const bool plain = familyOf(primitive) == Family::Arithmetic && primitive != Primitive::Charge && !rounds;
+    plainKernels_.push_back(plain ? kernels[instruction.dtype].arithmetic[indexOf(primitive)] : nullptr);
+    inCarrier_.push_back(primitive == Primitive::Input &&
+                         buffers[instruction.access->buffer].dtype() == carrierOf(instruction.dtype));
   }
   for (const int index : schedule.constants) {
     const Instruction& constant = stage.instructions[index];
@@ -82,12 +89,11 @@ std::byte* Worker::registerOf(int index, int64_t tileNumber) const {
 }
 
 void Worker::run(int64_t job, const std::stop_token& stop) {
-  const int64_t segments = divideUp(stage_.length(), tiling_.jobLength);
-  const int64_t segment = job % segments;
-  const int64_t firstSlice = job / segments * tiling_.width;
-  const int64_t slices = std::min(tiling_.width, stage_.slices() - firstSlice);
+  const int64_t segment = segments_ == 1 ? 0 : job % segments_;
+  const int64_t firstSlice = (segments_ == 1 ? job : job / segments_) * tiling_.width;
+  const int64_t slices = std::min(tiling_.width, slices_ - firstSlice);
   const int64_t begin = segment * tiling_.jobLength;
-  const int64_t end = std::min(begin + tiling_.jobLength, stage_.length());
+  const int64_t end = std::min(begin + tiling_.jobLength, length_);
   const int64_t tiles = divideUp(end - begin, tiling_.tileLength);
   const Tile perSlice{stage_, tiling_, firstSlice, slices, 0, 1};
 
@@ -126,14 +132,21 @@ void Worker::spread(int index, const std::byte* from) const {
   if (carrier == DType::Extended) spreadFirstLanes<long double>(out, from, count);
 }
 
-bool Worker::readInPlace(int index, const Tile& tile) {
-  const Instruction& instruction = stage_.instructions[index];
-  if (instruction.primitive != Primitive::Input) return false;
-  const Tensor& buffer = buffers_[instruction.access->buffer];
-  const auto offset =
-      buffer.dtype() == carrierOf(instruction.dtype) ? tile.contiguousOffset(*instruction.access) : std::nullopt;
-  if (offset) values_[index].data = buffer.storage() + *offset * elementBytes_[index];
+inline bool Worker::readInPlace(int index, const Tile& tile) {
+  if (!inCarrier_[index]) return false;
+  const Access& access = *stage_.instructions[index].access;
+  const auto offset = tile.contiguousOffset(access);
+  if (offset) values_[index].data = buffers_[access.buffer].storage() + *offset * elementBytes_[index];
   return offset.has_value();
+}
+
+std::byte* Worker::placeInOutput(int index, const Tile& tile) const {
+  const Schedule::Register& place = schedule_.registers[index];
+  if (place.store == nullptr || place.kept) return nullptr;
+  const Tensor& buffer = buffers_[place.store->access.buffer];
+  if (buffer.dtype() != carrierOf(buffer.dtype()) || buffer.storageBytes() >= uncachedBytes) return nullptr;
+  const auto offset = tile.contiguousOffset(place.store->access);
+  return offset ? buffer.storage() + *offset * elementBytes_[index] : nullptr;
 }
 
 void Worker::runTile(const Schedule::Pass& pass, const Tile& tile, int64_t number) {
@@ -150,9 +163,11 @@ void Worker::runTile(const Schedule::Pass& pass, const Tile& tile, int64_t numbe
     if (place.skipped && values_[instruction.operands[0]].mask == -1) {
       values_[index].data = values_[instruction.operands[0]].data;
     } else if (!readInPlace(index, tile)) {
-      std::byte* out = registerOf(index, number);
+      std::byte* direct = placeInOutput(index, tile);
+      std::byte* out = direct != nullptr ? direct : registerOf(index, number);
       values_[index].data = out;
       execute(index, tile, out);
+      if (direct != nullptr) continue;
     }
     if (place.store != nullptr) store(index, tile, 0);
   }
@@ -163,13 +178,21 @@ void Worker::runTile(const Schedule::Pass& pass, const Tile& tile, int64_t numbe
   }
 }
 
-void Worker::execute(int index, const Tile& tile, std::byte* out) {
+inline void Worker::execute(int index, const Tile& tile, std::byte* out) {
+  const Instruction& instruction = stage_.instructions[index];
+  const std::vector<int>& operands = instruction.operands;
+  const auto operand = [&](size_t number) { return number < operands.size() ? values_[operands[number]] : Operand(); };
+  const Call call{out,
+                  {operand(0), operand(1), operand(2)},
+                  instruction.perSlice ? tiling_.perSliceSize() : tiling_.sizeOf(tile.positions),
+                  instruction.dtype};
+  plainKernels_[index] != nullptr ? plainKernels_[index](call) : executeSpecial(index, tile, call);
+}
+
+void Worker::executeSpecial(int index, const Tile& tile, Call call) {
   const Instruction& instruction = stage_.instructions[index];
   const Kernels& kernels = kernels_[instruction.dtype];
-  Call call{out, {}, instruction.perSlice ? tiling_.perSliceSize() : tiling_.sizeOf(tile.positions), instruction.dtype};
-  for (size_t operand = 0; operand < std::min(instruction.operands.size(), call.in.size()); ++operand) {
-    call.in[operand] = values_[instruction.operands[operand]];
-  }
+  std::byte* out = call.out;
   switch (instruction.primitive) {
     case Primitive::Input: {
       const Mover load = kernels.load[indexOf(buffers_[instruction.access->buffer].dtype())];
@@ -189,9 +212,7 @@ void Worker::execute(int index, const Tile& tile, std::byte* out) {
     case Primitive::Charge: call.rate = std::get<Rate>(instruction.detail); break;
     default: break;
   }
-  const Kernel kernel = kernels.arithmetic[indexOf(instruction.primitive)];
-  const bool exact = infoOf(instruction.primitive).roundoffs == 0 && instruction.primitive != Primitive::Exponent;
-  exact ? kernel(call) : compute(instruction.dtype, kernel, call);
+  compute(instruction.dtype, kernels.arithmetic[indexOf(instruction.primitive)], call);
 }
 
 void Worker::compute(DType dtype, Kernel kernel, const Call& call) const {
@@ -312,6 +333,10 @@ void Worker::finishReduction(int index, int64_t tiles) {
   std::byte* total = at(schedule_.registers[index].partials);
   for (int64_t depth = std::popcount(static_cast<uint64_t>(tiles)) - 1; depth > 0; --depth) {
     combine(reduction, total + (depth - 1) * group * bytes, total + depth * group * bytes, group);
+  }
+  if (tiling_.alongSlices && !isNarrow(reduction.dtype)) {
+    return kernels_[reduction.dtype].joinLanes[reduction.primitive == Primitive::Max ? 1 : 0](
+        {registerOf(index, 0), {{{total}}}, group});
   }
   // Lanes are joined by halves. Along slices the upper lanes compute rubbish, which nobody reads.
   for (int64_t half = tiling_.lanes / 2; half > 0; half /= 2) {

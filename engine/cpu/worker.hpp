@@ -27,7 +27,11 @@ class Worker {
  private:
   void runTile(const Schedule::Pass& pass, const Tile& tile, int64_t number);
   void execute(int index, const Tile& tile, std::byte* out);
+  void executeSpecial(int index, const Tile& tile, Call call);
   bool readInPlace(int index, const Tile& tile);
+
+  /// Where an instruction can write straight into its tensor; null if it needs a register and a store.
+  [[nodiscard]] std::byte* placeInOutput(int index, const Tile& tile) const;
 
   /// Sets a per-slice value from the first lane of each slice in `from`.
   void spread(int index, const std::byte* from) const;
@@ -55,6 +59,13 @@ class Worker {
   std::vector<Operand> values_;
   std::vector<int> elementBytes_;
   std::vector<int> kept_;
+
+  // Worked out once, because a short slice leaves little time to spare.
+  int64_t slices_ = stage_.slices();
+  int64_t length_ = stage_.length();
+  int64_t segments_ = divideUp(length_, tiling_.jobLength);
+  std::vector<Kernel> plainKernels_;  ///< by instruction, where one call is all that it takes
+  std::vector<bool> inCarrier_;       ///< by instruction: a load that needs no conversion
 };
 
 }  // namespace ulp

@@ -34,9 +34,9 @@ Box demandOn(const Node& node, size_t operand, const Box& box) {
   return demand;
 }
 
-NodeMap<ConePart> coneOf(const Expr& root, const Coordinates& at) {
+NodeMap<ConePart> coneOf(const Expr& root, const Box& wanted) {
   const Exprs order = topologicalOrder({root});
-  NodeMap<ConePart> parts{{root.get(), {sliceThrough(at, root->shape, {})}}};
+  NodeMap<ConePart> parts{{root.get(), {wanted}}};
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     if (!parts.contains(node->get())) continue;
     Box& box = parts[node->get()].box;

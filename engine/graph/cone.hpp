@@ -4,14 +4,14 @@
 
 namespace ulp {
 
-/// The part of a node that one result element depends on.
+/// The part of a node that a part of the result depends on.
 struct ConePart {
   Box box;
   Expr value;  ///< computes just that part, with the same roundings
 };
 
-/// For every node that the element `at` of `root` needs.
-NodeMap<ConePart> coneOf(const Expr& root, const Coordinates& at);
+/// For every node that `wanted` of `root` needs.
+NodeMap<ConePart> coneOf(const Expr& root, const Box& wanted);
 
 /// The part of operand number `operand` that `box` of `node` depends on.
 Box demandOn(const Node& node, size_t operand, const Box& box);

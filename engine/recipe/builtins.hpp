@@ -4,7 +4,7 @@
 
 namespace ulp {
 
-/// A function of the recipe language that cannot be written in it. The others are in resources/prelude.toml.
+/// A function of the recipe language that cannot be written in it. The others are in resources/prelude.recipe.
 struct Builtin {
   std::vector<std::string_view> parameters;
   size_t required;

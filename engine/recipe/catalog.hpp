@@ -39,6 +39,8 @@ struct Recipe {
   bool computesInStorage = false;
   bool keepsGradientsWide = false;  ///< in the compute dtype
   bool wrapsAxes = false;           ///< modulo the rank
+
+  [[nodiscard]] bool isModel() const { return summary.starts_with("Model of"); }
 };
 
 /// One file of resources/ops.

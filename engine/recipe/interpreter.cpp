@@ -171,6 +171,12 @@ void StepLabels::claim(const Expr& value, const Label& label) {
   }
 }
 
+GradientListener StepLabels::listener() {
+  return [this](const Expr& forward, const Expr& backward) {
+    if (const Label* label = labelOf(forward.get())) claim(backward, {label->source, true});
+  };
+}
+
 void StepLabels::name(const Expr& value, const std::string& name) {
   alive_.push_back(value);
   names_.emplace(value.get(), name);
@@ -186,6 +192,14 @@ std::string StepLabels::nameOf(const Node* node) const {
   const bool same =
       node->primitive == Primitive::Copy || node->primitive == Primitive::Cast || node->family() == Family::Marker;
   return same ? nameOf(node->operands[0].get()) : "";
+}
+
+std::set<std::string> functionNames() {
+  std::set<std::string> names;
+  for (const auto& entry : builtins()) names.emplace(entry.first);
+  for (const auto& entry : prelude()) names.insert(entry.first);
+  for (const std::string& name : opNames()) names.insert(name);
+  return names;
 }
 
 Value interpret(const Syntax& syntax, const Scope& scope, const Context& context) {
@@ -245,7 +259,9 @@ Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, con
     Exprs parts;
     for (size_t index = 0; index < operands.size(); ++index) {
       const Value& own = saved[gradientNames[index]];
-      parts.push_back(own.isNone() ? gradients(y, gradient, {operands[index]})[0] : own.tensor());
+      parts.push_back(
+          own.isNone() ? gradients(y, gradient, {operands[index]}, labels != nullptr ? labels->listener() : nullptr)[0]
+                       : own.tensor());
     }
     return parts;
   };

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+
+#include "engine/graph/gradient.hpp"
 #include "engine/recipe/catalog.hpp"
 #include "engine/recipe/value.hpp"
 
@@ -11,11 +14,15 @@ class StepLabels {
   struct Label {
     std::string source;
     bool derived = false;  ///< part of the step's derived gradient
+    bool operator==(const Label&) const = default;
   };
 
   /// Labels what `value` needs and no earlier step has claimed.
   void claim(const Expr& value, const Label& label);
   void name(const Expr& value, const std::string& name);
+
+  /// Labels each derived gradient with the step that it comes from.
+  GradientListener listener();
 
   [[nodiscard]] const Label* labelOf(const Node* node) const;
   [[nodiscard]] std::string nameOf(const Node* node) const;
@@ -25,6 +32,9 @@ class StepLabels {
   NodeMap<std::string> names_;
   Exprs alive_;  // a freed node's address could come back as another's
 };
+
+/// Everything that a formula can call, sorted.
+std::set<std::string> functionNames();
 
 /// Builds the graph of one expression.
 Value interpret(const Syntax& syntax, const Scope& scope, const Context& context);

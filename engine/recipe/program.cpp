@@ -74,19 +74,13 @@ void bindArguments(const Problem& problem, Program& program) {
   program.scope = completeArguments(op, program.scope, program.context);
 }
 
-Exprs labelledGradients(const Expr& result, const Expr& seed, const Exprs& sources, StepLabels& labels) {
-  return gradients(result, seed, sources, [&](const Expr& forward, const Expr& backward) {
-    if (const auto* label = labels.labelOf(forward.get())) labels.claim(backward, {label->source, true});
-  });
-}
-
 /// An elementwise op that has the parameter `derivative` gives that derivative in place of its value.
 Expr differentiated(Expr y, const Problem& problem, Program& program) {
   const int64_t order = program.scope.contains("derivative") ? program.scope["derivative"].integer() : 0;
   if (order < 0 || order > 2) throw Error("derivative must be 0, 1 or 2");
   for (int64_t done = 0; done < order; ++done) {
-    y = labelledGradients(y, constantLike(1, y), {program.scope[problem.op->inputs[0].name].tensor()},
-                          *program.labels)[0];
+    y = gradients(y, constantLike(1, y), {program.scope[problem.op->inputs[0].name].tensor()},
+                  program.labels->listener())[0];
   }
   return y;
 }
@@ -107,7 +101,7 @@ void addGradients(const Problem& problem, DType storage, Program& program) {
     sources.push_back(program.scope[info.name].tensor());
     program.outputs.push_back({"d" + info.name, {}, problem.inputs.at(info.name).shape(), storage});
   }
-  const Exprs results = labelledGradients(y.value, dy, sources, *program.labels);
+  const Exprs results = gradients(y.value, dy, sources, program.labels->listener());
   for (size_t index = 0; index < results.size(); ++index) program.outputs[index + 1].value = results[index];
 }
 

@@ -76,7 +76,7 @@ Reference::Reference(const Problem& problem, DType storage) : working_(defaultCo
 int64_t Reference::termsOf(size_t output, int64_t element) const {
   const Expr& value = outputs_[output].value;
   int64_t terms = 1;
-  for (const auto& [node, part] : coneOf(value, unravel(element, value->shape))) {
+  for (const auto& [node, part] : coneOf(value, sliceThrough(unravel(element, value->shape), value->shape, {}))) {
     // Views and gathers take their whole operand into the cone, though only sweeps go through all of theirs.
     if (node->family() != Family::Reduction && node->family() != Family::Compound) continue;
     const int64_t length = node->primitive == Primitive::Matmul ? node->operands[0]->shape.back()

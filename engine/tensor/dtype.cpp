@@ -7,20 +7,6 @@
 namespace ulp {
 namespace {
 
-using Wide = std::numeric_limits<long double>;
-
-constexpr std::array<Format, 9> formats{{
-    {"f64", 8, 52, -1022, std::numeric_limits<double>::max(), infinity},
-    {"f32", 4, 23, -126, std::numeric_limits<float>::max(), infinity},
-    {"f16", 2, 10, -14, 65504, infinity},
-    {"bf16", 2, 7, -126, 0x1.fep127, infinity},
-    {"e4m3", 1, 3, -6, 448, notANumber},
-    {"e5m2", 1, 2, -14, 57344, infinity},
-    {"bool", 1, 0, 0, 1, 1},
-    {"i32", 4, 30, 30, std::numeric_limits<int32_t>::max(), infinity},
-    {"extended", sizeof(long double), Wide::digits - 1, Wide::min_exponent - 1, infinity, infinity},
-}};
-
 double powerOfTwo(int exponent) {
   if (exponent < -1022) return std::ldexp(1.0, exponent);
   return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52U);
@@ -48,8 +34,6 @@ void write(std::byte* at, T value) {
 double Format::unitRoundoff() const { return powerOfTwo(-mantissaBits - 1); }
 double Format::smallestNormal() const { return powerOfTwo(minExponent); }
 double Format::smallestSubnormal() const { return powerOfTwo(minExponent - mantissaBits); }
-
-const Format& formatOf(DType dtype) { return formats[static_cast<size_t>(dtype)]; }
 
 bool fitsIn(DType narrow, DType wide) {
   if (narrow == wide || narrow == DType::Bool) return true;

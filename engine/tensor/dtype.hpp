@@ -34,7 +34,20 @@ struct Format {
   [[nodiscard]] int exponentBits() const { return 8 * bytes - 1 - mantissaBits; }
 };
 
-const Format& formatOf(DType dtype);
+inline constexpr std::array<Format, 9> formats{{
+    {"f64", 8, 52, -1022, std::numeric_limits<double>::max(), infinity},
+    {"f32", 4, 23, -126, std::numeric_limits<float>::max(), infinity},
+    {"f16", 2, 10, -14, 65504, infinity},
+    {"bf16", 2, 7, -126, 0x1.fep127, infinity},
+    {"e4m3", 1, 3, -6, 448, notANumber},
+    {"e5m2", 1, 2, -14, 57344, infinity},
+    {"bool", 1, 0, 0, 1, 1},
+    {"i32", 4, 30, 30, std::numeric_limits<int32_t>::max(), infinity},
+    {"extended", sizeof(long double), std::numeric_limits<long double>::digits - 1,
+     std::numeric_limits<long double>::min_exponent - 1, infinity, infinity},
+}};
+
+inline const Format& formatOf(DType dtype) { return formats[static_cast<size_t>(dtype)]; }
 inline std::string_view nameOf(DType dtype) { return formatOf(dtype).name; }
 inline int bytesOf(DType dtype) { return formatOf(dtype).bytes; }
 inline bool isFloat(DType dtype) { return dtype != DType::Bool && dtype != DType::Index; }

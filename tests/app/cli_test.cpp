@@ -91,6 +91,25 @@ class CliTest : public QObject {
             report["ms"]["inspect"].toDouble() > report["ms"]["compute"].toDouble());
   }
 
+  void stepsAndEdges() {
+    const QByteArray steps =
+        cli({"run", "softmax", "--in", "x=[12,11]", "--recipe", "naive", "--compute", "f16", "--steps"}).out;
+    QVERIFY2(steps.contains("e = exp(x)  <- overflow") && steps.contains("with shifted"), steps);
+    const QJsonDocument edges = QJsonDocument::fromJson(cli({"edges", "softmax", "--json"}).out);
+    QCOMPARE(edges["edges"]["all -inf"]["pytorch"]["value"].toString(), "NaN");
+    QCOMPARE(edges["edges"]["all -inf"]["stable"]["gradient"].toString(), "0");
+  }
+
+  void sweepsFindWhereARunBreaks() {
+    // Ones add up exactly in bf16 until 256, and exp overflows f32 past 88.7.
+    QVERIFY(cli(QString("sweep sum --in x=constant(8) --over length --accumulate bf16 --sum sequential").split(' '))
+                .out.startsWith("first wrong at length 512"));
+    QVERIFY(cli(QString("sweep softmax --in x=uniform(8) --over offset --recipe naive").split(' '))
+                .out.startsWith("first wrong at offset 128"));
+    QVERIFY(cli(QString("sweep softmax --in x=normal(8)").split(' ')).out.startsWith("within its budget"));
+    VERIFY_HAS(cli({"sweep", "softmax", "--in", "x=[1,2]"}).error, "generator");
+  }
+
   void showListAndDevices() {
     const QTemporaryDir folder;
     QVERIFY(cli({"show", dataPath("bf16_as_void.npy"), "--out", folder.filePath("new")}).out.contains("read as bf16"));

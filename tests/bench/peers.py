@@ -71,7 +71,7 @@ def main(cli: str) -> None:
             print(
                 f"| {shape[0]} x {shape[1]} | {axis} | {ms['compute']:.3g} "
                 f"| {peer:.3g} | {peer / ms['compute']:.1f}x | {ms['inspect']:.3g} "
-                f"| {peer_inspection:.3g} | {peer_inspection / ms['inspect']:.1f}x |"
+                f"| {peer_inspection:.4g} | {peer_inspection / ms['inspect']:.1f}x |"
             )
 
 

@@ -107,6 +107,10 @@ class WindowTest : public QObject {
     VERIFY_HAS(text("C verdict"), "rounding");
     click("show me");
     VERIFY_HAS(text("element values"), "NaN");
+    auto* steps = find<QTableWidget>("steps");
+    QTRY_VERIFY(steps->isVisible() && steps->rowCount() == 2);
+    QCOMPARE(steps->item(0, 0)->text(), "▶ e = exp(x)");
+    openTab(0);
     auto* map = find<HeatMap>("values run");
     const Coordinates at = session_->focus().element;
     const QImage around = map->grab(QRect(map->centreOf(at[0], at[1]) - QPoint(2, 2), QSize(5, 5))).toImage();
@@ -181,7 +185,7 @@ class WindowTest : public QObject {
       QApplication::clipboard()->setText(values);
       QTest::keyClick(window_.get(), Qt::Key_V, Qt::ControlModifier);
       settle();
-      for (const int tab : {1, 2, 0}) {
+      for (const int tab : {1, 2, 3, 4, 0}) {
         openTab(tab);
         window_->repaint();
       }
@@ -199,11 +203,41 @@ class WindowTest : public QObject {
       choose("op", qt(op));
       VERIFY_CLEAN(session_->fault().message);
       VERIFY_HAS(op + text("B verdict"), "rounding");
-      for (const int tab : {1, 2, 0}) {
+      for (const int tab : {1, 2, 3, 4, 0}) {
         openTab(tab);
         window_->repaint();
       }
     }
+  }
+
+  void editingAStepAndTakingACure() {
+    openTab(3);
+    QTRY_VERIFY(window_->findChild<QWidget*>("cure shifted") != nullptr);
+    click("cure shifted");
+    QCOMPARE(session_->experiment().runs.back().recipe, "shifted");
+    type("recipe text", "y = x +");
+    VERIFY_HAS(text("recipe fault"), "line 1, column 8");
+    type("recipe text", "y = x * 0");
+    VERIFY_HAS(text("explanation"), "are wrong");
+  }
+
+  void anEdgeCaseLoadsOnAClick() {
+    click("B verdict");
+    openTab(4);
+    auto* table = find<QTableWidget>("edge cases");
+    QTRY_VERIFY(table->rowCount() > 1);
+    QCOMPARE(table->item(1, 0)->text(), "NaN *\nNaN *");
+    QTest::mouseClick(table->viewport(), Qt::LeftButton, {}, table->visualItemRect(table->item(1, 0)).center());
+    settle();
+    VERIFY_HAS(text("explanation"), "-inf - -inf");
+  }
+
+  void aSweepShowsWhereEachRunBreaks() {
+    type("x shape", "4 8");
+    openTab(5);
+    choose("knob", "offset");
+    QTRY_VERIFY_WITH_TIMEOUT(text("breaks").find("first wrong at offset") != std::string::npos, 30000);
+    VERIFY_HAS(text("breaks"), "within its budget throughout");
   }
 
   void paintingMasksACell() {

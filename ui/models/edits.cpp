@@ -20,27 +20,17 @@ Experiment startingExperiment() {
                    {.arithmetic = {DType::F16}, .backend = Backend::Vulkan}}};
 }
 
-std::vector<Pattern> patternsFor(const InputInfo& input) {
-  if (input.role == Role::Mask) return {Pattern::Causal, Pattern::Padding, Pattern::Random, Pattern::Constant};
-  if (input.role == Role::Indices) return {Pattern::Integers};
-  if (input.role == Role::Labels) return {Pattern::Spike, Pattern::Uniform};
-  if (input.name == "dy") return {Pattern::Normal, Pattern::Constant, Pattern::Spike};
-  return {Pattern::Normal, Pattern::Uniform, Pattern::Ramp, Pattern::Constant, Pattern::Spike};
-}
-
 void switchOp(Experiment& experiment, const std::string& name) {
   const Op& op = opNamed(name);
   // The first input carries over, whatever the two ops call it.
   if (auto first = experiment.inputs.extract(opNamed(experiment.op).inputs[0].name))
     experiment.inputs[op.inputs[0].name] = first.mapped();
 
-  experiment.op = op.name;
-  std::erase_if(experiment.inputs, [&](const auto& input) { return input.first != "dy" && !takes(op, input.first); });
-  for (const InputInfo& input : op.inputs) {
-    if (!input.optional)
-      experiment.inputs.try_emplace(input.name,
-                                    InputSpec{Generator{patternsFor(input)[0], {}, experiment.inputs.size() + 1}});
+  if (std::exchange(experiment.op, op.name) != op.name) {
+    for (Run& run : experiment.runs) run.formula.clear();
   }
+  std::erase_if(experiment.inputs, [&](const auto& input) { return input.first != "dy" && !takes(op, input.first); });
+  supplyInputs(experiment);
   std::erase_if(experiment.parameters, [&](const auto& entry) {
     return std::ranges::count(op.parameters, entry.first, &ParameterInfo::name) == 0;
   });

@@ -9,8 +9,7 @@ namespace ulp::ui {
 /// What the window opens on: naive softmax overflowing in f16, beside the stable one on both backends.
 Experiment startingExperiment();
 
-/// The generators that suit an input; the first is its default.
-std::vector<Pattern> patternsFor(const InputInfo& input);
+inline constexpr int mostRuns = 6;
 
 /// Keeps every input, parameter and recipe that the new op has too, and supplies what it lacks.
 void switchOp(Experiment& experiment, const std::string& name);

@@ -21,7 +21,7 @@ Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop)
   int rank = problem.first().rank();
   for (const Reference::Output& output : results[0].setting->reference.outputs())
     rank = std::max(rank, output.value->rank());
-  Snapshot snapshot{{}, Shape(rank, 0), problem.resolvedAxes()};
+  Snapshot snapshot{{}, Shape(rank, 0), problem.resolvedAxes(), experiment};
 
   std::vector<Layer> known;  // runs share inputs and references
   const auto layerOf = [&](const Tensor& given, const Shape& shape) {

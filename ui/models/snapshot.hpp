@@ -29,6 +29,7 @@ struct Snapshot {
   std::vector<Entry> runs;
   Shape shape;  ///< the largest extent of any layer, by axis
   Axes axes;
+  Experiment experiment;
 
   /// "naive, f16 in f16, CPU".
   [[nodiscard]] std::string describeRun(int run) const;

@@ -46,7 +46,7 @@ void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
   }
   plot_->yAxis->setScaleType(logarithmic ? QCPAxis::stLogarithmic : QCPAxis::stLinear);
   plot_->yAxis->setTicker(QSharedPointer<QCPAxisTicker>(logarithmic ? new QCPAxisTickerLog : new QCPAxisTicker));
-  plot_->yAxis->ticker()->setTickCount(3);
+  plot_->yAxis->ticker()->setTickCount(height() > 300 ? 8 : 3);
   plot_->yAxis->setNumberPrecision(4);
   plot_->replot(QCustomPlot::rpQueuedReplot);
 }
@@ -56,7 +56,7 @@ void Chart::showCurves(const std::vector<Series>& series, const QString& across,
   using Style = Series::Style;
   reset(across, up, logarithmic);
   QCPRange range(logarithmic ? leastUlps : 0, logarithmic ? 1 : 0);
-  double last = 0;
+  QCPRange span(0, 0);
   for (const Series& entry : series) {
     QCPGraph* graph = plot_->addGraph();
     for (size_t point = 0; point < entry.curve.values.size(); ++point) {
@@ -64,7 +64,7 @@ void Chart::showCurves(const std::vector<Series>& series, const QString& across,
       const double shown = std::clamp(value, logarithmic ? leastUlps : -mostPlotted, mostPlotted);
       graph->addData(entry.curve.positions[point], std::isfinite(value) ? shown : notANumber);
       if (std::isfinite(value)) range.expand(shown);
-      last = std::max(last, entry.curve.positions[point]);
+      span.expand(entry.curve.positions[point]);
     }
     // Wide pens are slow on long curves.
     const bool few = entry.curve.values.size() <= 48;
@@ -80,7 +80,7 @@ void Chart::showCurves(const std::vector<Series>& series, const QString& across,
   ticker->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
   plot_->xAxis->setTicker(ticker);
   plot_->xAxis->setNumberPrecision(9);
-  plot_->xAxis->setRange(-0.5, last + 0.5);
+  plot_->xAxis->setRange(span.lower - 0.5, span.upper + 0.5);
   for (const Series& entry : series) markSpecials(entry.curve);
   auto* cursor = new QCPItemStraightLine(plot_);
   cursor->point1->setCoords(marked, 1);

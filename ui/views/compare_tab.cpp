@@ -1,7 +1,5 @@
 #include "ui/views/compare_tab.hpp"
 
-#include <QHeaderView>
-
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -29,7 +27,7 @@ CompareTab::CompareTab(Session& session)
             new HeatMap(session, "difference")},
       figures_(named(plainLabel(), "comparison figures")),
       histogram_(new Chart("histogram")),
-      worst_(named(new QTableWidget(0, 4), "worst elements")) {
+      worst_(readOnlyTable("worst elements")) {
   const auto again = [this](int /*item*/) { refresh(); };
   first_ = choice("first", tr("What to compare"), {}, again);
   second_ = choice("second", tr("What to compare it with"), {}, again);
@@ -38,23 +36,13 @@ CompareTab::CompareTab(Session& session)
                    [this](int item) { this->session().look([=](Focus& focus) { focus.output = item; }); });
   figures_->setWordWrap(true);
   figures_->setIndent(8);
-  worst_->setFont(numberFont());
-  worst_->horizontalHeader()->setFont(smallFont());
-  worst_->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
-  worst_->verticalHeader()->hide();
-  worst_->verticalHeader()->setDefaultSectionSize(20);
-  worst_->setShowGrid(false);
-  worst_->setAlternatingRowColors(true);
-  worst_->setTabKeyNavigation(false);
-  worst_->setEditTriggers(QAbstractItemView::NoEditTriggers);
-  worst_->setSelectionBehavior(QAbstractItemView::SelectRows);
+  worst_->setColumnCount(4);
   const auto select = [this](int line) {
     this->session().look([&](Focus& focus) { focus.element = worstPlaces_.at(line); });
   };
   connect(worst_, &QTableWidget::cellClicked, this, select);
   connect(worst_, &QTableWidget::cellActivated, this, select);
   histogram_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
-  worst_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
 
   auto* layout = new QVBoxLayout(this);
   layout->addWidget(row({{output_, 1},

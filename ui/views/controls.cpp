@@ -1,6 +1,7 @@
 #include "ui/views/controls.hpp"
 
-#include <QAbstractItemView>
+#include <QHeaderView>
+#include <QTableWidget>
 
 #include "ui/plots/theme.hpp"
 
@@ -97,6 +98,33 @@ QWidget* column(std::initializer_list<QWidget*> widgets) {
   layout->setSpacing(4);
   for (QWidget* widget : widgets) layout->addWidget(widget);
   return holder;
+}
+
+void keepFirst(QWidget* holder, int count) {
+  while (holder->layout()->count() > count) {
+    const std::unique_ptr<QLayoutItem> item(holder->layout()->takeAt(count));
+    if (item->widget() == nullptr) continue;
+    item->widget()->hide();
+    item->widget()->deleteLater();
+  }
+}
+
+QTableWidget* readOnlyTable(const QString& name) {
+  QTableWidget* table = named(new QTableWidget, name);
+  table->setFont(numberFont());
+  table->horizontalHeader()->setFont(smallFont());
+  table->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
+  table->horizontalHeader()->setHighlightSections(false);
+  table->verticalHeader()->hide();
+  table->verticalHeader()->setDefaultSectionSize(20);
+  table->setShowGrid(false);
+  table->setWordWrap(false);
+  table->setAlternatingRowColors(true);
+  table->setTabKeyNavigation(false);
+  table->setEditTriggers(QAbstractItemView::NoEditTriggers);
+  table->setSelectionBehavior(QAbstractItemView::SelectRows);
+  table->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
+  return table;
 }
 
 QLabel* caption(const QString& text, bool strong) {

@@ -10,6 +10,8 @@
 
 // Small builders, so that every control has a name for tests and screen readers, and a tooltip.
 
+class QTableWidget;
+
 namespace ulp::ui {
 
 template <class Widget>
@@ -52,6 +54,11 @@ QToolButton* foldButton(const QString& name, const QString& tip, QWidget* folded
 /// A row without margins. Each widget comes with its stretch.
 QWidget* row(std::initializer_list<std::pair<QWidget*, int>> widgets);
 QWidget* column(std::initializer_list<QWidget*> widgets);
+
+/// Removes the rest later, since the control that asked for the change may be among them.
+void keepFirst(QWidget* holder, int count);
+
+QTableWidget* readOnlyTable(const QString& name);
 
 /// A caption in the panel's left column.
 QLabel* caption(const QString& text, bool strong = false);

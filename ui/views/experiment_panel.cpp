@@ -8,17 +8,6 @@
 namespace ulp::ui {
 namespace {
 
-constexpr int mostRuns = 6;
-
-/// Later, since the control that asked for the change may be among them.
-void keepFirst(QWidget* holder, int count) {
-  while (holder->layout()->count() > count) {
-    const std::unique_ptr<QLayoutItem> item(holder->layout()->takeAt(count));
-    item->widget()->hide();
-    item->widget()->deleteLater();
-  }
-}
-
 QWidget* heading(const QString& text) {
   auto* rule = new QFrame;
   rule->setFrameStyle(QFrame::HLine | QFrame::Plain);

@@ -16,9 +16,12 @@
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/compare_tab.hpp"
+#include "ui/views/edges_tab.hpp"
 #include "ui/views/element_panel.hpp"
 #include "ui/views/experiment_panel.hpp"
 #include "ui/views/output_tab.hpp"
+#include "ui/views/steps_tab.hpp"
+#include "ui/views/sweep_tab.hpp"
 #include "ui/views/value_dialogs.hpp"
 #include "ui/views/verdict_banner.hpp"
 #include "ui/views/view_bar.hpp"
@@ -26,7 +29,7 @@
 namespace ulp::ui {
 namespace {
 
-enum Tab { Values, Compare, Gradient };
+enum Tab { Values, Compare, Gradient, Steps };
 
 QScrollArea* scrolling(QWidget* content, int width) {
   auto* area = new QScrollArea;
@@ -68,18 +71,26 @@ QWidget* MainWindow::makeCentre() {
   tabs_->addTab(new OutputTab(session_, "values", false), tr("Values"));
   tabs_->addTab(compare_, tr("Compare"));
   tabs_->addTab(new OutputTab(session_, "gradient", true), tr("Gradient"));
+  tabs_->addTab(new StepsTab(session_), tr("Steps"));
+  auto* edges = new EdgesTab(session_);
+  tabs_->addTab(edges, tr("Edge cases"));
+  tabs_->addTab(new SweepTab(session_), tr("Sweep"));
+  connect(edges, &EdgesTab::loaded, this, [this] { tabs_->setCurrentIndex(Values); });
   for (int tab = 0; tab < tabs_->count(); ++tab) {
     tabs_->widget(tab)->setBackgroundRole(QPalette::Base);
     tabs_->widget(tab)->setAutoFillBackground(true);
   }
   connect(tabs_, &QTabWidget::currentChanged, this, [this](int tab) {
-    if (tab != Compare)
+    if (tab == Values || tab == Gradient)
       session_.look([=](Focus& focus) { focus.output = tab == Values ? 0 : std::max(focus.output, 1); });
   });
   auto* banner = new VerdictBanner(session_);
-  connect(banner, &VerdictBanner::revealed, this,
-          [this](int output) { tabs_->setCurrentIndex(output == 0 ? Values : Gradient); });
-  QWidget* centre = column({banner, tabs_, new ViewBar(session_)});
+  connect(banner, &VerdictBanner::revealed, this, [this](int output, bool blamed) {
+    tabs_->setCurrentIndex(blamed ? Steps : (output == 0 ? Values : Gradient));
+  });
+  auto* viewBar = new ViewBar(session_);
+  connect(tabs_, &QTabWidget::currentChanged, viewBar, [=](int tab) { viewBar->setVisible(tab < Steps); });
+  QWidget* centre = column({banner, tabs_, viewBar});
   dynamic_cast<QBoxLayout&>(*centre->layout()).setStretch(1, 1);
   return centre;
 }

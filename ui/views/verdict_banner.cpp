@@ -20,7 +20,8 @@ VerdictBanner::VerdictBanner(Session& session)
     : LiveView(session),
       chipRow_(new QHBoxLayout),
       sentence_(named(plainLabel(tr("Computing…")), "explanation")),
-      showMe_(named(new QPushButton(tr("Show me")), "show me", tr("Select the element that this is about"))) {
+      showMe_(
+          named(new QPushButton(tr("Show me")), "show me", tr("Go to the element and the step that this is about"))) {
   sentence_->setWordWrap(true);
   sentence_->setTextInteractionFlags(Qt::TextSelectableByMouse);
   sentence_->setAlignment(Qt::AlignTop);
@@ -71,8 +72,9 @@ void VerdictBanner::present(const Snapshot& snapshot, const Focus& focus) {
 void VerdictBanner::reveal() {
   const auto snapshot = session().snapshot();
   if (!snapshot) return;
-  const auto output = static_cast<int>(snapshot->runs[session().focus().run].result.culpritOutput);
-  emit revealed(output);
+  const RunResult& result = snapshot->runs[session().focus().run].result;
+  const auto output = static_cast<int>(result.culpritOutput);
+  emit revealed(output, !result.culpritStep.source.empty());
   session().look([&](Focus& focus) {
     focus.element = snapshot->focusOf(focus.run);
     focus.output = output;

@@ -15,7 +15,8 @@ class VerdictBanner : public LiveView {
   explicit VerdictBanner(Session& session);
 
  signals:
-  void revealed(int output);
+  /// `blamed` says that one step is at fault.
+  void revealed(int output, bool blamed);
 
  protected:
   void present(const Snapshot& snapshot, const Focus& focus) override;

@@ -1,0 +1,81 @@
+#include "engine/analysis/cure.hpp"
+
+#include <bit>
+
+namespace ulp {
+namespace {
+
+constexpr size_t mostWidened = 7;  // 2^7 subsets
+constexpr size_t batch = 4;        // runs whose outputs are held at once
+
+/// Those of `trials` that reach the best verdict, if it is acceptable and better than `toBeat`.
+std::vector<Cure> best(Experiment experiment, std::vector<Cure> trials, Verdict toBeat, const std::stop_token& stop) {
+  Verdict lowest = Verdict::Wrong;
+  for (size_t first = 0; first < trials.size(); first += batch) {
+    experiment.runs.clear();
+    for (size_t index = first; index < std::min(first + batch, trials.size()); ++index)
+      experiment.runs.push_back(trials[index].run);
+    size_t index = first;
+    for (const RunResult& result : inspect(experiment, {.explain = false}, stop)) {
+      lowest = std::min(lowest, trials[index++].verdict = result.ran() ? result.verdict : Verdict::Wrong);
+    }
+  }
+  std::erase_if(trials, [&](const Cure& trial) {
+    return trial.verdict > std::min(lowest, Verdict::Imprecise) || trial.verdict >= toBeat;
+  });
+  return trials;
+}
+
+/// The recipe with the steps in `chosen`, a bit for each of `plain`, computed in `wide`.
+Cure widened(const Run& run, const Recipe& recipe, const std::vector<const Statement*>& plain, unsigned chosen,
+             DType wide) {
+  Cure cure{"", run};
+  std::vector<std::string> names;
+  cure.run.formula = joined(recipe.statements, "\n", [&](const Statement& step) {
+    const auto place = std::ranges::find(plain, &step) - plain.begin();
+    if (place == std::ssize(plain) || (chosen >> place & 1U) == 0) return step.source;
+    names.push_back(joined(step.targets));
+    return fmt::format("{}: {} {}", names.back(), nameOf(wide), step.source.substr(step.source.find('=')));
+  });
+  cure.description = fmt::format("{} in {}", joined(names), nameOf(wide));
+  return cure;
+}
+
+}  // namespace
+
+std::vector<Cure> findCures(const Experiment& experiment, const RunResult& result, const std::stop_token& stop) {
+  if (!result.ran() || result.verdict == Verdict::Rounding) return {};
+  const Op& op = *result.setting->problem.op;
+  Run base = result.run;
+  base.arithmetic = result.arithmetic;
+  std::vector<Cure> trials;
+  for (const Recipe& recipe : op.recipes) {
+    if (recipe.isModel()) continue;
+    trials.push_back({recipe.name, base});
+    trials.back().run.recipe = recipe.name;
+    trials.back().run.formula.clear();
+  }
+  std::vector<Cure> cures = best(experiment, trials, result.verdict, stop);
+  if (result.arithmetic.compute == DType::F64) return cures;
+
+  const Recipe recipe = recipeOf(op, base);
+  std::vector<const Statement*> plain;
+  for (const Statement& step : recipe.statements) {
+    const bool computes = !step.targets.empty() && step.value.kind != Syntax::Kind::Lambda;
+    if (computes && step.dtype.empty() && plain.size() < mostWidened) plain.push_back(&step);
+  }
+  const DType wide = isNarrow(*result.arithmetic.compute) ? DType::F32 : DType::F64;
+  for (int count = 1; count <= std::ssize(plain); ++count) {
+    trials.clear();
+    for (unsigned chosen = 1; chosen < 1U << plain.size(); ++chosen) {
+      if (std::popcount(chosen) == count) trials.push_back(widened(base, recipe, plain, chosen, wide));
+    }
+    if (const auto found = best(experiment, trials, result.verdict, stop); !found.empty()) {
+      cures.push_back(found[0]);
+      break;
+    }
+  }
+  return cures;
+}
+
+}  // namespace ulp

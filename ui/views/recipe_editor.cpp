@@ -1,0 +1,75 @@
+#include "ui/views/recipe_editor.hpp"
+
+#include <QAbstractItemView>
+#include <QCompleter>
+#include <QKeyEvent>
+#include <QSyntaxHighlighter>
+
+#include "engine/recipe/interpreter.hpp"
+#include "ui/plots/theme.hpp"
+#include "ui/views/controls.hpp"
+
+namespace ulp::ui {
+namespace {
+
+class Highlighter : public QSyntaxHighlighter {
+ public:
+  using QSyntaxHighlighter::QSyntaxHighlighter;
+
+ protected:
+  void highlightBlock(const QString& line) override {
+    static const QRegularExpression calls(R"(\b\w+(?=\())");
+    static const QRegularExpression numbers(R"(\b(\d[\d.]*(e[-+]?\d+)?|inf|nan|pi|lowest|largest|tiny)\b)");
+    static const QRegularExpression words(R"(\b(if|else|and|or|not|lambda|assert|b?f16|f32|f64|e4m3|e5m2)\b)");
+    static const QRegularExpression remarks(R"(#.*|"[^"]*")");
+    for (const auto& [pattern, colour] : {std::pair(&calls, runColour(1)),
+                                          {&numbers, runColour(0)},
+                                          {&words, verdictColour(Verdict::Convention)},
+                                          {&remarks, faintColour()}}) {
+      for (const auto& match : pattern->globalMatch(line))
+        setFormat(static_cast<int>(match.capturedStart()), static_cast<int>(match.capturedLength()), colour);
+    }
+  }
+};
+
+}  // namespace
+
+RecipeEditor::RecipeEditor() : completer_(new QCompleter(listOf(functionNames()), this)) {
+  QFont font = numberFont();
+  font.setPointSizeF(font.pointSizeF() + 1);
+  setFont(font);
+  setTabChangesFocus(true);
+  new Highlighter(document());
+  completer_->setWidget(this);
+  connect(completer_, qOverload<const QString&>(&QCompleter::activated), this,
+          [this](const QString& name) { insertPlainText(name.mid(wordBeforeCursor().size()) + "("); });
+  connect(this, &QPlainTextEdit::textChanged, this, [this] {
+    if (!showing_ && document()->isModified()) emit edited(toPlainText());
+  });
+}
+
+void RecipeEditor::showRecipe(const QString& text) {
+  if (text == toPlainText()) return;
+  showing_ = true;
+  setPlainText(text);
+  showing_ = false;
+}
+
+QString RecipeEditor::wordBeforeCursor() const {
+  static const QRegularExpression word(R"(\w*$)");
+  return word.match(textCursor().block().text().left(textCursor().positionInBlock())).captured();
+}
+
+void RecipeEditor::keyPressEvent(QKeyEvent* event) {
+  const bool chooses = event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter || event->key() == Qt::Key_Tab ||
+                       event->key() == Qt::Key_Escape;
+  if (completer_->popup()->isVisible() && chooses) return event->ignore();
+  QPlainTextEdit::keyPressEvent(event);
+  completer_->setCompletionPrefix(wordBeforeCursor());
+  if (event->text().isEmpty() || wordBeforeCursor().size() < 3 || completer_->completionCount() == 0)
+    return completer_->popup()->hide();
+  completer_->popup()->setCurrentIndex(completer_->completionModel()->index(0, 0));
+  completer_->complete(cursorRect().adjusted(0, 0, 160, 0));
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,152 @@
+#include "ui/views/steps_tab.hpp"
+
+#include <QHeaderView>
+#include <QPushButton>
+#include <cmath>
+
+#include "ui/models/edits.hpp"
+#include "ui/plots/theme.hpp"
+
+namespace ulp::ui {
+namespace {
+
+QString errorText(double ulps) { return std::isfinite(ulps) ? qt(formatUlps(ulps)) : "∞"; }
+
+QStringList cellsOf(const StepReport& step) {
+  const Summary& summary = step.summary;
+  QStringList holds;
+  if (summary.lowest <= summary.highest) holds << QString::number(summary.lowest, 'g', 3);
+  if (summary.lowest < summary.highest) holds[0] += " to " + QString::number(summary.highest, 'g', 3);
+  for (const std::string& special : specialCounts(summary)) holds << qt(special);
+  return {(step.label.derived ? "∂ " : "") + qt(excerpt(step.label.source)),
+          qt(nameOf(step.values.dtype())),
+          holds.join(", "),
+          errorText(step.madeUlps),
+          errorText(step.inheritedUlps),
+          qt(step.events)};
+}
+
+}  // namespace
+
+StepsTab::StepsTab(Session& session)
+    : LiveView(session),
+      editor_(named(new RecipeEditor, "recipe text", tr("Edit the steps; the run follows as you type"))),
+      fault_(faultLabel("recipe fault")),
+      table_(readOnlyTable("steps")),
+      values_(new Chart("step values")),
+      cures_(named(row({}), "cures")) {
+  table_->setColumnCount(6);
+  table_->setHorizontalHeaderLabels(
+      {tr("step (∂: its derived gradient)"), tr("dtype"), tr("holds"), tr("ULP made"), tr("inherited"), tr("events")});
+  table_->horizontalHeader()->setSectionResizeMode(QHeaderView::ResizeToContents);
+  table_->horizontalHeader()->setSectionResizeMode(0, QHeaderView::Stretch);
+  table_->setSelectionMode(QAbstractItemView::SingleSelection);
+  editor_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
+  cures_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+  auto* layout = new QVBoxLayout(this);
+  layout->addWidget(editor_, 3);
+  layout->addWidget(fault_);
+  layout->addWidget(table_, 4);
+  layout->addWidget(values_, 3);
+  layout->addWidget(cures_);
+  connect(table_, &QTableWidget::currentCellChanged, this, &StepsTab::presentValues);
+  connect(&session, &Session::edited, this, &StepsTab::showRecipe);
+  connect(editor_, &RecipeEditor::edited, this, [this](const QString& text) {
+    const size_t run = this->session().focus().run;
+    this->session().edit(tr("steps"), [&](Experiment& experiment) {
+      if (run >= experiment.runs.size()) return;
+      const std::string& listed = opNamed(experiment.op).recipe(experiment.runs[run].recipe).text;
+      // An emptied editor is a formula too, though it has no steps yet.
+      experiment.runs[run].formula = text.toStdString() == listed ? "" : (text.isEmpty() ? "\n" : text.toStdString());
+    });
+  });
+}
+
+void StepsTab::showRecipe() {
+  const Experiment& experiment = session().experiment();
+  const Run& run = experiment.runs[std::min<size_t>(session().focus().run, experiment.runs.size() - 1)];
+  editor_->showRecipe(qt(run.formula.empty() ? opNamed(experiment.op).recipe(run.recipe).text
+                                             : (run.formula == "\n" ? "" : run.formula)));
+}
+
+void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
+  const Snapshot::Entry& entry = snapshot.runs[focus.run];
+  showRecipe();
+  showFault(fault_, entry.result.failure);
+  table_->setEnabled(entry.result.ran());
+  const auto shown = session().snapshot();
+  const auto failed = [this](const std::exception& error) { showFault(fault_, error.what()); };
+  stepsJob_.cancel();
+  if (entry.result.ran()) {
+    const size_t output = std::min<size_t>(focus.output, entry.outputs.size() - 1);
+    const Shape& shape = entry.outputs[output].truth.tensor.shape();
+    stepsJob_.start(
+        [=, this, element = ravel(clampedTo(focus.element, shape), shape)](const std::stop_token& stop) {
+          return [this, steps = analyseSteps(shown->runs[focus.run].result, output, element, stop)] {
+            presentSteps(steps);
+          };
+        },
+        failed);
+  }
+  if (cured_.first.lock() == shown && cured_.second == focus.run) return;
+  cured_ = {shown, focus.run};
+  presentCures({}, false);
+  curesJob_.start(
+      [=, this](const std::stop_token& stop) {
+        const RunResult& result = shown->runs[focus.run].result;
+        return [this, cures = findCures(shown->experiment, result, stop),
+                needed = result.verdict != Verdict::Rounding] { presentCures(cures, needed); };
+      },
+      failed);
+}
+
+void StepsTab::presentSteps(const std::vector<StepReport>& steps) {
+  steps_ = steps;
+  int chosen = std::min(std::max(table_->currentRow(), 0), static_cast<int>(steps.size()) - 1);
+  table_->setRowCount(static_cast<int>(steps.size()));
+  for (int line = 0; line < table_->rowCount(); ++line) {
+    const StepReport& step = steps[line];
+    QString tip = tr("<pre>%1</pre>shape %2").arg(qt(step.label.source).toHtmlEscaped(), qt(describe(step.shape)));
+    if (std::isfinite(step.headroom)) tip += tr(", %1 doublings from overflow").arg(step.headroom, 0, 'f', 1);
+    QStringList cells = cellsOf(step);
+    if (step.atFault) cells[0].prepend("▶ ");
+    for (int cell = 0; cell < cells.size(); ++cell) {
+      auto* item = new QTableWidgetItem(cells[cell]);
+      item->setToolTip(tip);
+      if (step.atFault) item->setForeground(verdictColour(Verdict::Wrong));
+      table_->setItem(line, cell, item);
+    }
+    if (step.atFault) chosen = line;
+  }
+  table_->setCurrentCell(chosen, 0);
+  presentValues();
+}
+
+void StepsTab::presentValues() {
+  const int line = table_->currentRow();
+  const bool exists = line >= 0 && line < std::ssize(steps_);
+  values_->setVisible(exists);
+  if (!exists) return;
+  values_->showCurves({{curveOf(steps_[line].values, 1024), runColour(session().focus().run)}},
+                      tr("elements behind the selected slice"), tr("this step"), false, -1);
+}
+
+void StepsTab::presentCures(const std::vector<Cure>& cures, bool needed) {
+  keepFirst(cures_, 0);
+  auto& layout = dynamic_cast<QBoxLayout&>(*cures_->layout());
+  if (!needed) return layout.addWidget(faintLabel(" "));
+  layout.addWidget(
+      plainLabel(cures.empty() ? tr("No listed recipe or wider step cures this.") : tr("Tried, and better:")));
+  for (const Cure& cure : cures) {
+    auto* button = named(new QPushButton(qt(cure.description)), "cure " + qt(cure.description),
+                         tr("Its verdict is %1. Click to add it as a run.").arg(qt(verdictNames[cure.verdict])));
+    button->setEnabled(std::ssize(session().experiment().runs) < mostRuns);
+    layout.addWidget(button);
+    connect(button, &QPushButton::clicked, this, [this, cure] {
+      session().edit(tr("new run"), [&](Experiment& experiment) { experiment.runs.push_back(cure.run); });
+    });
+  }
+  layout.addStretch();
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <QTableWidget>
+
+#include "engine/analysis/cure.hpp"
+#include "engine/analysis/steps.hpp"
+#include "ui/plots/chart.hpp"
+#include "ui/views/controls.hpp"
+#include "ui/views/live_view.hpp"
+#include "ui/views/recipe_editor.hpp"
+
+namespace ulp::ui {
+
+/// The chosen run's recipe as editable text, what each step did on the selected slice, and what would cure it.
+class StepsTab : public LiveView {
+  Q_OBJECT
+
+ public:
+  explicit StepsTab(Session& session);
+
+ protected:
+  void present(const Snapshot& snapshot, const Focus& focus) override;
+
+ private:
+  void showRecipe();
+  void presentSteps(const std::vector<StepReport>& steps);
+  void presentValues();
+  void presentCures(const std::vector<Cure>& cures, bool needed);
+
+  RecipeEditor* editor_;
+  QLabel* fault_;
+  QTableWidget* table_;
+  Chart* values_;
+  QWidget* cures_;
+  std::vector<StepReport> steps_;
+  std::pair<std::weak_ptr<const Snapshot>, int> cured_;
+  LatestJob stepsJob_;
+  LatestJob curesJob_;
+};
+
+}  // namespace ulp::ui
