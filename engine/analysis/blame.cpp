@@ -162,8 +162,8 @@ class Tracer {
     if (std::abs(point.got) < format.smallestNormal() && exact != 0)
       return fmt::format("underflowed {}{}, where {}", format.name, place, sum);
     const bool absorbed = point.node->primitive == P::Sum || std::ranges::count(operands, point.got, &Point::got) > 0;
-    return fmt::format("{} in {}{}, where {} in place of {:.10g}", absorbed ? "absorbed small terms" : "rounded",
-                       format.name, place, sum, exact);
+    return fmt::format("{} in {}{}, where {} in place of {:.{}g}", absorbed ? "absorbed small terms" : "rounded",
+                       format.name, place, sum, exact, format.mantissaBits / 3 + 3);
   }
 
   [[nodiscard]] Cause sentence(const Point& point, const std::string& event) const {

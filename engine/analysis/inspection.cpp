@@ -33,12 +33,14 @@ std::string symptom(const RunResult& result, const std::stop_token& stop) {
   }
   const std::array<std::string_view, 4> states{"", "over the budget, though by little",
                                                "off where the op has no agreed value", "wrong"};
-  return fmt::format("{} of {} {} {}; {}{} is {} in place of {}", withThousands(tally.offenders),
-                     counted(got.size(), "element"), tally.offenders == 1 ? "is" : "are",
-                     states[static_cast<size_t>(tally.verdict)], name,
-                     got.rank() == 0 ? "" : describe(unravel(tally.culprit.element, got.shape())),
-                     shortestDecimal(got.dtype(), tally.culprit.got),
-                     std::isnan(tally.culprit.truth) ? "NaN" : fmt::format("{:.6g}", tally.culprit.truth));
+  return fmt::format(
+      "{} of {} {} {}; {}{} is {} in place of {}", withThousands(tally.offenders), counted(got.size(), "element"),
+      tally.offenders == 1 ? "is" : "are", states[static_cast<size_t>(tally.verdict)], name,
+      got.rank() == 0 ? "" : describe(unravel(tally.culprit.element, got.shape())),
+      shortestDecimal(got.dtype(), tally.culprit.got),
+      std::isnan(tally.culprit.truth)
+          ? "NaN"
+          : fmt::format("{:.{}g}", tally.culprit.truth, std::min(formatOf(got.dtype()).mantissaBits / 3 + 2, 17)));
 }
 
 std::string uncertifiedNote(int64_t count) {

@@ -31,6 +31,9 @@ struct Ranked {
   [[nodiscard]] double ceiling() const { return finding.ulps + doubt; }
 };
 
+/// Against a true 0, an ordinary f64 is more ULPs off than an f64 can count.
+double finiteUlps(long double ulps) { return std::fmin(static_cast<double>(ulps), formatOf(DType::F64).largest); }
+
 bool ranksHigher(const Ranked& a, const Ranked& b) {
   return std::pair(a.ceiling(), b.finding.element) > std::pair(b.ceiling(), a.finding.element);
 }
@@ -172,8 +175,7 @@ class Judge : public Observer {
     const bool finite = std::isfinite(got) && std::isfinite(sample.truth);
     const double ulp = ulpAt(output_.storage, truth);
     const long double error = finite ? std::abs(sample.got - sample.truth) : infinity;
-    const Finding finding{sample.element, got, truth,
-                          std::fmin(static_cast<double>(error / ulp), std::numeric_limits<double>::max())};
+    const Finding finding{sample.element, got, truth, finite ? finiteUlps(error / ulp) : infinity};
     if (finite) {
       ++share.tally.histogram[binOf(finding.ulps)];
       share.tally.sumUlps += finding.ulps;
@@ -229,9 +231,8 @@ class Judge : public Observer {
     for (size_t index = 0; index < refined.size(); ++index) {
       Finding& finding = *contenders[index];
       finding.truth = static_cast<double>(refined[index].value);
-      const double ulps = std::fmin(
-          static_cast<double>(std::abs(finding.got - refined[index].value) / ulpAt(output_.storage, finding.truth)),
-          std::numeric_limits<double>::max());
+      const double ulps =
+          finiteUlps(std::abs(finding.got - refined[index].value) / ulpAt(output_.storage, finding.truth));
       --total.tally.histogram[binOf(finding.ulps)];
       ++total.tally.histogram[binOf(ulps)];
       total.tally.sumUlps += ulps - std::exchange(finding.ulps, ulps);

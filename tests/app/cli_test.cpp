@@ -107,6 +107,7 @@ class CliTest : public QObject {
     QVERIFY(cli(QString("sweep softmax --in x=uniform(8) --over offset --recipe naive").split(' '))
                 .out.startsWith("first wrong at offset 128"));
     QVERIFY(cli(QString("sweep softmax --in x=normal(8)").split(' ')).out.startsWith("within its budget"));
+    VERIFY_HAS(cli({"sweep", "softmax", "--in", "x=constant(2)", "--recipe", "naive"}).out.toStdString(), "inf  wrong");
     VERIFY_HAS(cli({"sweep", "softmax", "--in", "x=[1,2]"}).error, "generator");
   }
 

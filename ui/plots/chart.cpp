@@ -74,8 +74,9 @@ void Chart::showCurves(const std::vector<Series>& series, const QString& across,
     if (entry.style == Style::Dots || few) graph->setScatterStyle({QCPScatterStyle::ssDisc, few ? 4.0 : 2.0});
   }
   if (range.size() == 0) range.upper = 1;
-  plot_->yAxis->setRange(range);
-  plot_->yAxis->scaleRange(1.14);
+  const double margin = logarithmic ? std::pow(range.upper / range.lower, 0.07) : 0.07 * range.size();
+  plot_->yAxis->setRange(logarithmic ? QCPRange(range.lower / margin, range.upper * margin)
+                                     : QCPRange(range.lower - margin, range.upper + margin));
   auto ticker = QSharedPointer<QCPAxisTickerFixed>::create();
   ticker->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
   plot_->xAxis->setTicker(ticker);
