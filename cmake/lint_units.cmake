@@ -23,7 +23,7 @@ foreach(index RANGE ${last})
   set(unit ${BUILD}/lint/${unit}.cpp)
   if(NOT EXISTS ${unit})
     string(REPLACE ${source} ${unit} entry "${entry}")
-    string(REGEX REPLACE " -Winvalid-pch -include [^ ]*" "" entry "${entry}")
+    string(REGEX REPLACE " -Winvalid-pch -include [^ ]*| -fsched[a-z-]*" "" entry "${entry}")  # for GCC only
     string(APPEND entries ",${entry}")
   endif()
   file(APPEND ${unit} "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")

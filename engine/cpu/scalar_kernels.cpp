@@ -52,7 +52,7 @@ void joinLanes(const Call& call) {
     T total = joinedFrom<T, Operation>(lanes);
     if constexpr (Operation == Primitive::Maximum) {  // apart, so that both loops are free of branches
       int nans = 0;
-      for (int64_t lane = 0; lane < blockLength; ++lane) nans += lanes[lane] != lanes[lane] ? 1 : 0;
+      for (int64_t lane = 0; lane < blockLength; ++lane) nans += std::isnan(lanes[lane]) ? 1 : 0;
       if (nans > 0) total = std::numeric_limits<T>::quiet_NaN();
     }
     std::fill_n(reinterpret_cast<T*>(call.out) + block, blockLength, total);
