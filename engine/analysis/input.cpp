@@ -67,7 +67,7 @@ InputSpec parseSource(const std::string& text) {
   std::error_code ignored;
   if (std::filesystem::exists(text, ignored) || lowerCase(text).ends_with(".npy")) return loadInput(text);
   if (const auto generator = parseGenerator(text)) return {*generator};
-  if (text.find_first_of("[, ") != std::string::npos || parseNumber(text) || text == "true" || text == "false")
+  if (text.find_first_of("[,; \t\r\n") != std::string::npos || parseNumber(text) || text == "true" || text == "false")
     return {parseLiteral(text)};
   throw Error("'{}' is neither a file, nor a literal such as [1,2], nor a generator ({})", excerpt(text),
               joined(patternNames.words));

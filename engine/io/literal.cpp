@@ -65,7 +65,9 @@ class LiteralReader {
 };
 
 std::string bracketed(std::string_view text) {
-  std::vector<std::string_view> lines = split(text, '\n');
+  std::string plain(text);
+  std::ranges::replace(plain, '\r', '\n');
+  std::vector<std::string_view> lines = split(plain, '\n');
   std::erase_if(lines,
                 [](std::string_view line) { return line.find_first_not_of(separators) == std::string_view::npos; });
   // 1,5 between tabs is one number in many countries and two in others.
@@ -91,7 +93,7 @@ Tensor parseLiteral(std::string_view text) {
       (text.starts_with("tensor(") || text.starts_with("array("))) {
     text = text.substr(open, text.rfind(']') - open + 1);
   }
-  if (text.starts_with('[') || text.find_first_of(" \t\n,;") == std::string_view::npos)
+  if (text.starts_with('[') || text.find_first_of(" \t\r\n,;") == std::string_view::npos)
     return LiteralReader(text).read();
   return LiteralReader(bracketed(text)).read();
 }

@@ -53,9 +53,9 @@ class ReadingTest : public QObject {
                                     std::string("[[+1.5,-2.25,-Infinity],[4.,.5,6e0],]"),
                                     std::string("\xEF\xBB\xBF"
                                                 "1.5\t-2.25\t-INF\r\n\r\n4\t0.5\t6\r\n"),
-                                    std::string("1.5; -2.25; -inf\n4; 0.5; 6")}) {
+                                    std::string("1.5;-2.25;-inf\r4;0.5;6")}) {
       QCOMPARE(parseLiteral(text).shape(), Shape({2, 3}));
-      VERIFY_CLEAN(differenceOf(parseLiteral(text).values(), sample));
+      VERIFY_CLEAN(differenceOf(realise(parseSource(text), DType::F32).values(), sample));
     }
     QCOMPARE(parseLiteral("[True, false]").dtype(), DType::Bool);
     const std::map<std::string, std::string> refusals{{contentsOf("elided_print.txt"), "leaves values out"},
