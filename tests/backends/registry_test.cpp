@@ -31,7 +31,9 @@ std::string checkAgainstOracle(const RunResult& result, double ulps, bool budget
       const auto wanted = static_cast<double>(truth[index].at(element));
       const double allowed = ulps * ulpAt(storage, wanted) + ulpAt(got.dtype(), wanted) / 2 +
                              (budgeted ? result.setting->truths[index].budget.at(element) : 0);
-      if (std::abs(got.at(element) - truth[index][element]) <= allowed) continue;
+      if (std::isinf(wanted) ? sameValue(got.at(element), roundTo(got.dtype(), wanted))
+                             : std::abs(got.at(element) - truth[index][element]) <= allowed)
+        continue;
       return fmt::format("{} in {} on {}: element {} of output {} is {} in place of {}",
                          result.setting->problem.op->name, nameOf(storage), backendNames[result.run.backend], element,
                          index, got.at(element), wanted);
@@ -77,13 +79,17 @@ class RegistryTest : public QObject {
     if (op.name.starts_with("masked")) experiment.inputs["dy"] = experiment.inputs["mask"];
     if (std::ranges::count(op.parameters, "fill", &ParameterInfo::name) > 0) experiment.parameters["fill"] = "-inf";
     for (const Recipe& recipe : op.recipes) {
-      experiment.runs = everyBackend({recipe.name, "", {DType::F32}});
-      for (const DType dtype : {DType::F64, DType::F16, DType::BF16})
-        experiment.runs.push_back({recipe.name, "", {dtype}});
-      for (const RunResult& result : inspect(experiment)) {
+      experiment.runs.clear();
+      for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16}) {
+        std::ranges::copy(everyBackend({recipe.name, "", {dtype}}), std::back_inserter(experiment.runs));
+      }
+      for (const RunResult& result : inspect(experiment, {.explain = false})) {
         if (result.arithmetic.storage != DType::F32 && result.failure.find("takes only") != std::string::npos) continue;
         VERIFY_CLEAN(result.failure);
-        QVERIFY2(result.verdict <= Verdict::Imprecise, (recipe.name + ": " + result.explanation).c_str());
+        QVERIFY2(result.verdict <= Verdict::Imprecise,
+                 fmt::format("{} in {} on {}", recipe.name, nameOf(*result.arithmetic.storage),
+                             backendNames[result.run.backend])
+                     .c_str());
       }
     }
   }

@@ -102,8 +102,19 @@ Number geluTanh(const Number& x) {
   return x / 2 * (1 + tanh(sqrt(2 / Number::parse("pi")) * (x + Number::parse("0.044715") * x * x * x)));
 }
 
-// The softmax family has an oracle of its own.
+Formula softmaxForm(bool logarithmic) {
+  return [=](const Inputs& in, size_t r) {
+    const Row& x = in.at("x")[r];
+    const Row p = softmaxOf(x, in.contains("mask") ? in.at("mask")[r] : Row(x.size(), 1));
+    return rowOf(x.size(), [&](size_t i) { return logarithmic ? log(p[i]) : p[i]; });
+  };
+}
+
 const std::map<std::string, Formula> formulas{
+    {"softmax", softmaxForm(false)},
+    {"masked_softmax", softmaxForm(false)},
+    {"log_softmax", softmaxForm(true)},
+    {"masked_log_softmax", softmaxForm(true)},
     {"sigmoid", elementwise([](const Number& x) { return 1 / (1 + exp(-x)); })},
     {"silu", elementwise([](const Number& x) { return x / (1 + exp(-x)); })},
     {"softplus", elementwise([](const Number& x) { return log(1 + exp(x)); })},
@@ -154,7 +165,9 @@ std::vector<std::vector<long double>> oracleOutputs(const Problem& problem) {
     const Number usual = std::exchange(entry, entry + step);
     const Row y = result();
     entry = usual;
-    return total(y.size(), [&](size_t i) { return y[i] * problem.inputs.at("dy").at(static_cast<int64_t>(i)); });
+    return total(y.size(), [&](size_t i) {
+      return isinf(y[i]) ? Number(0) : y[i] * problem.inputs.at("dy").at(static_cast<int64_t>(i));
+    });
   };
   std::vector<std::vector<long double>> outputs(1);
   for (const Number& value : result()) outputs[0].push_back(static_cast<long double>(value));

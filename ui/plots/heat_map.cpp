@@ -43,7 +43,7 @@ int64_t tickStep(double atLeast) {
 
 QString tickLabel(int64_t index) {
   if (index >= 1'000'000 && index % 100'000 == 0) return QString("%1M").arg(static_cast<double>(index) / 1e6);
-  return index >= 10'000 && index % 1000 == 0 ? QString("%1k").arg(index / 1000) : QString::number(index);
+  return index >= 1000 && index % 1000 == 0 ? QString("%1k").arg(index / 1000) : QString::number(index);
 }
 
 }  // namespace
@@ -212,7 +212,7 @@ void HeatMap::drawAxes(QPainter& painter) const {
     forEachTick(first.x(), first.width(), area.left(), area.right(), extents().width() > 9999 ? 56 : 30,
                 [&](double x, const QString& label) {
                   painter.drawLine(QLineF(x, area.bottom(), x, area.bottom() + 3));
-                  painter.drawText(QRectF(std::min(x, width() - 12.0) - 40, area.bottom() + 3, 80, 14), Qt::AlignCenter,
+                  painter.drawText(QRectF(std::min(x, width() - 15.0) - 40, area.bottom() + 3, 80, 14), Qt::AlignCenter,
                                    label);
                 });
     painter.drawText(QRectF(area.left(), area.bottom() + 16, area.width(), 14), Qt::AlignCenter,
