@@ -1,11 +1,13 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+add_compile_options(-O1)
+
 add_library(options STATIC options.cpp)
 target_compile_definitions(options PRIVATE ULPSCOPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(options PUBLIC engine PRIVATE CLI11::CLI11)
 
-add_executable(ulpscope-cli cli.cpp)
+add_executable(ulpscope-cli cli/main.cpp cli/judging.cpp cli/listings.cpp cli/surveys.cpp)
 target_link_libraries(ulpscope-cli PRIVATE options nlohmann_json::nlohmann_json)
 
 add_executable(ulpscope window.cpp)

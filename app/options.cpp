@@ -1,6 +1,7 @@
 #include "app/options.hpp"
 
 #include <CLI/CLI.hpp>
+#include "engine/analysis/experiment_file.hpp"
 
 namespace ulp {
 namespace {
@@ -35,6 +36,11 @@ void addChoice(CLI::App& app, const std::string& flag, Target& target, const Nam
       ->type_name(joined(names.words, "|"));
 }
 
+void addDeviceOption(CLI::App& app, Run& run) {
+  app.add_option_function<int>(
+      "--device", [&](int index) { run.vulkan.device = index; }, "A Vulkan device's index; by default the best");
+}
+
 void addBackendOptions(CLI::App& app, Run& run) {
   addChoice(app, "--dtype", run.arithmetic.storage, floatNames,
             "Storage; by default the first input's own, f32 for text");
@@ -48,17 +54,14 @@ void addBackendOptions(CLI::App& app, Run& run) {
                "Compute (x + a) + b as x + (a + b), and likewise products");
   addChoice(app, "--backend", run.backend, backendNames, "Where to run");
   addChoice(app, "--math", run.vulkan.math, mathNames, "Vulkan's elementary functions: ours or the driver's");
-  app.add_option_function<int>(
-      "--device", [&](int index) { run.vulkan.device = index; }, "A Vulkan device's index; by default the best");
+  addDeviceOption(app, run);
 }
 
-void addExperimentOptions(CLI::App& app, Experiment& experiment) {
-  Run& run = experiment.runs[0];
-  app.add_option("OP", experiment.op, "The op; `list` shows them")->required();
+void addProblemOptions(CLI::App& app, Experiment& experiment) {
   addAssignments(
       app, "--in", "NAME=SOURCE",
-      "An input: a .npy file, a literal such as [[1,-inf],[2,3]], or a generator such as normal(64,256). Give dy for "
-      "gradients",
+      "An input: a file, FILE:NAME, a literal such as [[1,-inf],[2,3]], or a generator such as normal(64,256). Give dy "
+      "for gradients",
       [&](const std::string& name, const std::string& source) { experiment.inputs[name] = parseSource(source); });
   addAssignments(app, "--view", "NAME=FORMULA", "A view on an input, such as x=transpose(x)",
                  [&](const std::string& name, const std::string& view) {
@@ -69,59 +72,146 @@ void addExperimentOptions(CLI::App& app, Experiment& experiment) {
                  [&](const std::string& name, const std::string& value) { experiment.parameters[name] = value; });
   app.add_option("--axis", experiment.axes, "-1 by default; several as 0,2; all; none");
   app.add_flag("--keepdims", experiment.keepDims, "Keep reduced axes");
+}
+
+void addRecipeOptions(CLI::App& app, Run& run) {
   CLI::Option* recipe = app.add_option("--recipe", run.recipe, "stable by default");
   app.add_option("--formula", run.formula, "Your own steps for OP, parted by ; or newlines")->excludes(recipe);
   addBackendOptions(app, run);
 }
 
-void addRunOptions(CLI::App& app, Command& command) {
-  addExperimentOptions(app, command.experiment);
+void addGotOption(CLI::App& app, Run& run) {
+  addAssignments(app, "--got", "NAME=SOURCE", "An output made elsewhere: y, or a gradient such as dx",
+                 [&](const std::string& name, const std::string& source) { run.brought[name] = parseSource(source); });
+}
+
+/// The options that describe an experiment go into a group, since a saved experiment takes none of them.
+CLI::App& addExperimentOptions(CLI::App& verb, Experiment& experiment) {
+  verb.add_option("OP", experiment.op, "The op, which `list` shows, or a saved .ulpscope file")->required();
+  CLI::App* group = verb.add_option_group("Experiment");
+  addProblemOptions(*group, experiment);
+  verb.parse_complete_callback([&experiment, group] {
+    if (!isExperimentPath(experiment.op)) return;
+    if (group->count_all() > 0) throw Error("a saved experiment takes no options that would change it");
+    experiment = openExperiment(experiment.op);
+  });
+  return *group;
+}
+
+void addJudgingOptions(CLI::App& app, Command& command) {
   app.add_option("--out", command.outputFolder, "Write y.npy and each dNAME.npy there")->type_name("DIR");
-  app.add_flag("--steps", command.steps, "Show each step on the worst slice, and what would cure it");
+  app.add_option("--save", command.outputFile, "Save the experiment, to open in the window")
+      ->type_name("FILE.ulpscope");
+  app.add_option("--reproducer", command.reproducerFolder, "Write the worst slice and a PyTorch script there")
+      ->type_name("DIR");
   app.add_option("--repeat", command.repeat, "Time this many warm runs and report the medians")
       ->check(CLI::Range(1, 100000));
   app.add_option("--threads", command.threads, "Use at most this many threads")->check(CLI::Range(1, 4096));
 }
 
-}  // namespace
-
-Command parseCommand(std::vector<std::string> arguments) {
-  Command command;
-  command.experiment.runs.emplace_back();
-  CLI::App app("Shows what a tensor op computed, what it should have, and which step made the difference.",
-               "ulpscope-cli");
+/// The help text, if that was asked for.
+std::string parse(CLI::App& app, std::vector<std::string> arguments) {
   app.set_version_flag("--version", "Ulpscope " ULPSCOPE_VERSION);
-  app.require_subcommand(0, 1);
-  const auto addVerb = [&](const std::string& name, Command::Verb verb, const std::string& help) {
-    CLI::App* sub = app.add_subcommand(name, help)->callback([&command, verb] { command.verb = verb; });
-    sub->add_flag("--json", command.json, "Print one JSON object");
-    return sub;
-  };
-  addRunOptions(*addVerb("run", Command::Verb::Run, "Compute an op and judge the result"), command);
-  CLI::App* sweep = addVerb("sweep", Command::Verb::Sweep, "Find where a run breaks as its input grows");
-  addExperimentOptions(*sweep, command.experiment);
-  addChoice(*sweep, "--over", command.knob, knobNames, "What to vary in the first input");
-  CLI::App* edges = addVerb("edges", Command::Verb::Edges, "Put edge cases through every recipe of an op");
-  edges->add_option("OP", command.experiment.op)->required();
-  addBackendOptions(*edges, command.experiment.runs[0]);
-  CLI::App* show = addVerb("show", Command::Verb::Show, "Describe a tensor");
-  show->add_option("SOURCE", command.subject, "A .npy file, a literal or a generator")->required();
-  show->add_option("--out", command.outputFolder, "Write x.npy there")->type_name("DIR");
-  addVerb("list", Command::Verb::List, "List the ops, or one op's recipes in full")->add_option("OP", command.subject);
-  addVerb("devices", Command::Verb::Devices, "List the Vulkan devices");
-  if (!arguments.empty() && !arguments[0].starts_with('-') &&
-      app.get_subcommands([&](const CLI::App* sub) { return sub->check_name(arguments[0]); }).empty()) {
-    throw Error("unknown command '{}' (see --help)", excerpt(arguments[0]));
-  }
   try {
     std::ranges::reverse(arguments);
     app.parse(arguments);
-    if (command.verb == Command::Verb::Help) command.subject = app.help();
+    return "";
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() != 0) throw Error("{} (see --help)", error.what());
     std::ostringstream text;
     app.exit(error, text);
-    return {Command::Verb::Help, text.str()};
+    return text.str();
+  }
+}
+
+void addVerbs(CLI::App& app, Command& command) {
+  Run& first = command.experiment.runs.emplace_back();
+  const auto addVerb = [&](const std::string& name, Command::Verb verb, const std::string& help) -> CLI::App& {
+    CLI::App* sub = app.add_subcommand(name, help)->final_callback([&command, verb] { command.verb = verb; });
+    sub->add_flag("--json", command.json, "Print one JSON object");
+    return *sub;
+  };
+  CLI::App& run = addVerb("run", Command::Verb::Run, "Compute an op and judge the result");
+  addRecipeOptions(addExperimentOptions(run, command.experiment), first);
+  addJudgingOptions(run, command);
+  run.add_flag("--steps", command.steps, "Show each step on the worst slice, and what would cure it");
+  run.add_flag("--glsl", command.glsl, "Show the generated shaders");
+
+  CLI::App& check = addVerb("check", Command::Verb::Check, "Judge an output made elsewhere, and name its fault");
+  CLI::App& checked = addExperimentOptions(check, command.experiment);
+  addGotOption(checked, first);
+  addRecipeOptions(checked, first);
+  addJudgingOptions(check, command);
+
+  CLI::App& sweep = addVerb("sweep", Command::Verb::Sweep, "Find where a run breaks as its input grows");
+  addRecipeOptions(addExperimentOptions(sweep, command.experiment), first);
+  addChoice(sweep, "--over", command.knob, knobNames, "What to vary in the first input");
+
+  CLI::App& edges = addVerb("edges", Command::Verb::Edges, "Put edge cases through every recipe of an op");
+  edges.add_option("OP", command.experiment.op)->required();
+  addBackendOptions(edges, first);
+
+  CLI::App& show = addVerb("show", Command::Verb::Show, "Describe a tensor, or list those in a file");
+  show.add_option("SOURCE", command.subject, "A file, FILE:NAME, a literal or a generator")->required();
+  addChoice(show, "--dtype", first.arithmetic.storage, floatNames,
+            "Round it to this; by default its own, f32 for text");
+  show.add_option("--out", command.outputFolder, "Write x.npy there")->type_name("DIR");
+  show.add_option("--to", command.outputFile, "Write it as .npy, .csv or .tsv")->type_name("FILE");
+
+  addVerb("list", Command::Verb::List, "List the ops, or one op's recipes in full").add_option("OP", command.subject);
+
+  CLI::App& devices = addVerb("devices", Command::Verb::Devices, "List the Vulkan devices");
+  devices.add_flag("--report", command.report, "Measure what a device's own arithmetic does");
+  addDeviceOption(devices, first);
+}
+
+}  // namespace
+
+Command parseCommand(const std::vector<std::string>& arguments) {
+  Command command;
+  CLI::App app("Shows what a tensor op computed, what it should have, and which step made the difference.",
+               "ulpscope-cli");
+  app.require_subcommand(0, 1);
+  addVerbs(app, command);
+  if (!arguments.empty() && !arguments[0].starts_with('-') &&
+      app.get_subcommands([&](const CLI::App* sub) { return sub->check_name(arguments[0]); }).empty()) {
+    throw Error("unknown command '{}' (see --help)", excerpt(arguments[0]));
+  }
+  const std::string help = parse(app, arguments);
+  if (help.empty() && command.verb != Command::Verb::Help) return command;
+  return {Command::Verb::Help, help.empty() ? app.help() : help};
+}
+
+WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
+  WindowCommand command;
+  Experiment experiment{.runs = {{}}};
+  CLI::App app("Opens the window, or draws a figure with no display.", "ulpscope");
+  app.add_option("OP|FILE", command.files, "An op, a saved experiment, or tensor files");
+  CLI::App* described = app.add_option_group("With an op");
+  addProblemOptions(*described, experiment);
+  addGotOption(*described, experiment.runs[0]);
+  addRecipeOptions(*described, experiment.runs[0]);
+  app.add_option("--tab", command.tab, "values, compare, gradient, jacobian, steps, edges, sweep or check");
+  app.add_option("--figure", command.figure, "Write that tab as .png, .svg or .pdf, and exit")->type_name("FILE");
+  app.add_flag("--whole-window", command.wholeWindow, "Draw the whole window in place of one tab");
+  app.add_option_function<std::string>(
+         "--size", [&](const std::string& text) { command.size = parseShape(text); }, "Of the window")
+      ->type_name("1280x720");
+  app.add_flag_function(
+      "--dark,!--light", [&](int64_t count) { command.dark = count > 0; }, "The theme");
+  app.add_flag("--large-type", command.largeType, "For projectors");
+  command.help = parse(app, arguments);
+
+  const auto isSide = [](int64_t pixels) { return pixels >= 200 && pixels <= 8192; };
+  if (!command.size.empty() && (command.size.size() != 2 || !std::ranges::all_of(command.size, isSide)))
+    throw Error("--size takes a width and a height from 200 to 8192, as in 1280x720");
+  if (!command.files.empty() &&
+      (described->count_all() > 0 || (findOp(lowerCase(command.files[0])) != nullptr && !findFile(command.files[0])))) {
+    experiment.op = opNamed(command.files[0]).name;
+    command.files.erase(command.files.begin());
+    command.experiment = experiment;
+  } else if (described->count_all() > 0 && command.help.empty()) {
+    throw Error("name an op before its options (see --help)");
   }
   return command;
 }

@@ -4,21 +4,40 @@
 
 namespace ulp {
 
-/// A parsed command line, of either program.
+// The command lines of both programs. Bad usage throws an Error.
+
 struct Command {
-  enum class Verb : uint8_t { Run, Sweep, Edges, Show, List, Devices, Help };
+  enum class Verb : uint8_t { Run, Check, Sweep, Edges, Show, List, Devices, Help };
+
   Verb verb = Verb::Help;
   std::string subject;  ///< a source to show, an op to list, or the help text
   Experiment experiment;
   std::string outputFolder;
+  std::string outputFile;  ///< an experiment to save, or a tensor to export
+  std::string reproducerFolder;
   int repeat = 0;
   int threads = 0;
   bool json = false;
   bool steps = false;
+  bool glsl = false;
+  bool report = false;
   Knob knob = Knob::Scale;
 };
 
-/// Throws an Error for bad usage.
-Command parseCommand(std::vector<std::string> arguments);
+Command parseCommand(const std::vector<std::string>& arguments);
+
+struct WindowCommand {
+  std::string help;
+  std::optional<Experiment> experiment;  ///< if an op was named
+  std::vector<std::string> files;
+  std::string figure;
+  std::string tab;
+  bool wholeWindow = false;
+  Shape size;
+  std::optional<bool> dark;
+  bool largeType = false;
+};
+
+WindowCommand parseWindowCommand(const std::vector<std::string>& arguments);
 
 }  // namespace ulp

@@ -1,57 +1,124 @@
 #include <QApplication>
 #include <QSettings>
+#include <QStatusBar>
+#include <QTemporaryDir>
+#include <QThread>
+#include <csignal>
 
 #include "app/options.hpp"
+#include "engine/analysis/experiment_file.hpp"
+#include "engine/tensor/embedded.hpp"
 #include "ui/models/edits.hpp"
+#include "ui/models/opening.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/main_window.hpp"
 
+namespace ulp::ui {
 namespace {
 
-/// The command line's flags describe one run; the window shows it on both backends.
-ulp::Experiment forWindow(ulp::Experiment experiment) {
-  const ulp::Op& op = ulp::opNamed(experiment.op);
-  ulp::Run& run = experiment.runs[0];
+/// The command line's flags describe one run; the window shows it on both backends, or beside an output made elsewhere.
+Experiment forWindow(Experiment experiment) {
+  const Op& op = opNamed(experiment.op);
+  Run run = experiment.runs[0];
   run.recipe = op.recipe(run.recipe).name;
-  run.backend = ulp::Backend::Cpu;
-  experiment.runs.push_back(run);
-  experiment.runs[1].backend = ulp::Backend::Vulkan;
-  auto usual = ulp::ui::startingExperiment().inputs;
+  run.backend = Backend::Cpu;
+  experiment.runs = {run, run};
+  experiment.runs[1].brought.clear();
+  experiment.runs[1].backend = run.isOutside() ? Backend::Cpu : Backend::Vulkan;
+  auto usual = startingExperiment().inputs;
   experiment.inputs.try_emplace(op.inputs[0].name, usual["x"]);
   experiment.inputs.try_emplace("dy", usual["dy"]);
-  ulp::ui::switchOp(experiment, op.name);
+  supplyInputs(experiment);
   return experiment;
 }
 
+/// With nobody to ask, files must say for themselves where they go.
+Experiment forFigure(Experiment experiment, std::vector<std::string> files) {
+  if (!files.empty() && isExperimentPath(files[0])) {
+    experiment = openExperiment(files[0]);
+    files.erase(files.begin());
+  }
+  const Opening opening = planOpening(experiment, files);
+  if (!opening.certain) throw Error("it is unclear which tensor goes where; name an op, and use --in and --got");
+  applyOpening(experiment, opening);
+  return experiment;
+}
+
+void arrange(MainWindow& window, const WindowCommand& command) {
+  if (!command.size.empty()) window.resize(static_cast<int>(command.size[0]), static_cast<int>(command.size[1]));
+  window.show();
+  if (!command.tab.empty()) window.workspace().showTab(Workspace::tabNames.parse(command.tab));
+}
+
+int drawFigure(const Experiment& experiment, const WindowCommand& command) {
+  Session session(forFigure(experiment, command.files));
+  MainWindow window(session);
+  arrange(window, command);
+  do {
+    QThread::msleep(2);
+    QApplication::processEvents();
+    QApplication::sendPostedEvents();
+  } while (LatestJob::anyPending());
+  if (!session.fault().message.empty()) throw Error("{}", session.fault().message);
+  (command.wholeWindow ? Figure(window, nullptr, 0) : window.figure()).save(command.figure);
+  return 0;
+}
+
+int runWindow(const Experiment& experiment, const WindowCommand& command, const std::vector<std::string>& complaints) {
+  Session session(experiment);
+  MainWindow window(session);
+  arrange(window, command);
+  if (!complaints.empty()) window.statusBar()->showMessage(qt("Skipped " + joined(complaints, "; ")));
+  if (!command.experiment && command.files.empty()) window.document().offerRecovery();
+  window.open(command.files);
+  if (command.tab.empty() && experiment.runs[0].isOutside()) window.workspace().showTab(Workspace::Tab::Check);
+  return QApplication::exec();
+}
+
+int start(int argc, char** argv) {
+  const std::vector<std::string> complaints = loadOpFolder();
+  const WindowCommand command = parseWindowCommand({argv + 1, argv + argc});
+  if (!command.help.empty()) {
+    fmt::print("{}", command.help);
+    return 0;
+  }
+  if (!command.tab.empty()) std::ignore = Workspace::tabNames.parse(command.tab);
+  const Experiment experiment = command.experiment ? forWindow(*command.experiment) : startingExperiment();
+
+  // A figure needs no display, and comes out the same whatever the user's own settings are.
+  std::optional<QTemporaryDir> blank;
+  if (!command.figure.empty()) {
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    qputenv("QT_LOGGING_RULES", "default.warning=false");  // about what only a real screen can do
+    for (const char* variable : {"XDG_RUNTIME_DIR", "XDG_DATA_HOME"})
+      qputenv(variable, (blank ? *blank : blank.emplace()).path().toLocal8Bit());
+    QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, blank->path());
+  } else if (qEnvironmentVariableIsEmpty("DISPLAY") && qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY") &&
+             qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM")) {
+    throw Error("there is no display; --figure FILE and ulpscope-cli need none");
+  }
+  int ownArguments = 1;
+  const QApplication application(ownArguments, argv);
+  QApplication::setOrganizationName("Ulpscope");
+  QApplication::setApplicationName("Ulpscope");
+  QApplication::setDesktopFileName("ulpscope");
+  QPixmap icon;
+  icon.loadFromData(qt(embeddedText("resources/desktop/ulpscope.svg")).toUtf8());
+  QApplication::setWindowIcon(icon);
+  applyTheme(command.dark.value_or(QSettings().value("dark", isDark()).toBool()),
+             command.largeType || QSettings().value("largeType").toBool());
+  return command.figure.empty() ? runWindow(experiment, command, complaints) : drawFigure(experiment, command);
+}
+
 }  // namespace
+}  // namespace ulp::ui
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes is then an error to report
   try {
-    std::vector<std::string> arguments(argv + 1, argv + argc);
-    const bool onlyFiles =
-        arguments.empty() || (ulp::findOp(arguments[0]) == nullptr && !arguments[0].starts_with('-'));
-    ulp::Experiment experiment = ulp::ui::startingExperiment();
-    if (!onlyFiles) {
-      arguments.insert(arguments.begin(), "run");
-      const ulp::Command command = ulp::parseCommand(arguments);
-      if (command.verb == ulp::Command::Verb::Help) {
-        fmt::print("ulpscope [FILE.npy...], or ulpscope OP with the options of ulpscope-cli run.\n\n{}",
-                   command.subject);
-        return 0;
-      }
-      experiment = forWindow(command.experiment);
-    }
-    const QApplication application(argc, argv);
-    QApplication::setOrganizationName("Ulpscope");
-    QApplication::setApplicationName("Ulpscope");
-    ulp::ui::applyTheme(QSettings().value("dark", ulp::ui::isDark()).toBool());
-    ulp::ui::Session session(experiment);
-    ulp::ui::MainWindow window(session);
-    if (onlyFiles) window.open(arguments);
-    window.show();
-    return QApplication::exec();
+    return ulp::ui::start(argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "ulpscope: %s\n", error.what());
+    std::fprintf(stderr, "ulpscope: %s\n", ulp::messageOf(error).c_str());
     return 2;
   }
 }

@@ -2,14 +2,15 @@ find_package(Threads REQUIRED)
 find_package(Eigen3 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
 find_package(SPIRV-Tools-opt REQUIRED)
 find_package(glslang REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(libraries REQUIRED IMPORTED_TARGET mpfr tomlplusplus)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET libzip mpfr tomlplusplus)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/shaders/*
-     ${PROJECT_SOURCE_DIR}/resources/*.toml ${PROJECT_SOURCE_DIR}/resources/*.recipe)
+     ${PROJECT_SOURCE_DIR}/resources/*.toml ${PROJECT_SOURCE_DIR}/resources/*.recipe ${PROJECT_SOURCE_DIR}/resources/*.svg)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embeddedPaths)
 add_custom_command(
   OUTPUT embedded.cpp
@@ -25,7 +26,7 @@ target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(
   engine
   PUBLIC fmt::fmt
-  PRIVATE hwy::hwy TBB::tbb PkgConfig::libraries glslang::glslang glslang::SPIRV
+  PRIVATE hwy::hwy nlohmann_json::nlohmann_json TBB::tbb PkgConfig::libraries glslang::glslang glslang::SPIRV
           glslang::glslang-default-resource-limits ${CMAKE_DL_LIBS})
 
 # Elementary functions are long chains; interleaving several keeps the processor busy.

@@ -1,5 +1,6 @@
 #include "engine/analysis/blame.hpp"
 
+#include "engine/analysis/leak.hpp"
 #include "engine/analysis/replay.hpp"
 #include "engine/reference/point_evaluator.hpp"
 
@@ -26,8 +27,11 @@ std::string shown(const Point& point) { return shortestDecimal(point.node->dtype
 
 class Tracer {
  public:
-  Tracer(const Program& program, const Run& run, const Expr& root, const Coordinates& at, const std::stop_token& stop)
-      : labels_(*program.labels),
+  Tracer(const Problem& problem, const Program& program, const Run& run, const Expr& root, const Coordinates& at,
+         const std::stop_token& stop)
+      : problem_(problem),
+        start_(at),
+        labels_(*program.labels),
         accumulate_(program.arithmetic.accumulate),
         replay_(replayPart(program, run, root, sliceThrough(at, root->shape, {}), stop)),
         ideals_(stop) {}
@@ -56,7 +60,8 @@ class Tracer {
       }
       if (source == nullptr) {
         const bool outOfRange = !std::isfinite(point.got) || point.got == 0;
-        return cancellation.text.empty() || outOfRange ? sentence(point, ownEvent(point, operands)) : cancellation;
+        return cancellation.text.empty() || outOfRange ? withOrigin(point, sentence(point, ownEvent(point, operands)))
+                                                       : cancellation;
       }
       const bool adds = point.node->primitive == P::Add || point.node->primitive == P::Sub;
       if (cancellation.text.empty() && adds && std::isfinite(most) &&
@@ -81,6 +86,24 @@ class Tracer {
   }
 
  private:
+  /// If the largest operand behind `point` comes from another slice, the step that fetched it is the one at fault.
+  Cause withOrigin(Point point, const Cause& cause) {
+    const StepLabels::Label* fetcher = nullptr;
+    for (auto operands = operandsOf(point); !operands.empty(); operands = operandsOf(point)) {
+      if (point.node->primitive != P::Copy) fetcher = labels_.labelOf(point.node.get());
+      point = *std::ranges::max_element(operands, {}, [](const Point& operand) { return std::abs(operand.got); });
+    }
+    const Shape& shape = problem_.first().shape();
+    const Axes axes = problem_.resolvedAxes();
+    const bool comparable = !axes.empty() && !problem_.op->isOpen && point.node->primitive == P::Input &&
+                            point.node->shape == shape && start_.size() == shape.size();
+    if (!comparable || fetcher == nullptr || sliceThrough(point.at, shape, axes) == sliceThrough(start_, shape, axes))
+      return cause;
+    return {fmt::format("{} took {}{} = {} from another slice, so {}", quoted(*fetcher),
+                        labels_.nameOf(point.node.get()), describe(point.at), shown(point), cause.text),
+            *fetcher};
+  }
+
   std::vector<Point> operandsOf(const Point& point) {
     const Node& node = *point.node.get();
     std::vector<Point> operands;
@@ -144,7 +167,8 @@ class Tracer {
   [[nodiscard]] std::string ownEvent(const Point& point, const std::vector<Point>& operands) const {
     const bool sums =
         point.node->primitive == P::Sum || point.node->primitive == P::Matmul || point.node->primitive == P::Scatter;
-    const Format& format = formatOf(sums ? accumulate_.value_or(point.node->dtype) : point.node->dtype);
+    const DType dtype = sums ? accumulate_.value_or(point.node->dtype) : point.node->dtype;
+    const Format& format = formatOf(dtype);
     const std::string place = point.at.empty() ? "" : " at " + describe(point.at);
     const Real exact = exactResult(point, operands, [](const Point& operand) { return operand.got; });
     const std::string sum = spelled(point, operands);
@@ -162,17 +186,19 @@ class Tracer {
     if (std::abs(point.got) < format.smallestNormal() && exact != 0)
       return fmt::format("underflowed {}{}, where {}", format.name, place, sum);
     const bool absorbed = point.node->primitive == P::Sum || std::ranges::count(operands, point.got, &Point::got) > 0;
-    return fmt::format("{} in {}{}, where {} in place of {:.{}g}", absorbed ? "absorbed small terms" : "rounded",
-                       format.name, place, sum, exact, format.mantissaBits / 3 + 3);
+    return fmt::format("{} in {}{}, where {} in place of {}", absorbed ? "absorbed small terms" : "rounded",
+                       format.name, place, sum, trueDecimal(dtype, exact));
   }
 
   [[nodiscard]] Cause sentence(const Point& point, const std::string& event) const {
     const auto* label = labels_.labelOf(point.node.get());
     if (label == nullptr || point.node->primitive == P::Input)
       return {fmt::format("the input {} {}", labels_.nameOf(point.node.get()), event)};
-    return {fmt::format("{}`{}` {}", label->derived ? "the gradient of " : "", excerpt(label->source), event), *label};
+    return {fmt::format("{} {}", quoted(*label), event), *label};
   }
 
+  const Problem& problem_;
+  Coordinates start_;
   const StepLabels& labels_;
   std::optional<DType> accumulate_;
   Replay replay_;
@@ -181,15 +207,22 @@ class Tracer {
 
 }  // namespace
 
-Cause findCause(const Program& program, const Run& run, size_t output, const Finding& finding,
+Cause findCause(const Problem& problem, const Program& program, const Run& run, size_t output, const Finding& finding,
                 const std::stop_token& stop) {
   const Expr& root = program.outputs[output].value;
   const Coordinates at = unravel(finding.element, root->shape);
-  Tracer tracer(program, run, root, at, stop);
+  Tracer tracer(problem, program, run, root, at, stop);
   const Point start = tracer.pointAt(root, at);
-  if (distance(start.ideal, finding.truth) < distance(start.got, start.ideal)) return tracer.traceRounding(start);
+  const Real byDesign = distance(start.ideal, finding.truth);
+  try {
+    if (std::isfinite(start.got) && 16 * byDesign > distance(start.got, finding.truth)) {
+      if (Cause leak = findLeak(problem, program, output, at, stop); !leak.text.empty()) return leak;
+    }
+  } catch (const Error&) {  // a fold has no slopes to compare
+  }
+  if (byDesign < distance(start.got, start.ideal)) return tracer.traceRounding(start);
   if (!std::isfinite(start.got)) return tracer.traceSpecial(start);
-  if (distance(start.ideal, finding.truth) == 0) return {};
+  if (byDesign == 0) return {};
   return {fmt::format("the recipe's own steps give {:.6g} there, even with 64-bit mantissas", start.ideal)};
 }
 

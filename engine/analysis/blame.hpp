@@ -10,8 +10,13 @@ struct Cause {
   StepLabels::Label step;  ///< empty if no one step is at fault
 };
 
+/// "the gradient of `y = e / s`".
+inline std::string quoted(const StepLabels::Label& step) {
+  return fmt::format("{}`{}`", step.derived ? "the gradient of " : "", excerpt(step.source));
+}
+
 /// Follows one bad element back through the run's own intermediate values, and says which step made it bad and how.
-Cause findCause(const Program& program, const Run& run, size_t output, const Finding& finding,
+Cause findCause(const Problem& problem, const Program& program, const Run& run, size_t output, const Finding& finding,
                 const std::stop_token& stop);
 
 }  // namespace ulp

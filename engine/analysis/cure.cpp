@@ -5,11 +5,13 @@
 namespace ulp {
 namespace {
 
-constexpr size_t mostWidened = 7;  // 2^7 subsets
-constexpr size_t batch = 4;        // runs whose outputs are held at once
+constexpr size_t mostWidened = 7;          // 2^7 subsets
+constexpr int64_t heldElements = 1 << 24;  // in the outputs of the runs that are tried together
 
 /// Those of `trials` that reach the best verdict, if it is acceptable and better than `toBeat`.
-std::vector<Cure> best(Experiment experiment, std::vector<Cure> trials, Verdict toBeat, const std::stop_token& stop) {
+std::vector<Cure> best(Experiment experiment, std::vector<Cure> trials, const RunResult& toBeat,
+                       const std::stop_token& stop) {
+  const auto batch = static_cast<size_t>(heldElements / (toBeat.outputs[0].size() + 1) + 1);
   Verdict lowest = Verdict::Wrong;
   for (size_t first = 0; first < trials.size(); first += batch) {
     experiment.runs.clear();
@@ -21,7 +23,7 @@ std::vector<Cure> best(Experiment experiment, std::vector<Cure> trials, Verdict 
     }
   }
   std::erase_if(trials, [&](const Cure& trial) {
-    return trial.verdict > std::min(lowest, Verdict::Imprecise) || trial.verdict >= toBeat;
+    return trial.verdict > std::min(lowest, Verdict::Imprecise) || trial.verdict >= toBeat.verdict;
   });
   return trials;
 }
@@ -44,18 +46,18 @@ Cure widened(const Run& run, const Recipe& recipe, const std::vector<const State
 }  // namespace
 
 std::vector<Cure> findCures(const Experiment& experiment, const RunResult& result, const std::stop_token& stop) {
-  if (!result.ran() || result.verdict == Verdict::Rounding) return {};
+  if (!result.ran() || !result.program || result.verdict == Verdict::Rounding) return {};
   const Op& op = *result.setting->problem.op;
   Run base = result.run;
   base.arithmetic = result.arithmetic;
   std::vector<Cure> trials;
   for (const Recipe& recipe : op.recipes) {
-    if (recipe.isModel()) continue;
+    if (recipe.isModel || op.isOpen) continue;
     trials.push_back({recipe.name, base});
     trials.back().run.recipe = recipe.name;
     trials.back().run.formula.clear();
   }
-  std::vector<Cure> cures = best(experiment, trials, result.verdict, stop);
+  std::vector<Cure> cures = best(experiment, trials, result, stop);
   if (result.arithmetic.compute == DType::F64) return cures;
 
   const Recipe recipe = recipeOf(op, base);
@@ -70,7 +72,7 @@ std::vector<Cure> findCures(const Experiment& experiment, const RunResult& resul
     for (unsigned chosen = 1; chosen < 1U << plain.size(); ++chosen) {
       if (std::popcount(chosen) == count) trials.push_back(widened(base, recipe, plain, chosen, wide));
     }
-    if (const auto found = best(experiment, trials, result.verdict, stop); !found.empty()) {
+    if (const auto found = best(experiment, trials, result, stop); !found.empty()) {
       cures.push_back(found[0]);
       break;
     }

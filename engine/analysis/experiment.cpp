@@ -59,6 +59,12 @@ void supplyInputs(Experiment& experiment) {
   }
 }
 
+std::vector<int64_t> axesOf(const Experiment& experiment, int rank) {
+  std::vector<int64_t> axes = parseAxes(experiment.axes, rank);
+  for (int64_t& axis : axes) axis = rank > 0 && wrapsAxes(opNamed(experiment.op), experiment) ? axis % rank : axis;
+  return axes;
+}
+
 DType defaultStorage(const Experiment& experiment) {
   const auto first = experiment.inputs.find(opNamed(experiment.op).inputs[0].name);
   return first == experiment.inputs.end() ? DType::F32 : first->second.ownDtype();
@@ -68,7 +74,7 @@ Problem makeProblem(const Experiment& experiment, DType storage) {
   const Op& op = opNamed(experiment.op);
   Problem problem{&op, {}, {}, experiment.keepDims, experiment.parameters};
   for (const auto& [name, spec] : experiment.inputs) {
-    if (name == "dy" || std::ranges::count(op.inputs, name, &InputInfo::name) > 0) continue;
+    if (name == "dy" || op.takes(name)) continue;
     throw Error("{} has no input '{}'; it takes {} and dy", op.name, excerpt(name),
                 joined(op.inputs, ", ", [](const InputInfo& info) { return info.name; }));
   }
@@ -79,21 +85,22 @@ Problem makeProblem(const Experiment& experiment, DType storage) {
     asEntry(info.name, [&] { addInput(problem, info, spec->second, storage); });
     if (problem.inputs.size() > 1 || op.axes == AxisUse::None) continue;
     asEntry("axis", [&] {
-      const int rank = problem.first().rank();
-      problem.axes = parseAxes(experiment.axes, rank);
-      for (int64_t& axis : problem.axes) axis = rank > 0 && wrapsAxes(op, experiment) ? axis % rank : axis;
+      problem.axes = axesOf(experiment, problem.first().rank());
       return problem.resolvedAxes();
     });
   }
-  if (const auto dy = experiment.inputs.find("dy"); dy != experiment.inputs.end()) {
-    const Shape shape = compile(problem, op.stable(), settle({}, op.stable(), storage)).outputs[0].shape;
-    asEntry("dy", [&] {
-      const Tensor& given = problem.inputs["dy"] = realise(dy->second, storage, shape);
-      if (!broadcastsTo(given.shape(), shape))
-        throw Error("shape {} does not broadcast to y's {}", describe(given.shape()), describe(shape));
-    });
-  }
   return problem;
+}
+
+void addSeed(Problem& problem, const Experiment& experiment, DType storage) {
+  const auto dy = experiment.inputs.find("dy");
+  if (dy == experiment.inputs.end()) return;
+  const Shape shape = compile(problem, problem.definition(), settle({}, {}, storage)).outputs[0].shape;
+  asEntry("dy", [&] {
+    const Tensor& given = problem.inputs["dy"] = realise(dy->second, storage, shape);
+    if (!broadcastsTo(given.shape(), shape))
+      throw Error("shape {} does not broadcast to y's {}", describe(given.shape()), describe(shape));
+  });
 }
 
 Recipe recipeOf(const Op& op, const Run& run) {
@@ -104,6 +111,16 @@ Recipe recipeOf(const Op& op, const Run& run) {
 std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Run& run) {
   Plan plan = makePlan(wanted, arithmetic);
   return run.backend == Backend::Vulkan ? prepareOnVulkan(std::move(plan), run.vulkan) : prepareOnCpu(std::move(plan));
+}
+
+std::vector<Wanted> wantedOf(const Program& program) {
+  std::vector<Wanted> wanted;
+  for (const Program::Output& output : program.outputs) wanted.push_back({output.value, output.storage});
+  return wanted;
+}
+
+std::string shaderTextOf(const Program& program, const Run& run) {
+  return shaderText(makePlan(wantedOf(program), program.arithmetic), run.vulkan.math);
 }
 
 }  // namespace ulp

@@ -15,6 +15,9 @@ struct Run {
   Arithmetic arithmetic;
   Backend backend = Backend::Cpu;
   VulkanOptions vulkan;
+  std::map<std::string, InputSpec> brought;  ///< outputs made elsewhere, by name; with any, nothing is computed
+
+  [[nodiscard]] bool isOutside() const { return !brought.empty(); }
   bool operator==(const Run&) const = default;
 };
 
@@ -38,6 +41,8 @@ class EntryError : public Error {
   std::string entry;
 };
 
+inline constexpr int mostRuns = 6;
+
 /// The generators that suit an input; the first is its default.
 std::vector<Pattern> patternsFor(const InputInfo& input);
 
@@ -46,8 +51,20 @@ void supplyInputs(Experiment& experiment);
 
 DType defaultStorage(const Experiment& experiment);
 
-/// The experiment's inputs, made and rounded to `storage`.
+/// The experiment's inputs other than dy, made and rounded to `storage`.
 Problem makeProblem(const Experiment& experiment, DType storage);
+
+/// Adds dy, if the experiment has it. Its shape follows from the problem's definition.
+void addSeed(Problem& problem, const Experiment& experiment, DType storage);
+
+/// The op's axes within a first input of this rank, as they were asked for.
+std::vector<int64_t> axesOf(const Experiment& experiment, int rank);
+
+/// The GLSL that Vulkan would run for a program.
+std::string shaderTextOf(const Program& program, const Run& run);
+
+/// A program's outputs, to plan.
+std::vector<Wanted> wantedOf(const Program& program);
 
 Recipe recipeOf(const Op& op, const Run& run);
 

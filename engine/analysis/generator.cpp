@@ -103,21 +103,10 @@ std::optional<Generator> parseGenerator(std::string_view text) {
   return generator;
 }
 
-Shape parseShape(std::string_view text) {
-  std::string list = lowerCase(text);
-  for (const std::string_view separator : {"×", "x", ",", "(", ")", "[", "]"}) {
-    for (size_t at = list.find(separator); at != std::string::npos; at = list.find(separator))
-      list.replace(at, separator.size(), " ");
-  }
-  Shape shape;
-  for (const std::string_view word : split(list, ' ')) {
-    if (word.empty()) continue;
-    const double extent = parseNumber(word).value_or(notANumber);
-    if (extent != std::trunc(extent) || std::abs(extent) > 1e18)
-      throw Error("'{}' is not a whole number", excerpt(word));
-    shape.push_back(static_cast<int64_t>(extent));
-  }
-  return shape;
+std::string formatGenerator(const Generator& generator) {
+  return fmt::format("{}({}seed={}, scale={}, offset={})", patternNames[generator.pattern],
+                     generator.shape ? describe(*generator.shape) + ", " : "", static_cast<int64_t>(generator.seed),
+                     generator.scale, generator.offset);
 }
 
 }  // namespace ulp

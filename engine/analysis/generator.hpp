@@ -25,7 +25,7 @@ Tensor generate(const Generator& generator, const Shape& shape, DType dtype);
 /// Reads `normal(64, 256, seed=1, scale=2, offset=3)`; nothing if `text` does not start with a generator's name.
 std::optional<Generator> parseGenerator(std::string_view text);
 
-/// Extents parted by commas, spaces or x.
-Shape parseShape(std::string_view text);
+/// What `parseGenerator` reads back as the same generator.
+std::string formatGenerator(const Generator& generator);
 
 }  // namespace ulp

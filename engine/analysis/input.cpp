@@ -4,11 +4,13 @@
 #include "engine/graph/build.hpp"
 #include "engine/graph/lower.hpp"
 #include "engine/io/literal.hpp"
-#include "engine/io/npy.hpp"
+#include "engine/io/tensor_file.hpp"
 #include "engine/recipe/interpreter.hpp"
 
 namespace ulp {
 namespace {
+
+constexpr size_t longestPath = 4096;
 
 Tensor applyView(const Tensor& tensor, const std::string& view) {
   if (trimmed(view).empty()) return tensor;
@@ -25,7 +27,7 @@ Tensor applyView(const Tensor& tensor, const std::string& view) {
 
 void applyEdit(const Tensor& tensor, const Edit& edit) {
   // An edit outside the tensor waits for the shape to grow back.
-  if (!std::ranges::equal(edit.at, tensor.shape(), std::less())) return;
+  if (clampedTo(edit.at, tensor.shape()) != edit.at || tensor.size() == 0) return;
   const bool wholeSlice = edit.kind != Edit::Kind::Cell && edit.kind != Edit::Kind::Largest;
   const Tensor part = tensor.sliced(sliceThrough(edit.at, tensor.shape(), wholeSlice ? edit.axes : Axes()));
   const Format& format = formatOf(tensor.dtype());
@@ -55,20 +57,43 @@ void checkMask(const Tensor& tensor) {
 
 DType InputSpec::ownDtype() const {
   const auto* tensor = std::get_if<Tensor>(&source);
-  return tensor != nullptr && !path.empty() && isFloat(tensor->dtype()) ? tensor->dtype() : DType::F32;
+  return tensor != nullptr && hasOwnDtype && isFloat(tensor->dtype()) ? tensor->dtype() : DType::F32;
 }
 
-InputSpec loadInput(const std::string& path) {
-  const LoadedTensor loaded = readNpy(path);
-  return {loaded.tensor, path, loaded.note};
+InputSpec loadInput(const std::string& path, const std::string& part) {
+  const LoadedTensor loaded = readTensor(path, part);
+  return {.source = loaded.tensor,
+          .path = std::filesystem::absolute(path).lexically_normal(),
+          .note = loaded.note,
+          .part = part,
+          .hasOwnDtype = !loaded.fromText};
+}
+
+std::optional<std::pair<std::string, std::string>> findFile(const std::string& text) {
+  std::error_code ignored;
+  if (std::filesystem::exists(text, ignored)) return std::pair(text, "");
+  for (size_t colon = text.find(':'); colon < longestPath; colon = text.find(':', colon + 1)) {
+    if (std::filesystem::is_regular_file(text.substr(0, colon), ignored))
+      return std::pair(text.substr(0, colon), text.substr(colon + 1));
+  }
+  return std::nullopt;
+}
+
+InputSpec typedInput(std::string_view text) {
+  const LoadedTensor typed = parseText(text);
+  return {.source = typed.tensor, .note = typed.note};
 }
 
 InputSpec parseSource(const std::string& text) {
-  std::error_code ignored;
-  if (std::filesystem::exists(text, ignored) || lowerCase(text).ends_with(".npy")) return loadInput(text);
-  if (const auto generator = parseGenerator(text)) return {*generator};
-  if (text.find_first_of("[,; \t\r\n") != std::string::npos || parseNumber(text) || text == "true" || text == "false")
-    return {parseLiteral(text)};
+  if (const auto generator = text.find('.') < text.find('(') ? std::nullopt : parseGenerator(text)) return {*generator};
+  if (const auto file = findFile(text)) return loadInput(file->first, file->second);
+  const std::string stem = lowerCase(text.substr(0, text.find(':')));
+  for (const char* extension :
+       {".npy", ".npz", ".safetensors", ".csv", ".tsv", ".txt", ".json", ".bin", ".raw", ".pt"}) {
+    if (stem.ends_with(extension)) return loadInput(text.substr(0, stem.size()));  // for the system's own message
+  }
+  if (text.find_first_of("[(,; \t\r\n") != std::string::npos || parseNumber(text) || stem == "true" || stem == "false")
+    return typedInput(text);
   throw Error("'{}' is neither a file, nor a literal such as [1,2], nor a generator ({})", excerpt(text),
               joined(patternNames.words));
 }

@@ -26,13 +26,21 @@ struct InputSpec {
   std::string note;
   std::string view;  ///< a formula in x, such as transpose(x)
   std::vector<Edit> edits;
+  std::string part;          ///< of the file: a tensor's name, or how its raw bytes are read
+  bool hasOwnDtype = false;  ///< as a tensor from a binary file has
 
   /// What the input is stored in unless a run says otherwise.
   [[nodiscard]] DType ownDtype() const;
   bool operator==(const InputSpec&) const = default;
 };
 
-InputSpec loadInput(const std::string& path);
+InputSpec loadInput(const std::string& path, const std::string& part = {});
+
+/// Typed or pasted values.
+InputSpec typedInput(std::string_view text);
+
+/// FILE or FILE:PART, taken apart; nothing if there is no such file.
+std::optional<std::pair<std::string, std::string>> findFile(const std::string& text);
 
 /// A file, a literal or a generator.
 InputSpec parseSource(const std::string& text);

@@ -2,9 +2,8 @@
 
 #include <cmath>
 
-#include "engine/analysis/blame.hpp"
+#include "engine/analysis/explanation.hpp"
 #include "engine/cpu/executor.hpp"
-#include "engine/graph/build.hpp"
 #include "engine/tensor/stopwatch.hpp"
 
 namespace ulp {
@@ -14,66 +13,6 @@ double median(std::vector<double> times) {
   if (times.size() > 1) times.erase(times.begin());  // the cold one
   std::ranges::sort(times);
   return times[times.size() / 2];
-}
-
-/// "3 of 64 slices hold NaN", or what else the worst elements have in common.
-std::string symptom(const RunResult& result, const std::stop_token& stop) {
-  const Tally& tally = result.tallies[result.culpritOutput];
-  const Tensor& got = result.outputs[result.culpritOutput];
-  const Problem& problem = result.setting->problem;
-  const std::string& name = result.setting->reference.outputs()[result.culpritOutput].name;
-  const Axes axes = problem.resolvedAxes();
-  if (std::isnan(tally.culprit.got) && !axes.empty() && got.shape() == problem.first().shape()) {
-    const Expr values = input(got, defaultCompute(got.dtype()));
-    const Expr holdsNan = cast(reduce(Primitive::Max, equal(equal(values, values), 0), axes), DType::Index);
-    const auto count =
-        static_cast<int64_t>(evaluate({{sum(holdsNan, allAxes(got.rank())), DType::Index}}, stop)[0].at(0));
-    return fmt::format("{} of {}{} hold{} NaN", withThousands(count), counted(sizeOf(holdsNan->shape), "slice"),
-                       name == "y" ? "" : " of " + name, count == 1 ? "s" : "");
-  }
-  const std::array<std::string_view, 4> states{"", "over the budget, though by little",
-                                               "off where the op has no agreed value", "wrong"};
-  return fmt::format(
-      "{} of {} {} {}; {}{} is {} in place of {}", withThousands(tally.offenders), counted(got.size(), "element"),
-      tally.offenders == 1 ? "is" : "are", states[static_cast<size_t>(tally.verdict)], name,
-      got.rank() == 0 ? "" : describe(unravel(tally.culprit.element, got.shape())),
-      shortestDecimal(got.dtype(), tally.culprit.got),
-      std::isnan(tally.culprit.truth)
-          ? "NaN"
-          : fmt::format("{:.{}g}", tally.culprit.truth, std::min(formatOf(got.dtype()).mantissaBits / 3 + 2, 17)));
-}
-
-std::string uncertifiedNote(int64_t count) {
-  return count == 0 ? "" : fmt::format(" The reference is uncertified for {}.", counted(count, "element"));
-}
-
-void conclude(RunResult& result, bool explain, const std::stop_token& stop) {
-  const Program& program = *result.program;
-  const auto worst = std::ranges::max_element(result.tallies, {}, [](const Tally& tally) {
-    return std::pair(tally.verdict, tally.verdict == Verdict::Rounding ? tally.maxUlps() : 0);
-  });
-  result.verdict = worst->verdict;
-  result.culpritOutput = worst - result.tallies.begin();
-  if (!explain) return;
-  if (result.verdict == Verdict::Rounding) {
-    result.explanation =
-        "Every element is within its budget; the largest error is " +
-        joined(allAxes(static_cast<int>(result.tallies.size())), " and ",
-               [&](int index) {
-                 const Tally& tally = result.tallies[index];
-                 const bool settled = tally.ceilingUlps <= tally.maxUlps() + Reference::tolerance;
-                 return fmt::format("{} ULP in {}{}", formatUlps(tally.maxUlps()), program.outputs[index].name,
-                                    settled ? "" : fmt::format(" (at most {})", formatUlps(tally.ceilingUlps)));
-               }) +
-        ".";
-  } else {
-    const Cause cause = findCause(program, result.run, result.culpritOutput, worst->culprit, stop);
-    result.culpritStep = cause.step;
-    result.explanation = symptom(result, stop) + (cause.text.empty() ? "" : ": " + cause.text) + ".";
-  }
-  int64_t uncertified = 0;
-  for (const Tally& tally : result.tallies) uncertified += tally.uncertified;
-  result.explanation += uncertifiedNote(uncertified);
 }
 
 void runReference(RunResult& result, const std::stop_token& stop) {
@@ -90,11 +29,28 @@ void runReference(RunResult& result, const std::stop_token& stop) {
   result.computeMs = result.inspectMs = stopwatch.ms();
 }
 
+/// An outside output in the shape of the op's. Files often lose extents of 1, and tables all axes but the last.
+Tensor fitted(const InputSpec& spec, const Reference::Output& output) {
+  const Tensor got = realise(
+      spec, spec.hasOwnDtype && isFloat(std::get<Tensor>(spec.source).dtype()) ? spec.ownDtype() : output.storage,
+      output.shape);
+  Shape own = got.shape();
+  Shape wanted = output.shape;
+  std::erase(own, 1);
+  std::erase(wanted, 1);
+  const bool flattened =
+      own.size() < wanted.size() && (own.size() == 1 || (own.size() == 2 && own.back() == wanted.back()));
+  if (own != wanted && !(flattened && sizeOf(own) == sizeOf(wanted)))
+    throw Error("the given {} has shape {}, but the op's has {}", output.name, describe(got.shape()),
+                describe(output.shape));
+  return got.reshaped(output.shape);
+}
+
 /// A run on its way from recipe to verdict.
 struct Job {
   RunResult* result;
-
   std::unique_ptr<Executable> executable;
+  size_t firstCandidate = 0;
   std::vector<double> computeTimes;
   std::vector<double> inspectTimes;
 
@@ -107,63 +63,109 @@ struct Job {
     }
   }
 
+  void adoptOutputs() const {
+    const auto& outputs = result->setting->reference.outputs();
+    result->outputs.resize(outputs.size());
+    for (const auto& [name, spec] : result->run.brought) {
+      const auto output = std::ranges::find(outputs, name, &Reference::Output::name);
+      if (output == outputs.end()) {
+        throw Error("there is no output '{}'; there is {}{}", excerpt(name),
+                    joined(outputs, ", ", [](const auto& other) { return other.name; }),
+                    outputs.size() == 1 ? ", and a gradient needs the input dy" : "");
+      }
+      result->outputs[output - outputs.begin()] = fitted(spec, *output);
+    }
+  }
+
   void build() {
     const Recipe recipe = recipeOf(*result->setting->problem.op, result->run);
     result->arithmetic = settle(result->run.arithmetic, recipe, *result->arithmetic.storage);
     result->program = std::make_shared<const Program>(compile(result->setting->problem, recipe, result->arithmetic));
     const Program& program = *result->program;
     const Shape& needed = result->setting->reference.outputs()[0].shape;
-    if (program.outputs[0].shape != needed) {
+    if (program.outputs[0].shape != needed)
       throw Error("the formula gives y the shape {}, but the op's is {}", describe(program.outputs[0].shape),
                   describe(needed));
-    }
-    std::vector<Wanted> wanted;
-    for (const Program::Output& output : program.outputs) wanted.push_back({output.value, output.storage});
-    executable = prepare(wanted, program.arithmetic, result->run);
-    if (result->run.backend != Backend::Vulkan) return;
-    const DeviceInfo device = vulkanDevice(result->run.vulkan);
-    result->device = device.name + (device.software ? " (software)" : "");
+    executable = prepare(wantedOf(program), program.arithmetic, result->run);
+    if (result->run.backend == Backend::Vulkan) result->device = vulkanDevice(result->run.vulkan).label();
   }
 
-  void compute(std::vector<Candidate>& candidates, const std::stop_token& stop) {
-    const Program& program = *result->program;
+  void compute(const std::stop_token& stop) {
+    computeTimes.push_back(0);
+    if (!executable) return;
     result->outputs.clear();
     const Executable::Result computed = executable->run(stop);
-    computeTimes.push_back(computed.computeMs);
+    computeTimes.back() = computed.computeMs;
     result->transferMs = computed.transferMs;
-    const DType compute = *program.arithmetic.compute;
-    const DType accumulate = program.arithmetic.accumulate.value_or(compute);
-    for (size_t index = 0; index < computed.outputs.size(); ++index) {
-      result->outputs.push_back(computed.outputs[index].reshaped(program.outputs[index].shape));
-      candidates.push_back({index, result->outputs.back(),
-                            formatOf(accumulate).mantissaBits < formatOf(compute).mantissaBits ? accumulate : compute});
+    for (size_t index = 0; index < computed.outputs.size(); ++index)
+      result->outputs.push_back(computed.outputs[index].reshaped(result->program->outputs[index].shape));
+  }
+
+  void enter(std::vector<Candidate>& candidates) {
+    const DType compute = result->run.isOutside() ? result->setting->reference.working() : *result->arithmetic.compute;
+    const DType accumulate = result->run.isOutside() ? compute : result->arithmetic.accumulate.value_or(compute);
+    const DType narrowest = formatOf(accumulate).mantissaBits < formatOf(compute).mantissaBits ? accumulate : compute;
+    firstCandidate = candidates.size();
+    for (size_t index = 0; index < result->outputs.size(); ++index) {
+      if (result->outputs[index])
+        candidates.push_back({index, result->outputs[index], result->storageOf(index), narrowest});
     }
+  }
+
+  void conclude(const std::vector<Tally>& tallies) const {
+    size_t next = firstCandidate;
+    result->tallies.clear();
+    for (const Tensor& output : result->outputs) result->tallies.push_back(output ? tallies[next++] : Tally());
+    const auto worst = std::ranges::max_element(result->tallies, {}, [](const Tally& tally) {
+      return std::tuple(tally.verdict, tally.verdict == Verdict::Rounding ? tally.maxUlps() : 0,
+                        tally.verdict == Verdict::Rounding && !tally.worst.empty());
+    });
+    result->verdict = worst->verdict;
+    result->culpritOutput = worst - result->tallies.begin();
   }
 };
 
 /// One pass of the reference judges all the runs that share it.
 void inspectTogether(Setting& setting, std::vector<Job>& jobs, const InspectOptions& options,
                      const std::stop_token& stop) {
-  for (Job& job : jobs) job.attempt([&] { job.build(); });
+  for (Job& job : jobs) job.attempt([&] { job.result->run.isOutside() ? job.adoptOutputs() : job.build(); });
   for (int round = 0; round <= options.repeat; ++round) {
     std::vector<Candidate> candidates;
-    for (Job& job : jobs) job.attempt([&] { job.compute(candidates, stop); });
+    for (Job& job : jobs) {
+      job.attempt([&] {
+        job.compute(stop);
+        job.enter(candidates);
+      });
+    }
     const Stopwatch judging;
     Judgement judgement = judge(setting.reference, candidates, options.keepReference, stop);
     const double judgeMs = judging.ms();
     setting.truths = std::move(judgement.truths);
-    auto tally = judgement.tallies.begin();
     for (Job& job : jobs) {
       job.attempt([&] {
         const Stopwatch concluding;
-        job.result->tallies.assign(tally, tally + std::ssize(job.result->outputs));
-        tally += std::ssize(job.result->outputs);
-        conclude(*job.result, options.explain, stop);
+        job.conclude(judgement.tallies);
+        if (options.explain) explain(*job.result, stop);
         job.inspectTimes.push_back(job.computeTimes.back() + judgeMs + concluding.ms());
         job.result->computeMs = median(job.computeTimes);
         job.result->inspectMs = median(job.inspectTimes);
       });
     }
+  }
+}
+
+std::shared_ptr<Setting> makeSetting(Problem problem, const Experiment& experiment, DType storage,
+                                     const std::string& ownFormula) {
+  try {
+    if (!ownFormula.empty())
+      problem.ownDefinition = std::make_shared<const Recipe>(recipeOf(*problem.op, {.formula = ownFormula}));
+    addSeed(problem, experiment, storage);
+    return std::make_shared<Setting>(Setting{problem, Reference(problem, storage)});
+  } catch (const EntryError&) {
+    throw;
+  } catch (const Error& error) {
+    if (ownFormula.empty()) throw;
+    throw EntryError("formula", error);
   }
 }
 
@@ -173,6 +175,11 @@ double RunResult::maxUlps() const {
   double most = 0;
   for (const Tally& tally : tallies) most = std::max(most, tally.maxUlps());
   return most;
+}
+
+DType RunResult::storageOf(size_t output) const {
+  const DType storage = setting->reference.outputs()[output].storage;
+  return ran() && outputs[output] && !fitsIn(storage, outputs[output].dtype()) ? outputs[output].dtype() : storage;
 }
 
 std::optional<int64_t> RunResult::focus() const {
@@ -185,21 +192,22 @@ std::optional<int64_t> RunResult::focus() const {
 std::vector<RunResult> inspect(const Experiment& experiment, const InspectOptions& options,
                                const std::stop_token& stop) {
   std::vector<RunResult> results(experiment.runs.size());
-  std::map<DType, std::shared_ptr<Setting>> settings;
-  std::map<DType, std::vector<Job>> jobs;
+  std::map<DType, Problem> problems;
+  std::map<std::pair<DType, std::string>, std::pair<std::shared_ptr<Setting>, std::vector<Job>>> groups;
   for (size_t index = 0; index < results.size(); ++index) {
     const Run& run = experiment.runs[index];
     const Arithmetic arithmetic = settle(run.arithmetic, {}, defaultStorage(experiment));
-    auto& setting = settings[*arithmetic.storage];
-    if (!setting) {
-      const Problem problem = makeProblem(experiment, *arithmetic.storage);
-      setting = std::make_shared<Setting>(Setting{problem, Reference(problem, *arithmetic.storage)});
-    }
+    const DType storage = *arithmetic.storage;
+    if (!problems.contains(storage)) problems[storage] = makeProblem(experiment, storage);
+    const std::string ownFormula = problems[storage].op->isOpen ? run.formula : "";
+    auto& [setting, jobs] = groups[{storage, ownFormula}];
+    if (!setting) setting = makeSetting(problems[storage], experiment, storage, ownFormula);
     results[index] = {run, arithmetic, setting};
-    run.backend == Backend::Reference ? runReference(results[index], stop)
-                                      : jobs[*arithmetic.storage].push_back({&results[index]});
+    run.backend == Backend::Reference ? runReference(results[index], stop) : jobs.push_back({&results[index]});
   }
-  for (auto& [storage, setting] : settings) inspectTogether(*setting, jobs[storage], options, stop);
+  for (auto& [key, group] : groups) {
+    if (!group.second.empty() || options.keepReference) inspectTogether(*group.first, group.second, options, stop);
+  }
   return results;
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/analysis/experiment.hpp"
 #include "engine/analysis/judge.hpp"
+#include "engine/analysis/matching.hpp"
 
 namespace ulp {
 
@@ -19,19 +20,22 @@ struct RunResult {
   std::string failure;  ///< why it did not run; nothing below is set then
   std::string device;
 
-  std::shared_ptr<const Program> program;
-  std::vector<Tensor> outputs;  ///< y, then the gradients
+  std::shared_ptr<const Program> program;  ///< none for the reference, or for outputs made elsewhere
+  std::vector<Tensor> outputs;             ///< y, then the gradients; null for those that an outside run did not bring
   std::vector<Tally> tallies;
   Verdict verdict = Verdict::Rounding;
   std::string explanation;
   size_t culpritOutput = 0;
   StepLabels::Label culpritStep;
+  std::vector<Match> matches;  ///< what reproduces an outside run, best first
   double computeMs = 0;
   double transferMs = 0;
   double inspectMs = 0;
 
   [[nodiscard]] bool ran() const { return failure.empty(); }
   [[nodiscard]] double maxUlps() const;
+  /// The dtype in whose ULPs an output is judged: the storage dtype, or an outside output's own if that is narrower.
+  [[nodiscard]] DType storageOf(size_t output) const;
 
   /// The element that the explanation speaks of: the culprit, or else the one with the largest error.
   [[nodiscard]] std::optional<int64_t> focus() const;

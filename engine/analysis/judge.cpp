@@ -92,6 +92,7 @@ class Judge : public Observer {
       : reference_(reference),
         index_(candidate.output),
         output_(reference.outputs()[index_]),
+        storage_(candidate.storage),
         narrowest_(candidate.narrowest) {}
 
   void observe(const Tile& tile, const Access& elements, std::span<const Operand> operands) override {
@@ -119,7 +120,7 @@ class Judge : public Observer {
   void observeAs(const Tile& tile, const Access& elements, std::span<const Operand> in) {
     Share& share = shares_.local();
     const double shrink = reference_.shrink();
-    const UlpMeter meter(formatOf(output_.storage));
+    const UlpMeter meter(formatOf(storage_));
     std::array<Histogram, 4> histograms{};  // several, so that one count need not wait for the last
     std::array<double, blockLength> sums{};
     const auto observeBlock = [&](int64_t first, int64_t count) {
@@ -130,23 +131,26 @@ class Judge : public Observer {
       std::array<double, blockLength> errors;
       std::array<double, blockLength> limits;
       const double cutoff = share.cutoff;
+      const double limitUlps = reference_.budgetLimit() / 2 / formatOf(storage_).unitRoundoff();
       for (int64_t i = 0; i < blockLength; ++i) {
         const auto allowed = meter.ulpsOf(budget[i], truth[i]);
         errors[i] = meter.ulpsOf(std::abs(got[i] - truth[i]), truth[i]);
-        limits[i] = std::min(cutoff - allowed * shrink, 0.5 + allowed);
+        limits[i] = std::min(cutoff - allowed * shrink, 0.5 + std::min(allowed, limitUlps));
       }
       for (int64_t i = 0; i < count; ++i) {
         if (errors[i] <= limits[i]) [[likely]] {
           ++histograms[i & 3][binOf(errors[i])];
           sums[i] += errors[i];
         } else if (got[i] != truth[i] || std::isfinite(got[i]) || !std::isfinite(budget[i])) {
-          const Sample sample{tile.offsetOf(elements, first + i),
-                              got[i],
-                              truth[i],
-                              budget[i],
-                              static_cast<double>(*in[3].at<T>(first + i)),
-                              *in[4].at<T>(first + i) != 0};
-          std::isfinite(budget[i]) ? record(share, sample, shrink) : share.pending.push_back(sample);
+          Sample sample{tile.offsetOf(elements, first + i),
+                        got[i],
+                        truth[i],
+                        budget[i],
+                        static_cast<double>(*in[3].at<T>(first + i)),
+                        *in[4].at<T>(first + i) != 0};
+          const bool vouched =
+              std::isfinite(budget[i]) && !(budget[i] * shrink > Reference::tolerance * limitOf(sample));
+          vouched ? record(share, sample, shrink) : share.pending.push_back(sample);
         }
       }
     };
@@ -158,10 +162,14 @@ class Judge : public Observer {
     share.tally.sumUlps += std::accumulate(sums.begin(), sums.end(), 0.0);
   }
 
+  [[nodiscard]] long double limitOf(const Sample& sample) const {
+    return std::fmin(reference_.budgetLimit() * std::fmax(std::abs(sample.truth), sample.scale), infinity);
+  }
+
   [[nodiscard]] Verdict excuse(const Sample& sample, long double error, double ulp) const {
     const double scale = std::isfinite(sample.scale) ? sample.scale : 0;
     const double working = formatOf(reference_.working()).unitRoundoff();
-    if (error <= ulpAt(output_.storage, scale) / 2 + floorRoundoffs * working * scale) return Verdict::Imprecise;
+    if (error <= ulpAt(storage_, scale) / 2 + floorRoundoffs * working * scale) return Verdict::Imprecise;
     const Format& narrow = formatOf(narrowest_);
     const long double budget = ulp / 2 + sample.budget * (narrow.unitRoundoff() / working) + narrow.smallestSubnormal();
     const bool tolerable = error <= budget && error <= narrowShare * std::fmax(std::abs(sample.truth), scale);
@@ -169,23 +177,26 @@ class Judge : public Observer {
     return sample.disputed ? Verdict::Convention : Verdict::Wrong;
   }
 
-  void record(Share& share, const Sample& sample, double shrink) const {
+  void record(Share& share, Sample sample, double shrink) const {
+    const long double doubt = sample.budget * shrink;
+    sample.budget = std::min(sample.budget, limitOf(sample));
     const auto got = static_cast<double>(sample.got);
     const auto truth = static_cast<double>(sample.truth);
     const bool finite = std::isfinite(got) && std::isfinite(sample.truth);
-    const double ulp = ulpAt(output_.storage, truth);
+    const double ulp = ulpAt(storage_, truth);
     const long double error = finite ? std::abs(sample.got - sample.truth) : infinity;
-    const Finding finding{sample.element, got, truth, finite ? finiteUlps(error / ulp) : infinity};
+    const Finding finding{sample.element, got, truth, finite ? finiteUlps(error / ulp) : infinity,
+                          0.5 + static_cast<double>(sample.budget / ulp)};
     if (finite) {
       ++share.tally.histogram[binOf(finding.ulps)];
       share.tally.sumUlps += finding.ulps;
-      share.ranked.push_back({finding, static_cast<double>(sample.budget * shrink / ulp)});
+      share.ranked.push_back({finding, static_cast<double>(doubt / ulp)});
       if (share.ranked.size() > 2 * worstKept) share.trim();
     }
     // A value that the budget lets reach the overflow threshold may overflow.
     const auto farthest = static_cast<double>(sample.truth + std::copysign(sample.budget, sample.truth));
-    const bool overflows = !finite && sameValue(got, roundTo(output_.storage, farthest));
-    if (sameValue(got, roundTo(output_.storage, truth)) || overflows || error <= ulp / 2 + sample.budget) return;
+    const bool overflows = !finite && sameValue(got, roundTo(storage_, farthest));
+    if (sameValue(got, roundTo(storage_, truth)) || overflows || error <= ulp / 2 + sample.budget) return;
     share.blame(excuse(sample, error, ulp), finite ? static_cast<double>(error / (ulp / 2 + sample.budget)) : infinity,
                 finding, 1);
   }
@@ -224,15 +235,14 @@ class Judge : public Observer {
       }
       elements.push_back(entry.finding.element);
       budgets.push_back(static_cast<long double>(entry.doubt) / reference_.shrink() *
-                        ulpAt(output_.storage, entry.finding.truth));
+                        ulpAt(storage_, entry.finding.truth));
       contenders.push_back(&entry.finding);
     }
     const auto refined = reference_.refine(index_, elements, stop, budgets);
     for (size_t index = 0; index < refined.size(); ++index) {
       Finding& finding = *contenders[index];
       finding.truth = static_cast<double>(refined[index].value);
-      const double ulps =
-          finiteUlps(std::abs(finding.got - refined[index].value) / ulpAt(output_.storage, finding.truth));
+      const double ulps = finiteUlps(std::abs(finding.got - refined[index].value) / ulpAt(storage_, finding.truth));
       --total.tally.histogram[binOf(finding.ulps)];
       ++total.tally.histogram[binOf(ulps)];
       total.tally.sumUlps += ulps - std::exchange(finding.ulps, ulps);
@@ -245,6 +255,7 @@ class Judge : public Observer {
   const Reference& reference_;
   size_t index_;
   const Reference::Output& output_;
+  DType storage_;
   DType narrowest_;
   tbb::enumerable_thread_specific<Share> shares_;
 };

@@ -17,6 +17,7 @@ struct Finding {
   double got = 0;
   double truth = 0;
   double ulps = 0;
+  double budgetUlps = 0;  ///< what it was allowed
 };
 
 /// Bin 0 holds errors up to half an ULP, bin k those up to 2^(k - 1), and the last all larger ones.
@@ -49,6 +50,7 @@ struct Tally {
 struct Candidate {
   size_t output;
   Tensor got;
+  DType storage;    ///< whose ULPs count
   DType narrowest;  ///< of the dtypes that it was computed in
 };
 

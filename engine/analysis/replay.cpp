@@ -17,4 +17,9 @@ Replay replayPart(const Program& program, const Run& run, const Expr& root, cons
   return replay;
 }
 
+Tensor runPart(const Expr& root, const Box& part, DType storage, const Arithmetic& arithmetic, const Run& run,
+               const std::stop_token& stop) {
+  return prepare({{partOf(root, part), storage}}, arithmetic, run)->run(stop).outputs[0];
+}
+
 }  // namespace ulp

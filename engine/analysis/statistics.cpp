@@ -4,33 +4,10 @@
 #include <cmath>
 #include <mutex>
 
-#include "engine/cpu/executor.hpp"
-#include "engine/cpu/kernels.hpp"
+#include "engine/analysis/chunks.hpp"
 
 namespace ulp {
 namespace {
-
-constexpr int64_t chunk = 4096;
-
-/// Elements [first, first + count) as doubles.
-void read(const Tensor& tensor, int64_t first, int64_t count, double* out) {
-  static const Kernels kernels = kernelsFor(DType::F64);
-  const bool flat = tensor.layout().isRowMajor();
-  for (int64_t done = 0, run = 0; done < count; done += run) {
-    run = flat ? count : std::min(count - done, tensor.shape().back() - (first + done) % tensor.shape().back());
-    kernels.load[static_cast<size_t>(tensor.dtype())]({reinterpret_cast<std::byte*>(out + done),
-                                                       tensor.address(first + done), 1, run, 0, 0,
-                                                       flat ? 1 : tensor.layout().strides.back()});
-  }
-}
-
-/// Calls `visit(first, count)` for short runs of elements, on several threads.
-template <class Visit>
-void inChunks(int64_t size, Visit visit) {
-  parallelFor(divideUp(size, chunk), 8, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) visit(index * chunk, std::min(chunk, size - index * chunk));
-  });
-}
 
 /// Orders by magnitude, then -inf, +inf and NaN.
 uint64_t urgency(double value) {
@@ -44,8 +21,8 @@ Summary summarise(const Tensor& tensor) {
   Summary total;
   std::mutex mutex;
   inChunks(tensor.size(), [&](int64_t first, int64_t count) {
-    std::array<double, chunk> values;
-    read(tensor, first, count, values.data());
+    Chunk values;
+    readChunk(tensor, first, count, values.data());
     Summary part;
     for (const double value : std::span(values).first(count)) {
       if (std::isfinite(value)) {
@@ -89,10 +66,10 @@ Comparison compare(const Tensor& values, const Tensor& base, Metric metric, DTyp
   std::mutex mutex;
   inChunks(values.size(), [&](int64_t first, int64_t count) {
     throwIfStopped(stop);
-    std::array<double, chunk> ours;
-    std::array<double, chunk> theirs;
-    read(values, first, count, ours.data());
-    read(base, first, count, theirs.data());
+    Chunk ours;
+    Chunk theirs;
+    readChunk(values, first, count, ours.data());
+    readChunk(base, first, count, theirs.data());
     Comparison part;
     for (int64_t i = 0; i < count; ++i) {
       const double ulps = difference(ours[i], theirs[i], Metric::Ulps, dtype);
@@ -121,17 +98,19 @@ Raster rasterise(const Tensor& matrix, const Tensor& mask, int64_t rows, int64_t
   raster.values.resize(raster.rows * raster.columns);
   raster.masked.resize(raster.values.size(), 1);
   const auto shrinkRow = [&](int64_t row, int64_t line) {
-    std::array<double, chunk> values;
-    std::array<double, chunk> kept;
+    Chunk values;
+    Chunk kept;
     for (int64_t column = 0, at = 0; column < raster.columns; ++column) {
       double& cell = raster.values[row * raster.columns + column];
       uint8_t& masked = raster.masked[row * raster.columns + column];
       uint64_t most = masked != 0 ? 0 : urgency(cell);
       for (const int64_t end = divideUp((column + 1) * width, raster.columns); at < end; ++at) {
-        if (at % chunk == 0) read(matrix, line * width + at, std::min(chunk, width - at), values.data());
-        if (at % chunk == 0 && mask) read(mask, line * width + at, std::min(chunk, width - at), kept.data());
-        const double value = values[at % chunk];
-        if (urgency(value) < most || (mask && kept[at % chunk] == 0 && value < infinity)) continue;
+        if (at % chunkLength == 0)
+          readChunk(matrix, line * width + at, std::min(chunkLength, width - at), values.data());
+        if (at % chunkLength == 0 && mask)
+          readChunk(mask, line * width + at, std::min(chunkLength, width - at), kept.data());
+        const double value = values[at % chunkLength];
+        if (urgency(value) < most || (mask && kept[at % chunkLength] == 0 && value < infinity)) continue;
         most = urgency(value);
         cell = value;
         masked = 0;
@@ -165,13 +144,23 @@ Tensor budgetInUlps(const Truth& truth, DType storage) {
 
 double sumOf(const Tensor& tensor) {
   long double total = 0;
-  std::array<double, chunk> values;
-  for (int64_t first = 0; first < tensor.size(); first += chunk) {
-    const int64_t count = std::min(chunk, tensor.size() - first);
-    read(tensor, first, count, values.data());
+  Chunk values;
+  for (int64_t first = 0; first < tensor.size(); first += chunkLength) {
+    const int64_t count = std::min(chunkLength, tensor.size() - first);
+    readChunk(tensor, first, count, values.data());
     for (const double value : std::span(values).first(count)) total += value;
   }
   return static_cast<double>(total);
+}
+
+Curve curveOverOctaves(const std::vector<double>& settings, const std::vector<double>& values) {
+  Curve curve;
+  for (size_t point = 0; point < settings.size(); ++point) {
+    if (values[point] < 0) continue;
+    curve.positions.push_back(std::log2(settings[point]));
+    curve.values.push_back(values[point]);
+  }
+  return curve;
 }
 
 }  // namespace ulp

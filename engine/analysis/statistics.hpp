@@ -56,6 +56,9 @@ struct Curve {
 
 Curve curveOf(const Tensor& slice, int64_t points);
 
+/// `values` over the log2 of `settings`. Negative values stand for none, and are left out.
+Curve curveOverOctaves(const std::vector<double>& settings, const std::vector<double>& values);
+
 /// What each element may be off by, the final rounding to `storage` included.
 Tensor budgetInUlps(const Truth& truth, DType storage);
 

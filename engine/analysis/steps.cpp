@@ -47,7 +47,8 @@ void measure(StepReport& report, const Step& step, const Tensor& given, const Te
     const long double exact = given.exactlyAt(element);
     overflow = overflow || (!std::isfinite(got) && std::isfinite(exact));
     underflow = underflow || (got == 0 && exact != 0 && std::abs(exact) < format.smallestNormal());
-    const double made = difference(got, exact, Metric::Ulps, dtype);
+    const double made =
+        std::isfinite(got) || !std::isfinite(exact) ? difference(got, exact, Metric::Ulps, dtype) : infinity;
     const long double wanted = ideal.exactlyAt(element);
     const bool same = exact == wanted || (std::isnan(exact) && std::isnan(wanted));
     const double inherited =
@@ -73,9 +74,7 @@ std::vector<StepReport> analyseSteps(const RunResult& result, size_t output, int
   const Program& program = *result.program;
   const Expr& root = program.outputs.at(output).value;
   if (sizeOf(root->shape) == 0) return {};
-  Axes axes = result.setting->problem.resolvedAxes();
-  if (axes.empty() || root->rank() != result.setting->problem.first().rank())
-    axes = Axes(std::min(root->rank(), 1), root->rank() - 1);
+  const Axes axes = result.setting->problem.sliceAxes(root->rank());
   const auto sliceOf = [&](int64_t at) { return sliceThrough(unravel(at, root->shape), root->shape, axes); };
   const Replay replay = replayPart(program, result.run, root, sliceOf(element), stop);
   const Tally& tally = result.tallies[output];

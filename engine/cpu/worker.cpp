@@ -64,8 +64,7 @@ Worker::Worker(const Stage& stage, const Schedule& schedule, const KernelSet& ke
     values_.push_back({at(schedule.registers[index].offset), instruction.perSlice ? tiling_.perSliceSize() - 1 : -1});
     if (schedule.registers[index].kept) kept_.push_back(index);
     const Primitive primitive = instruction.primitive;
-    const bool rounds =
-        isNarrow(instruction.dtype) && (infoOf(primitive).roundoffs > 0 || primitive == Primitive::Exponent);
+    const bool rounds = isNarrow(instruction.dtype) && needsRounding(primitive);
     const bool plain = familyOf(primitive) == Family::Arithmetic && primitive != Primitive::Charge && !rounds;
     plainKernels_.push_back(plain ? kernels[instruction.dtype].arithmetic[indexOf(primitive)] : nullptr);
     inCarrier_.push_back(primitive == Primitive::Input &&

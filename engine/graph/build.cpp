@@ -48,6 +48,10 @@ Expr cast(const Expr& a, DType dtype) {
   return makeNode(Primitive::Cast, dtype, a->shape, {a});
 }
 
+Expr rounded(const Expr& a, DType dtype) {
+  return a->primitive == Primitive::Constant ? makeNode(Primitive::Cast, dtype, {}, {cast(a, dtype)}) : cast(a, dtype);
+}
+
 Expr broadcast(const Expr& a, const Shape& shape) {
   if (!broadcastsTo(a->shape, shape)) throw Error("{} does not broadcast to {}", describe(a->shape), describe(shape));
   return a->shape == shape ? a : makeNode(Primitive::Copy, a->dtype, shape, {a});

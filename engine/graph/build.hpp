@@ -20,6 +20,8 @@ Expr slot(int number, DType dtype);
 /// Arithmetic in the last operand's dtype, to which the others are cast.
 Expr apply(Primitive primitive, Exprs operands, Node::Detail detail = {});
 Expr cast(const Expr& a, DType dtype);
+/// A cast whose rounding stays even if `a` is a constant that is later widened.
+Expr rounded(const Expr& a, DType dtype);
 Expr broadcast(const Expr& a, const Shape& shape);
 Expr copy(const Expr& a);
 Expr mark(Primitive marker, const Expr& a);

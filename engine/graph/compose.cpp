@@ -70,6 +70,13 @@ Expr positionIn(const Shape& shape, const Axes& axes) {
   return number ? number : filled(0, DType::Index, Shape(shape.size(), 1));
 }
 
+Expr oneHot(const Shape& shape, const Coordinates& at, DType dtype) {
+  Expr hot = constant(1, dtype);
+  for (int axis = 0; axis < rankOf(shape); ++axis)
+    hot = equal(position(shape, axis), static_cast<double>(at[axis])) * hot;
+  return hot;
+}
+
 Expr flattenToLast(const Expr& a, const Axes& axes) {
   Axes order = otherAxes(axes, a->rank());
   Shape shape = extentsOn(a->shape, order);

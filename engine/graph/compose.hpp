@@ -16,6 +16,9 @@ Expr reduceTo(Primitive reduction, const Expr& a, const Shape& shape);
 /// Each element's row-major number within its slice.
 Expr positionIn(const Shape& shape, const Axes& axes);
 
+/// 1 at `at`, else 0.
+Expr oneHot(const Shape& shape, const Coordinates& at, DType dtype);
+
 /// The other axes in order, then `axes` merged into one.
 Expr flattenToLast(const Expr& a, const Axes& axes);
 

@@ -13,6 +13,9 @@ struct ConePart {
 /// For every node that `wanted` of `root` needs.
 NodeMap<ConePart> coneOf(const Expr& root, const Box& wanted);
 
+/// Computes `wanted` of `root`, and no more than that needs.
+Expr partOf(const Expr& root, const Box& wanted);
+
 /// The part of operand number `operand` that `box` of `node` depends on.
 Box demandOn(const Node& node, size_t operand, const Box& box);
 

@@ -89,6 +89,11 @@ constexpr bool isComparison(Primitive primitive) {
   return primitive >= Primitive::Less && primitive <= Primitive::Equal;
 }
 
+/// Whether a result may fall between the values of a narrow dtype that holds the operands.
+constexpr bool needsRounding(Primitive primitive) {
+  return infoOf(primitive).roundoffs > 0 || primitive == Primitive::Exponent;
+}
+
 /// The arithmetic that joins two parts of a reduction.
 constexpr Primitive combinerOf(Primitive reduction) {
   return reduction == Primitive::Max ? Primitive::Maximum : Primitive::Add;

@@ -1,4 +1,6 @@
 #include "engine/io/literal.hpp"
+#include "engine/io/table.hpp"
+#include "engine/io/value_list.hpp"
 
 namespace ulp {
 namespace {
@@ -13,8 +15,7 @@ class LiteralReader {
   Tensor read() {
     item(0);
     if (!next().empty()) throw Error("'{}' follows the end of the tensor", excerpt(rest_));
-    checkLimits(shape_);
-    return {allTruths_ && !values_.empty() ? DType::Bool : DType::F64, shape_, values_};
+    return values_.tensor(shape_);
   }
 
  private:
@@ -28,12 +29,7 @@ class LiteralReader {
 
   void number(std::string_view word) {
     if (word == "...") throw Error("the printout leaves values out");
-    const std::string lower = lowerCase(word);
-    const bool isTruth = lower == "true" || lower == "false";
-    const auto value = isTruth ? std::optional(lower == "true" ? 1.0 : 0.0) : parseNumber(word);
-    if (!value) throw Error("'{}' is not a number", excerpt(word));
-    allTruths_ = allTruths_ && isTruth;
-    values_.push_back(*value);
+    if (!values_.add(word)) throw Error("value {}: '{}' is not a number", values_.size() + 1, excerpt(word));
   }
 
   void item(int depth) {
@@ -41,7 +37,7 @@ class LiteralReader {
     if (word.empty()) throw Error("{}", depth == 0 ? "there are no values" : "a ']' is missing");
     rest_.remove_prefix(word.size());
     if (word != "[") number(word);
-    const bool fits = word == "[" ? values_.empty() || depth < rankOf(shape_) : depth == rankOf(shape_);
+    const bool fits = word == "[" ? values_.size() == 0 || depth < rankOf(shape_) : depth == rankOf(shape_);
     if (!fits) throw Error("numbers and lists are mixed at value {}", values_.size());
     if (word != "[") return;
     if (depth == maxRank) throw Error("the rank is past the limit of {}", maxRank);
@@ -60,42 +56,40 @@ class LiteralReader {
   std::string_view rest_;
   Shape shape_;
   Shape rows_;
-  std::vector<double> values_;
-  bool allTruths_ = true;
+  ValueList values_;
 };
 
-std::string bracketed(std::string_view text) {
-  std::string plain(text);
-  std::ranges::replace(plain, '\r', '\n');
-  std::vector<std::string_view> lines = split(plain, '\n');
-  std::erase_if(lines,
-                [](std::string_view line) { return line.find_first_not_of(separators) == std::string_view::npos; });
-  // 1,5 between tabs is one number in many countries and two in others.
-  if (text.find(',') != std::string_view::npos && text.find_first_of("\t;") != std::string_view::npos) {
-    throw Error(
-        "commas beside tabs or semicolons are ambiguous; write decimals with a point and no thousands separator");
-  }
-  for (const std::string_view line : lines) {
-    const std::string_view values = line.substr(0, line.find_last_not_of(separators));
-    if (values.find("\t\t") != std::string_view::npos) throw Error("a cell is empty in '{}'", excerpt(line));
-  }
-  std::string rows = joined(lines, "", [](std::string_view line) { return fmt::format("[{}]", line); });
-  std::ranges::replace(rows, ';', ',');
-  return lines.size() > 1 ? "[" + rows + "]" : rows;
+/// The values of `tensor([1, 2], dtype=...)`, `x = np.array([1, 2])` or `tensor(2.5)`; nothing for any other text.
+std::optional<std::string_view> insidePrintout(std::string_view text) {
+  const size_t open = text.find('(');
+  const std::string callee = lowerCase(text.substr(0, open == std::string_view::npos ? 0 : open));
+  if (!callee.ends_with("tensor") && !callee.ends_with("array")) return std::nullopt;
+  const std::string_view inside = trimmed(text.substr(open + 1));
+  if (!inside.starts_with('[')) return inside.substr(0, inside.find_first_of(",)"));
+  return inside.substr(0, inside.rfind(']') + 1);
 }
 
 }  // namespace
 
-Tensor parseLiteral(std::string_view text) {
-  text = trimmed(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
-  const size_t open = text.find('[');
-  if (open != std::string_view::npos && text.ends_with(')') &&
-      (text.starts_with("tensor(") || text.starts_with("array("))) {
-    text = text.substr(open, text.rfind(']') - open + 1);
-  }
-  if (text.starts_with('[') || text.find_first_of(" \t\r\n,;") == std::string_view::npos)
-    return LiteralReader(text).read();
-  return LiteralReader(bracketed(text)).read();
+std::string_view withoutByteOrderMark(std::string_view text) {
+  return trimmed(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+}
+
+LoadedTensor parseText(std::string_view text) {
+  // Web pages and chat programs put no-break spaces into what is copied from them.
+  constexpr std::string_view noBreakSpace = "\xC2\xA0";
+  if (text.find(noBreakSpace) != std::string_view::npos)
+    return parseText(replaced(std::string(text), noBreakSpace, " "));
+  std::string_view plain = withoutByteOrderMark(text);
+  // A Markdown fence around the values, or comments above them.
+  if (plain.ends_with("\n```")) plain = text = plain.substr(0, plain.size() - 4);
+  while ((plain.starts_with('#') || plain.starts_with("```")) && plain.find('\n') != std::string_view::npos)
+    plain = trimmed(plain.substr(plain.find('\n')));
+  if (const auto inside = insidePrintout(plain))
+    return {LiteralReader(*inside).read(), "a printout, good only to the digits that it shows", true};
+  if (plain.starts_with('[') || trimmed(text).find_first_of(" \t\r\n,;|") == std::string_view::npos)
+    return {LiteralReader(plain).read(), "", true};
+  return parseTable(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
 }
 
 std::string formatLiteral(const Tensor& tensor) {

@@ -108,6 +108,18 @@ Value foldOf(const Values& in, const Context& context) {
   return states.size() == 1 ? Value(states[0]) : Value(Values(states.begin(), states.end()));
 }
 
+/// What a kernel reads if it takes a strided input for a row-major one.
+Expr ignoringStrides(const Expr& a) {
+  if (a->primitive == P::Copy && a->shape == a->operands[0]->shape) return ignoringStrides(a->operands[0]);
+  if (a->primitive != P::Input) throw Error("only an input has strides to ignore");
+  const auto& tensor = a->as<Tensor>();
+  Layout layout = Layout::rowMajor(tensor.shape());
+  layout.offset = tensor.layout().offset;
+  if (layout.offset + tensor.size() > tensor.storageSize())
+    throw Error("ignoring its strides would read past the input's end");
+  return input(tensor.viewed(layout), a->dtype);
+}
+
 Value gradientOf(const Values& in, const Context& context) {
   return gradients(in[0].tensor(), in[2].isNone() ? constant(1, context.dtype) : in[2].tensor(), {in[1].tensor()})[0];
 }
@@ -142,7 +154,7 @@ void addArithmetic(Table& table) {
         [=](const Expr& a, const Values&, const Context&) { return mark(marker, a); });
   }
   add(table, "cast", {"a", "to"},
-      [](const Expr& a, const Values& in, const Context&) { return cast(a, in[1].dtype()); });
+      [](const Expr& a, const Values& in, const Context&) { return rounded(a, in[1].dtype()); });
   add(table, "matmul", {"a", "b"},
       [](const Expr& a, const Values& in, const Context& context) { return product(a, in[1].tensor(), context); });
   table["fold"] = {{"items", "start", "step", "merge", "lanes"}, 3, foldOf};
@@ -158,6 +170,7 @@ void addViews(Table& table) {
       [](const Expr& a, In in, Around) { return broadcast(a, checkedShape(in[1])); });
   add(table, "transpose", {"a"}, [](const Expr& a, In, Around) { return swapLastAxes(a); });
   add(table, "contiguous", {"a"}, [](const Expr& a, In, Around) { return copy(a); });
+  add(table, "ignoring_strides", {"a"}, [](const Expr& a, In, Around) { return ignoringStrides(a); });
   add(table, "permute", {"a", "order"}, [](const Expr& a, In in, Around) {
     Axes order;
     for (const int64_t axis : in[1].integers()) order.push_back(resolveAxis(axis, a->rank()));

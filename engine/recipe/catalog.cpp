@@ -1,10 +1,12 @@
 #include "engine/recipe/catalog.hpp"
 
-#include <toml++/toml.h>
+#include <list>
+#include <mutex>
+#include <set>
 
-#include <filesystem>
-
+#include "engine/recipe/toml.hpp"
 #include "engine/tensor/embedded.hpp"
+#include "engine/tensor/file.hpp"
 
 namespace ulp {
 namespace {
@@ -12,68 +14,92 @@ namespace {
 constexpr Names<Role, 5> roleNames{"role", {"values", "mask", "indices", "labels", "per_axis"}};
 constexpr Names<AxisUse, 3> axisUseNames{"use of axes", {"none", "one", "any"}};
 
-std::string textOf(const toml::table& table, std::string_view key, const char* fallback = "") {
-  return table[key].value_or(std::string(fallback));
-}
-
-std::vector<toml::table> tablesOf(const toml::table& file, std::string_view key) {
-  std::vector<toml::table> tables;
-  if (const toml::array* array = file[key].as_array()) {
-    for (const toml::node& entry : *array) tables.push_back(*entry.as_table());
+/// Names go into formulas, scripts and file names.
+std::string checkedName(const std::string& name) {
+  if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+    throw Error("'{}' is not a name; use small letters, digits and _, and start with a letter", excerpt(name));
   }
-  return tables;
+  return name;
 }
 
 std::map<std::string, Syntax> formulasOf(const toml::table& file, std::string_view key) {
   std::map<std::string, Syntax> formulas;
-  if (const toml::table* table = file[key].as_table()) {
-    for (const auto& [name, text] : *table) formulas.emplace(name.str(), parseExpression(text.value_or("")));
-  }
+  for (const auto& [name, text] : tableAt(file, key))
+    formulas.emplace(name.str(), parseExpression(valueOf<std::string>(text, key)));
   return formulas;
 }
 
 Recipe readRecipe(const toml::table& table) {
-  Recipe recipe{textOf(table, "name"), textOf(table, "summary"), std::string(trimmed(textOf(table, "steps")))};
-  recipe.statements = parseRecipe(recipe.text);
-  if (table.contains("sum")) recipe.arithmetic.order = sumOrderNames.parse(textOf(table, "sum"));
-  recipe.computesInStorage = textOf(table, "compute") == "storage";
-  recipe.keepsGradientsWide = textOf(table, "gradients") == "compute";
-  recipe.wrapsAxes = table["wraps_axes"].value_or(false);
+  withKeys(table, {"name", "summary", "steps", "sum", "compute", "gradients", "wraps_axes", "model", "usual"});
+  Recipe recipe{checkedName(textAt(table, "name")), textAt(table, "summary"),
+                std::string(trimmed(textAt(table, "steps")))};
+  try {
+    recipe.statements = parseRecipe(recipe.text);
+  } catch (const Error& error) {
+    throw Error("the steps of {}, {}", recipe.name, error.what());
+  }
+  if (table.contains("sum")) recipe.arithmetic.order = sumOrderNames.parse(textAt(table, "sum"));
+  recipe.computesInStorage = textAt(table, "compute") == "storage";
+  recipe.keepsGradientsWide = textAt(table, "gradients") == "compute";
+  recipe.wrapsAxes = valueAt<bool>(table, "wraps_axes");
+  recipe.isModel = valueAt<bool>(table, "model");
+  recipe.isUsual = valueAt<bool>(table, "usual");
   return recipe;
 }
 
-Op readOp(const EmbeddedFile& source) {
-  const toml::table file = toml::parse(source.text, source.path);
-  Op op{std::filesystem::path(source.path).stem(), textOf(file, "summary"),
-        axisUseNames.parse(textOf(file, "axes", "none")), file["reduces"].value_or(false)};
-  for (const toml::table& input : tablesOf(file, "inputs")) {
-    op.inputs.push_back({textOf(input, "name"), roleNames.parse(textOf(input, "role", "values")),
-                         input["optional"].value_or(false), textOf(input, "shape")});
+Op readOp(const std::string& name, std::string_view text) {
+  const toml::table file = parseToml(text);
+  withKeys(file, {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
+                  "result_dtype", "open", "pytorch"});
+  Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
+        valueAt<bool>(file, "reduces")};
+  for (const toml::node& node : arrayAt(file, "inputs")) {
+    const toml::table& input = withKeys(tableOf(node, "inputs"), {"name", "role", "optional", "shape"});
+    op.inputs.push_back({checkedName(textAt(input, "name")), roleNames.parse(textAt(input, "role", "values")),
+                         valueAt<bool>(input, "optional"), textAt(input, "shape")});
   }
   if (op.inputs.empty()) op.inputs.push_back({"x"});
-  for (const toml::table& parameter : tablesOf(file, "parameters")) {
-    op.parameters.push_back({textOf(parameter, "name"), textOf(parameter, "default")});
+  if (op.inputs[0].optional || op.inputs[0].role != Role::Values)
+    throw Error("the first input must hold values, and cannot be optional");
+  for (const toml::node& node : arrayAt(file, "parameters")) {
+    const toml::table& parameter = withKeys(tableOf(node, "parameters"), {"name", "default"});
+    op.parameters.push_back({checkedName(textAt(parameter, "name")), textAt(parameter, "default")});
   }
-  op.resultDtype = textOf(file, "result_dtype");
-  op.checks = parseRecipe(textOf(file, "checks"));
+  op.resultDtype = textAt(file, "result_dtype");
+  op.isOpen = valueAt<bool>(file, "open");
+  op.pytorch = textAt(file, "pytorch");
+  op.checks = parseRecipe(textAt(file, "checks"));
   op.floors = formulasOf(file, "floor");
   op.disputed = formulasOf(file, "disputed");
-  for (const toml::table& recipe : tablesOf(file, "recipe")) op.recipes.push_back(readRecipe(recipe));
+  for (const toml::node& recipe : arrayAt(file, "recipe")) op.recipes.push_back(readRecipe(tableOf(recipe, "recipe")));
+  if (op.recipes.empty() || op.stable().name != "stable") throw Error("the first [[recipe]] must be named stable");
   return op;
 }
 
-const std::vector<Op>& catalog() {
-  static const std::vector<Op> ops = [] {
-    std::vector<Op> all;
-    for (const EmbeddedFile& file : embeddedFiles()) {
-      if (file.path.starts_with("resources/ops/")) all.push_back(readOp(file));
-    }
-    return all;
-  }();
-  return ops;
+constexpr std::string_view builtInFolder = "resources/ops/";
+
+/// Reads a built-in op when it is first asked for. No op is ever dropped, since work in flight may point to it.
+struct Catalog {
+  std::mutex mutex;
+  std::list<Op> ops;  // newest first
+};
+
+Catalog& catalog() {
+  static Catalog instance;
+  return instance;
+}
+
+std::string_view builtInText(std::string_view name) {
+  return embeddedText(fmt::format("{}{}.toml", builtInFolder, name));
 }
 
 }  // namespace
+
+std::span<const Statement> Recipe::forwardSteps() const {
+  const auto isResult = [](const Statement& step) { return std::ranges::count(step.targets, "y") > 0; };
+  return {statements.begin(), std::find_if(statements.rbegin(), statements.rend(), isResult).base()};
+}
 
 const Recipe& Op::recipe(std::string_view wanted) const {
   const auto found = std::ranges::find(recipes, lowerCase(wanted), &Recipe::name);
@@ -83,19 +109,57 @@ const Recipe& Op::recipe(std::string_view wanted) const {
 }
 
 std::vector<std::string> opNames() {
-  std::vector<std::string> names;
-  for (const Op& op : catalog()) names.push_back(op.name);
-  return names;
+  std::set<std::string> names;
+  for (const EmbeddedFile& file : embeddedFiles()) {
+    if (file.path.starts_with(builtInFolder)) names.insert(std::filesystem::path(file.path).stem());
+  }
+  const std::scoped_lock lock(catalog().mutex);
+  for (const Op& op : catalog().ops) names.insert(op.name);
+  return {names.begin(), names.end()};
 }
 
 const Op* findOp(std::string_view name) {
-  const auto found = std::ranges::find(catalog(), name, &Op::name);
-  return found == catalog().end() ? nullptr : &*found;
+  const std::scoped_lock lock(catalog().mutex);
+  std::list<Op>& ops = catalog().ops;
+  if (const auto found = std::ranges::find(ops, name, &Op::name); found != ops.end()) return &*found;
+  const std::string_view text = builtInText(name);
+  return text.empty() ? nullptr : &ops.emplace_back(readOp(std::string(name), text));
 }
 
 const Op& opNamed(std::string_view name) {
   if (const Op* op = findOp(lowerCase(name))) return *op;
   throw Error("unknown op '{}'; choose from {}", excerpt(name), joined(opNames()));
+}
+
+void addOp(const std::string& name, const std::string& text) {
+  if (!builtInText(name).empty()) throw Error("{} is a built-in op; give yours another name", name);
+  Op op = readOp(name, text);
+  op.ownText = text;
+  const std::scoped_lock lock(catalog().mutex);
+  catalog().ops.push_front(std::move(op));
+}
+
+std::filesystem::path opFolder() {
+  const auto variable = [](const char* name) {
+    return std::filesystem::path(std::getenv(name) != nullptr ? std::getenv(name) : "");
+  };
+  if (!variable("ULPSCOPE_OPS").empty()) return variable("ULPSCOPE_OPS");
+  return (variable("XDG_CONFIG_HOME").empty() ? variable("HOME") / ".config" : variable("XDG_CONFIG_HOME")) /
+         "ulpscope/ops";
+}
+
+std::vector<std::string> loadOpFolder() {
+  std::vector<std::string> complaints;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(opFolder(), absent)) {
+    if (lowerCase(entry.path().extension().string()) != ".toml") continue;
+    try {
+      addOp(lowerCase(entry.path().stem().string()), InputFile(entry.path()).rest());
+    } catch (const Error& error) {
+      complaints.push_back(fmt::format("{}: {}", entry.path().string(), error.what()));
+    }
+  }
+  return complaints;
 }
 
 }  // namespace ulp

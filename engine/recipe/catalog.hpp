@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include <filesystem>
+#include <span>
 #include "engine/graph/arithmetic.hpp"
 #include "engine/recipe/syntax.hpp"
 
@@ -40,10 +42,14 @@ struct Recipe {
   bool keepsGradientsWide = false;  ///< in the compute dtype
   bool wrapsAxes = false;           ///< modulo the rank
 
-  [[nodiscard]] bool isModel() const { return summary.starts_with("Model of"); }
+  bool isModel = false;  ///< of a library
+  bool isUsual = false;  ///< kernels are commonly written this way, so known faults are planted in it
+
+  /// Up to the last that sets y. The rest are the backward steps.
+  [[nodiscard]] std::span<const Statement> forwardSteps() const;
 };
 
-/// One file of resources/ops.
+/// One op file.
 struct Op {
   std::string name;
   std::string summary;
@@ -57,6 +63,16 @@ struct Op {
   std::vector<Recipe> recipes;             ///< `stable` first
   std::string resultDtype;  ///< the parameter that names the dtype of y, if that is not the storage dtype
 
+  bool isOpen = false;  ///< it stands for no function of its own: each run's formula is that run's reference too
+  std::string pytorch;  ///< the same function as a Python expression, for reproducers
+  std::string ownText;  ///< the file, if it is the user's
+
+  [[nodiscard]] bool takes(std::string_view input) const {
+    return std::ranges::count(inputs, input, &InputInfo::name) > 0;
+  }
+  [[nodiscard]] bool has(std::string_view parameter) const {
+    return std::ranges::count(parameters, parameter, &ParameterInfo::name) > 0;
+  }
   [[nodiscard]] const Recipe& recipe(std::string_view wanted) const;
   [[nodiscard]] const Recipe& stable() const { return recipes.front(); }
 };
@@ -66,5 +82,14 @@ std::vector<std::string> opNames();
 /// Null if there is none.
 const Op* findOp(std::string_view name);
 const Op& opNamed(std::string_view name);
+
+/// Adds one of the user's own ops, in place of an earlier one of that name. Built-in names are refused.
+void addOp(const std::string& name, const std::string& text);
+
+/// $ULPSCOPE_OPS, or else ulpscope/ops in the user's configuration folder.
+std::filesystem::path opFolder();
+
+/// Adds every op file there, and returns one line for each that it could not.
+std::vector<std::string> loadOpFolder();
 
 }  // namespace ulp

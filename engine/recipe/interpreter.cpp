@@ -144,7 +144,9 @@ void runStep(const Statement& step, Scope& scope, Context context, StepLabels* l
     return;
   }
   if (!step.dtype.empty()) context.dtype = lookUp(step.dtype, scope, context).dtype();
-  const Value value = interpret(step.value, scope, context);
+  Value value = interpret(step.value, scope, context);
+  if (!step.dtype.empty() && value.as<Expr>() != nullptr && value.tensor()->primitive == Primitive::Constant)
+    value = rounded(value.tensor(), context.dtype);
   const Values parts = step.targets.size() == 1 ? Values(1, value) : value.items();
   if (parts.size() != step.targets.size()) {
     throw FormulaError(
@@ -232,8 +234,7 @@ Scope completeArguments(const Op& op, Scope given, const Context& context) {
 Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, const Context& context,
                  StepLabels* labels) {
   const Steps steps = recipe.statements;
-  const auto isResult = [](const Statement& step) { return std::ranges::count(step.targets, "y") > 0; };
-  const auto forward = static_cast<size_t>(steps.rend() - std::find_if(steps.rbegin(), steps.rend(), isResult));
+  const size_t forward = recipe.forwardSteps().size();
   if (forward == 0) throw Error("the formula has no step that sets y");
 
   // Each input gets a node of its own, so that its gradient here is told from its other uses.

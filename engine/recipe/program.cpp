@@ -45,6 +45,7 @@ Expr bindInput(const Problem& problem, const InputInfo& info, const Tensor& tens
     if (!probabilities)
       return input(checkedIndices(tensor, 0, length).reshaped(reducedShape(shape, axes)), DType::Index);
   }
+
   return input(tensor, compute);
 }
 
@@ -58,7 +59,7 @@ void bindArguments(const Problem& problem, Program& program) {
     program.labels->name(bound, info.name);
   }
   for (const auto& [name, text] : problem.parameters) {
-    if (std::ranges::count(op.parameters, name, &ParameterInfo::name) == 0) {
+    if (!op.has(name)) {
       throw Error("{} has no parameter '{}'; it has {}", op.name, excerpt(name),
                   op.parameters.empty() ? "none" : joined(op.parameters, ", ", nameOfItem));
     }
@@ -149,8 +150,12 @@ void checkInput(const Problem& problem, const InputInfo& info) {
 }
 
 Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled) {
-  Program program{
-      {}, settled, {*settled.compute, *settled.storage, {}, settled.foldScalars}, {}, std::make_shared<StepLabels>()};
+  Program program{{},
+                  settled,
+                  {*settled.compute, *settled.storage, {}, settled.foldScalars},
+                  {},
+                  std::make_shared<StepLabels>(),
+                  std::make_shared<const Recipe>(recipe)};
   const Axes axes = problem.resolvedAxes();
   for (const int axis : axes) program.context.axes.push_back(axis - problem.first().rank());
   bindArguments(problem, program);
@@ -158,7 +163,7 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
   // A listed recipe is called like a function, so that its errors name no line of a text that the user did not write.
   Context context = program.context;
   context.calls = recipe.name == "formula" ? 0 : 1;
-  Expr y = applyRecipe(*problem.op, recipe, program.scope, context, program.labels.get());
+  Expr y = applyRecipe(*problem.op, *program.recipe, program.scope, context, program.labels.get());
   if (!isFloat(y->dtype)) y = cast(y, program.context.dtype);
   y = differentiated(y, problem, program);
   checkLimits(y->shape);
@@ -171,6 +176,18 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
     addGradients(problem, recipe.keepsGradientsWide ? *settled.compute : *settled.storage, program);
   for (const Program::Output& output : program.outputs) program.scope[output.name] = output.value;
   return program;
+}
+
+Program compileInF64(const Problem& problem, DType storage) {
+  return compile(problem, problem.definition(), {storage, DType::F64});
+}
+
+std::map<std::string, Expr> Program::floatInputs(const Problem& problem) const {
+  std::map<std::string, Expr> found;
+  for (const auto& [name, tensor] : problem.inputs) {
+    if (isFloatInput(problem, name)) found[name] = scope.at(name).tensor();
+  }
+  return found;
 }
 
 }  // namespace ulp

@@ -12,10 +12,18 @@ struct Problem {
   bool keepDims = false;
   std::map<std::string, std::string> parameters;
 
+  std::shared_ptr<const Recipe> ownDefinition;  ///< of an open op
+
+  /// The recipe that says what the true value is.
+  [[nodiscard]] const Recipe& definition() const { return ownDefinition ? *ownDefinition : op->stable(); }
   [[nodiscard]] const Tensor& first() const;
 
   /// Within the first input; none if the op takes none.
   [[nodiscard]] Axes resolvedAxes() const;
+  /// What a slice runs along in an input or output of this rank.
+  [[nodiscard]] Axes sliceAxes(int rank) const {
+    return axesOrLast(rank == first().rank() ? resolvedAxes() : Axes(), rank);
+  }
 };
 
 /// One recipe applied to a problem, as a graph.
@@ -31,6 +39,10 @@ struct Program {
   Context context;
   Scope scope;  ///< the inputs, parameters and outputs
   std::shared_ptr<StepLabels> labels;
+  std::shared_ptr<const Recipe> recipe;  ///< the graph's backward steps point into it
+
+  /// The float inputs by name, dy included.
+  [[nodiscard]] std::map<std::string, Expr> floatInputs(const Problem& problem) const;
 };
 
 /// `arithmetic` with the recipe's choices and the defaults in what was left open.
@@ -47,5 +59,8 @@ void checkInput(const Problem& problem, const InputInfo& info);
 
 /// Checks the problem, whose float inputs are already in the storage dtype, and builds its graph.
 Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled);
+
+/// The op's definition computed in f64: near the true value, where no certificate is needed.
+Program compileInF64(const Problem& problem, DType storage);
 
 }  // namespace ulp

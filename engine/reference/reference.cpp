@@ -20,7 +20,9 @@ Expr annotation(const std::map<std::string, Syntax>& formulas, const Program::Ou
   auto found = formulas.find(output.name);
   if (found == formulas.end()) found = formulas.find("y");
   if (found == formulas.end()) return constant(0, program.context.dtype);
-  const Expr value = cast(interpret(found->second, program.scope, program.context).tensor(), program.context.dtype);
+  Scope scope = program.scope;
+  scope["output"] = output.value;
+  const Expr value = cast(interpret(found->second, scope, program.context).tensor(), program.context.dtype);
   return broadcastsTo(value->shape, output.value->shape) ? value : reduceTo(Primitive::Max, value, {});
 }
 
@@ -53,7 +55,8 @@ void attempt(const Reference::Output& output, DType working, int bits, std::span
 }  // namespace
 
 Reference::Reference(const Problem& problem, DType storage) : working_(defaultCompute(storage)) {
-  const Recipe& recipe = problem.op->stable();
+  const Recipe& recipe = problem.definition();
+  if (problem.op->isOpen) budgetLimit_ = 4096 * formatOf(working_).unitRoundoff();
   const Program program = compile(problem, recipe, settle({storage}, recipe, storage));
   const DType wide = storage == DType::F64 ? DType::Extended : DType::F64;
   Exprs roots;

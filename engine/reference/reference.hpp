@@ -37,6 +37,10 @@ class Reference {
   /// An output's value is off by at most its budget times this.
   [[nodiscard]] double shrink() const { return shrink_; }
 
+  /// The most that a budget may be, as a share of the value or else of the floor's magnitude. Only an open op has
+  /// such a limit: its bound is carried through the very formula under test, and so would excuse any cancellation.
+  [[nodiscard]] double budgetLimit() const { return budgetLimit_; }
+
   /// Computes single elements again, in as much precision as each needs, up to 4,096 bits.
   /// Finite `budgets`, if the caller has them, save computing those again.
   [[nodiscard]] std::vector<Element> refine(size_t output, std::span<const int64_t> elements,
@@ -49,6 +53,7 @@ class Reference {
  private:
   DType working_;
   double shrink_ = 0;
+  double budgetLimit_ = infinity;
   std::vector<Output> outputs_;
 };
 

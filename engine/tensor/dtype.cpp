@@ -137,4 +137,9 @@ std::string shortestDecimal(DType dtype, double value) {
   return fmt::format("{}", value);
 }
 
+std::string trueDecimal(DType dtype, long double value) {
+  if (std::isnan(value)) return "NaN";
+  return fmt::format("{:.{}g}", value, std::min(formatOf(dtype).mantissaBits / 3 + 3, 18));
+}
+
 }  // namespace ulp

@@ -80,6 +80,9 @@ void writeElement(DType dtype, std::byte* at, double value);
 /// The shortest decimal that reads back as the same value of `dtype`.
 std::string shortestDecimal(DType dtype, double value);
 
+/// A true value, with two digits more than tell values of `dtype` apart.
+std::string trueDecimal(DType dtype, long double value);
+
 /// Equal, or both NaN.
 inline bool sameValue(double a, double b) { return a == b || (a != a && b != b); }
 

@@ -16,6 +16,10 @@ class Error : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
+inline std::string messageOf(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "the work is past the memory at hand" : error.what();
+}
+
 /// Unwinds work whose result nobody waits for any more.
 class Cancelled : public std::exception {};
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include <cmath>
 #include "engine/tensor/text.hpp"
 
 namespace ulp {
@@ -17,6 +18,20 @@ int64_t sizeOf(const Shape& shape) {
 }
 
 std::string describe(const Shape& shape) { return "[" + joined(shape) + "]"; }
+
+Shape parseShape(std::string_view text) {
+  std::string list = lowerCase(text);
+  for (const std::string_view separator : {"×", "x", ",", "(", ")", "[", "]"}) list = replaced(list, separator, " ");
+  Shape shape;
+  for (const std::string_view word : split(list, ' ')) {
+    if (word.empty()) continue;
+    const double extent = parseNumber(word).value_or(0.5);
+    if (extent != std::trunc(extent) || std::abs(extent) > 1e15)
+      throw Error("'{}' is not a whole number of up to 15 digits", excerpt(word));
+    shape.push_back(static_cast<int64_t>(extent));
+  }
+  return shape;
+}
 
 void checkLimits(const Shape& shape) {
   if (rankOf(shape) > maxRank) throw Error("rank {} is past the limit of {}", shape.size(), maxRank);
@@ -77,6 +92,8 @@ Axes otherAxes(const Axes& axes, int rank) {
   return others;
 }
 
+Axes axesOrLast(const Axes& axes, int rank) { return axes.empty() ? Axes(std::min(rank, 1), rank - 1) : axes; }
+
 Shape extentsOn(const Shape& shape, const Axes& axes) {
   Shape extents;
   for (const int axis : axes) extents.push_back(shape[axis]);
@@ -104,6 +121,15 @@ int64_t ravel(const Coordinates& coordinates, const Shape& shape) {
     if (shape[axis] != 1) element = element * shape[axis] + coordinates[skipped + axis];
   }
   return element;
+}
+
+Coordinates clampedTo(const Coordinates& at, const Shape& shape) {
+  Coordinates inside(shape.size());
+  for (size_t back = 1; back <= std::min(at.size(), shape.size()); ++back) {
+    const size_t axis = shape.size() - back;
+    inside[axis] = std::max<int64_t>(std::min(at[at.size() - back], shape[axis] - 1), 0);
+  }
+  return inside;
 }
 
 Box wholeBox(const Shape& shape) {

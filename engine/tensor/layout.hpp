@@ -23,6 +23,9 @@ int64_t sizeOf(const Shape& shape);
 /// "[64, 256]", for shapes and coordinates alike.
 std::string describe(const Shape& shape);
 
+/// Whole numbers parted by commas, spaces or x.
+Shape parseShape(std::string_view text);
+
 /// Throws if a tensor of this shape is past the limits.
 void checkLimits(const Shape& shape);
 
@@ -41,6 +44,8 @@ Axes resolveAxes(const std::vector<int64_t>& axes, int rank);
 
 Axes allAxes(int rank);
 Axes otherAxes(const Axes& axes, int rank);
+/// What a slice runs along: `axes`, or failing those the last axis.
+Axes axesOrLast(const Axes& axes, int rank);
 Shape extentsOn(const Shape& shape, const Axes& axes);
 
 /// `shape` with extent 1 on `axes`.
@@ -51,6 +56,9 @@ Coordinates unravel(int64_t element, const Shape& shape);
 
 /// Broadcasts: coordinates on axes that `shape` lacks, or where its extent is 1, are ignored.
 int64_t ravel(const Coordinates& coordinates, const Shape& shape);
+
+/// `at`, moved inside `shape`. The two are aligned at their last axes, as in broadcasting.
+Coordinates clampedTo(const Coordinates& at, const Shape& shape);
 
 /// `count` positions along one axis.
 struct Range {

@@ -31,6 +31,10 @@ size_t availableBytes() {
   return std::numeric_limits<size_t>::max();
 }
 
+Error shortage(size_t bytes) {
+  return Error("{} MiB more are needed, which is past the memory at hand", bytes / mebibyte);
+}
+
 /// Faulting in fresh pages costs more than most ops, and an edit asks for the same sizes again: keep them.
 class Pool {
  public:
@@ -89,9 +93,13 @@ Memory allocate(size_t bytes) {
   const size_t size = roundUp(std::max(bytes, cacheLine), bytes < hugePage ? cacheLine : hugePage);
   const bool pooled = size >= mebibyte / 16;
   void* data = pooled ? pool.take(size) : std::aligned_alloc(cacheLine, size);
-  if (data == nullptr) throw Error("{} MiB more are needed, which is past the memory at hand", size / mebibyte);
+  if (data == nullptr) throw shortage(size);
   return {static_cast<std::byte*>(data),
           [size, pooled](std::byte* block) { pooled ? pool.giveBack(block, size) : std::free(block); }};
+}
+
+void checkMemory(size_t bytes) {
+  if (bytes >= 64 * mebibyte && bytes > availableBytes()) throw shortage(bytes);
 }
 
 }  // namespace ulp

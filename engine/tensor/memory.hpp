@@ -10,4 +10,7 @@ using Memory = std::shared_ptr<std::byte>;
 /// Uninitialised and aligned for any SIMD target. Throws an Error if the memory is not at hand.
 Memory allocate(size_t bytes);
 
+/// Throws that Error beforehand, for memory that a container is about to take.
+void checkMemory(size_t bytes);
+
 }  // namespace ulp

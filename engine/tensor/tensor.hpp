@@ -45,6 +45,10 @@ class Tensor {
   [[nodiscard]] Tensor viewed(Layout layout) const;
   [[nodiscard]] Tensor sliced(const Box& box) const { return viewed(layout_.sliced(box)); }
 
+  /// All of `axes`, and on the others the place nearest to `at`.
+  [[nodiscard]] Tensor sliceAt(const Coordinates& at, const Axes& axes) const {
+    return sliced(sliceThrough(clampedTo(at, shape()), shape(), axes));
+  }
   /// A view where strides allow, else a copy.
   [[nodiscard]] Tensor reshaped(const Shape& shape) const;
 

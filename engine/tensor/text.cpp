@@ -29,6 +29,16 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::string replaced(std::string text, std::string_view old, std::string_view with) {
+  size_t at = text.find(old);
+  if (at == std::string::npos) return text;
+  std::string result;
+  size_t done = 0;
+  for (; at != std::string::npos; at = text.find(old, done = at + old.size()))
+    result.append(text, done, at - done).append(with);
+  return result.append(text, done);
+}
+
 std::string excerpt(std::string_view text) {
   size_t length = std::min<size_t>(text.size(), 60);
   const auto insideCharacter = [&] { return (static_cast<unsigned char>(text[length]) & 0xC0U) == 0x80U; };

@@ -15,6 +15,8 @@ std::string lowerCase(std::string_view text);
 std::string_view trimmed(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+std::string replaced(std::string text, std::string_view old, std::string_view with);
+
 /// The start of `text` on one line, fit to quote in a message.
 std::string excerpt(std::string_view text);
 

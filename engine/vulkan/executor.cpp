@@ -88,4 +88,13 @@ std::unique_ptr<Executable> prepareOnVulkan(Plan plan, const VulkanOptions& opti
   return std::make_unique<VulkanExecutable>(std::move(plan), options);
 }
 
+std::string shaderText(const Plan& plan, Math math) {
+  const DeviceInfo typical{.hasF64 = true, .subgroupSize = 32};
+  int number = 0;
+  return joined(plan.stages, "\n", [&](const Stage& stage) {
+    return fmt::format("// Stage {} of {}\n{}", ++number, plan.stages.size(),
+                       generateKernel(plan, stage, typical, {math}).main);
+  });
+}
+
 }  // namespace ulp

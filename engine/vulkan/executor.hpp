@@ -14,6 +14,8 @@ struct DeviceInfo {
   bool hasF64 = false;
   int subgroupSize = 1;
   std::string unusable;  ///< why, if it is
+
+  [[nodiscard]] std::string label() const { return software ? name + " (software)" : name; }
 };
 
 struct VulkanOptions {
@@ -28,6 +30,9 @@ std::vector<DeviceInfo> vulkanDevices();
 DeviceInfo vulkanDevice(const VulkanOptions& options);
 
 std::unique_ptr<Executable> prepareOnVulkan(Plan plan, const VulkanOptions& options);
+
+/// Each stage's GLSL as it would be for a GPU, less the functions that all shaders share. Needs no device.
+std::string shaderText(const Plan& plan, Math math);
 
 /// What the validation layers, if the environment enables them, have reported since the last call.
 std::vector<std::string> takeValidationMessages();

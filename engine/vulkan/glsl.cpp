@@ -72,7 +72,7 @@ std::string glslArithmetic(Primitive primitive, DType dtype, const std::vector<s
   std::string value = patterns.contains(primitive) ? fmt::format(fmt::runtime(patterns.at(primitive)), operand(0),
                                                                  operand(1), operand(2), glslType(dtype))
                                                    : fmt::format("{}Of({})", infoOf(primitive).name, operand(0));
-  return infoOf(primitive).roundoffs > 0 || primitive == P::Exponent ? glslRounded(value, dtype, dtype) : value;
+  return needsRounding(primitive) ? glslRounded(value, dtype, dtype) : value;
 }
 
 std::string glslLibrary(bool usesF64) {

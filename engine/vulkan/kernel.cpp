@@ -12,11 +12,6 @@ namespace {
 constexpr int64_t loopAllowance = 48000;
 constexpr int64_t groupSize = 128;  // the most that every device has
 
-std::string replaced(std::string text, std::string_view marker, const std::string& with) {
-  const size_t at = text.find(marker);
-  return at == std::string::npos ? text : text.replace(at, marker.size(), with);
-}
-
 class Generator {
  public:
   Generator(const Plan& plan, const Stage& stage, const DeviceInfo& device, const VulkanOptions& options)
@@ -32,16 +27,19 @@ class Generator {
     const std::string skeleton = stage_.kind == StageKind::Matmul ? matmul() : slices();
     kernel_.parameters.resize(divideUp(std::ssize(kernel_.parameters), 4) * 4);
     if (kernel_.parameters.size() > 4096) throw Error("the formula has too many tensors and constants for one shader");
-    kernel_.source =
-        fmt::format("#version 450\n#define PARAMETER_ROWS {}\n{}{}", kernel_.parameters.size() / 4,
-                    glslLibrary(usesF64), replaced(replaced(skeleton, "$DECLARATIONS", declarations_), "$BODY", body_));
+    kernel_.main = replaced(replaced(skeleton, "$DECLARATIONS", declarations_), "$BODY", body_);
+    kernel_.source = fmt::format("#version 450\n#define PARAMETER_ROWS {}\n{}{}", kernel_.parameters.size() / 4,
+                                 glslLibrary(usesF64), kernel_.main);
     return std::move(kernel_);
   }
 
  private:
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
-    body_ += "  " + fmt::format(format, std::forward<Args>(args)...) + "\n";
+    const std::string text = fmt::format(format, std::forward<Args>(args)...);
+    if (text == "}") --depth_;
+    body_ += std::string(2 * depth_, ' ') + text + "\n";
+    if (text.ends_with('{')) ++depth_;
   }
 
   std::string number(int64_t value) {
@@ -267,6 +265,7 @@ class Generator {
   GpuKernel kernel_;
   std::string declarations_;
   std::string body_;
+  size_t depth_ = 1;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@ namespace ulp {
 /// One stage as a compute shader, with what is needed to launch it.
 struct GpuKernel {
   std::string source;
+  std::string main;  ///< the part of the source that is particular to the stage
   std::vector<uint32_t> parameters;
   std::vector<std::pair<size_t, int>> addresses;  ///< where in the parameters each buffer's address goes
   int64_t groups = 1;

@@ -5,7 +5,6 @@
 #include <QProcess>
 #include <QTemporaryDir>
 
-#include "engine/io/npy.hpp"
 #include "tests/support/support.hpp"
 
 using namespace ulp;
@@ -36,16 +35,30 @@ QString sourceOf(const QJsonValue& value) {
   return QString("constant(%1, scale=%2)").arg(sourceOf(value["shape"])).arg(value["fill"].toDouble());
 }
 
+QStringList argumentsOf(const QJsonValue& entry, const QString& flags) {
+  QStringList arguments{"run", entry["op"].toString(), "--dtype", entry["dtype"].toString()};
+  for (const QString& name : entry["inputs"].toObject().keys())
+    arguments << "--in" << name + "=" + sourceOf(entry["inputs"][name]);
+  return arguments + flags.split(' ', Qt::SkipEmptyParts);
+}
+
+/// Every step but y and the gradients gets a name of the user's own.
+QString withOwnNames(const QString& recipe, QString text) {
+  static const QRegularExpression target(R"(^(\w+) = )", QRegularExpression::MultilineOption);
+  for (const auto& match : target.globalMatch(recipe)) {
+    if (match.captured(1) != "y" && match.captured(1) != "dx")
+      text.replace(QRegularExpression("(?<![\\w.-])" + match.captured(1) + "\\b"), "my_" + match.captured(1));
+  }
+  return text;
+}
+
 /// Runs one case with extra `flags`; each expected tensor must come out within `ulps`.
 std::string checkCase(const QJsonValue& entry, const QString& flags, const QJsonObject& expected, double ulps) {
   const QTemporaryDir folder;
-  QStringList arguments{"run", entry["op"].toString(), "--dtype", entry["dtype"].toString(), "--out", folder.path()};
-  for (const QString& name : entry["inputs"].toObject().keys())
-    arguments << "--in" << name + "=" + sourceOf(entry["inputs"][name]);
-  std::string fault = cli(arguments + flags.split(' ', Qt::SkipEmptyParts)).error;
+  std::string fault = cli(argumentsOf(entry, flags) + QStringList{"--out", folder.path()}).error;
   const DType dtype = floatNames.parse(entry["dtype"].toString().toStdString());
   for (auto output = expected.begin(); fault.empty() && output != expected.end(); ++output) {
-    std::vector<double> got = readNpy(folder.filePath(output.key() + ".npy").toStdString()).tensor.values();
+    std::vector<double> got = valuesIn(folder.filePath(output.key() + ".npy"));
     const std::vector<double> wanted = realise(parseSource(sourceOf(*output).toStdString()), dtype).values();
     for (size_t index = 0; index < std::min(got.size(), wanted.size()); ++index) {
       if (wanted[index] != 0 && std::abs(got[index] - wanted[index]) <= ulps * ulpAt(dtype, wanted[index]))
@@ -79,6 +92,79 @@ class CliTest : public QObject {
     QCOMPARE(checked, 20);
   }
 
+  void eachFaultsStepAndCauseAreNamed() {
+    const std::map<QString, std::pair<QString, std::string>> blamed{
+        {"all -inf slice", {"`e = exp(x - m)`", "-inf - -inf = NaN"}},
+        {"fully masked row", {"`a = x + where(mask, 0, fill)`", "which is masked"}},
+        {"dy at a masked entry", {"`y = z - log(s)`", "lets in dy[1], which is masked"}},
+        {"shift taken from another row", {"`m = maximum(", "took x[0, 0] = 200 from another slice"}},
+        {"lowest-value mask overflows f16", {"`a = x + where(mask, 0, fill)`", "overflowed f16"}},
+        {"exp overflows f16", {"`e = exp(x)`", "overflowed f16"}},
+        {"log of an underflowed softmax", {"`p = softmax(x)`", "underflowed f32"}},
+        {"small term lost beside 1", {"`y = z - log(sum(exp(z)))`", "absorbed small terms"}},
+        {"square overflows f16", {"`s = x * x`", "overflowed f16"}},
+        {"variance cancels", {"`v = average(x * x) - mu * mu`", "cancelled"}},
+        {"gelu's negative tail", {"`c = 1 + erf(x / sqrt(2))`", "cancelled"}},
+        {"softplus overflows", {"`e = exp(x)`", "overflowed f32"}},
+        {"NaN gradient behind a finite value", {"`e = exp(x)`", "overflowed f32"}},
+        {"sum stalls", {"`s = sum(x)`", "absorbed small terms in bf16"}},
+        {"scores overflow before scaling", {"`r = q @ transpose(k)`", "overflowed f16"}}};
+    for (const QJsonValue entry : QJsonDocument::fromJson(bytesIn(dataPath("numerics.json"))).array()) {
+      if (!entry["fault"].isObject()) continue;
+      const auto& [step, cause] = blamed.at(entry["name"].toString());
+      QStringList arguments = argumentsOf(entry, entry["fault"]["flags"].toString());
+      const std::string listed = cli(arguments).out.toStdString();
+      VERIFY_HAS(listed, step.toStdString());
+      VERIFY_HAS(listed, cause);
+
+      const qsizetype flag = arguments.indexOf("--recipe");
+      const QString recipe = QString::fromStdString(
+          opNamed(arguments[1].toStdString()).recipe(flag < 0 ? "stable" : arguments[flag + 1].toStdString()).text);
+      if (flag >= 0) arguments.remove(flag, 2);
+      const std::string own = cli(arguments + QStringList{"--formula", withOwnNames(recipe, recipe)}).out.toStdString();
+      VERIFY_HAS(own, withOwnNames(recipe, step).toStdString());
+      VERIFY_HAS(own, cause);
+    }
+  }
+
+  void checkExitsByVerdict() {
+    const auto check = [](const char* x, const char* y) {
+      return cli({"check", "softmax", "--in", QString("x=") + x, "--got", QString("y=") + y, "--json"});
+    };
+    QCOMPARE(check("[1,1]", "[0.5,0.5]").code, 0);
+    QCOMPARE(check("[0,-95]", "[1,0]").code, 0);
+    QCOMPARE(check("[-inf,-inf]", "[nan,nan]").code, 3);
+    QCOMPARE(check("[1,1]", "[1,2,3]").code, 2);
+    const Outcome overflowed = check("[100,1]", "[nan,0]");
+    QCOMPARE(overflowed.code, 1);
+    QCOMPARE(QJsonDocument::fromJson(overflowed.out)["matches"][0].toString(), "naive");
+    QCOMPARE(QJsonDocument::fromJson(overflowed.out)["assert_close"]["passes"], false);
+    VERIFY_HAS(cli({"check", "softmax", "--in", "x=[1]"}).error, "--got");
+  }
+
+  void savedExperimentsAndReproducersRun() {
+    const QTemporaryDir folder;
+    const QString saved = folder.filePath("bug.ulpscope");
+    QCOMPARE(cli({"check", "softmax", "--in", "x=[[1,1],[100,1],[2,2]]", "--got", "y=[[0.5,0.5],[nan,0],[0.5,0.5]]",
+                  "--save", saved})
+                 .code,
+             1);
+    QVERIFY(
+        cli({"run", saved, "--reproducer", folder.filePath("cut")}).out.startsWith("wrong: 1 of 3 slices holds NaN"));
+    QCOMPARE(valuesIn(folder.filePath("cut/x.npy")), std::vector<double>({100, 1}));
+    QVERIFY(bytesIn(folder.filePath("cut/reproduce.py")).contains("x.softmax(dim)"));
+    QCOMPARE(cli({"check", folder.filePath("cut/slice.ulpscope")}).code, 1);
+    VERIFY_HAS(cli({"run", saved, "--dtype", "f16"}).error, "takes no options");
+  }
+
+  void theReportCardMeasuresLavapipe() {
+    const QJsonDocument card = QJsonDocument::fromJson(cli({"devices", "--report", "--json"}).out);
+    QCOMPARE(card["max_keeps_nan"]["answer"].toString(), "no");
+    QCOMPARE(card["fma_is_fused"]["answer"].toString(), "no");
+    QVERIFY(card["functions"]["log near 1"]["max_ulp"].toDouble() > 1000);
+    QVERIFY(card["functions"]["division"]["max_ulp"].toDouble(1) <= 0.5);
+  }
+
   void jsonHoldsTheContract() {
     const Outcome outcome = cli({"run", "softmax", "--in", "x=[[12,11],[1,2]]", "dy=normal", "--axis", "-1", "--recipe",
                                  "naive", "--compute", "f16", "--repeat", "2", "--json"});
@@ -107,14 +193,14 @@ class CliTest : public QObject {
     QVERIFY(cli(QString("sweep softmax --in x=uniform(8) --over offset --recipe naive").split(' '))
                 .out.startsWith("first wrong at offset 128"));
     QVERIFY(cli(QString("sweep softmax --in x=normal(8)").split(' ')).out.startsWith("within its budget"));
-    VERIFY_HAS(cli({"sweep", "softmax", "--in", "x=constant(2)", "--recipe", "naive"}).out.toStdString(), "inf  wrong");
-    VERIFY_HAS(cli({"sweep", "softmax", "--in", "x=[1,2]"}).error, "generator");
+    VERIFY_HAS(cli({"sweep", "softmax", "--in", "x=constant(2)", "--recipe", "naive"}).out.toStdString(), " inf ");
+    VERIFY_HAS(cli({"sweep", "softmax", "--in", "x=[1,2]", "--over", "length"}).error, "generator");
   }
 
   void showListAndDevices() {
     const QTemporaryDir folder;
     QVERIFY(cli({"show", dataPath("bf16_as_void.npy"), "--out", folder.filePath("new")}).out.contains("read as bf16"));
-    QCOMPARE(readNpy(folder.filePath("new/x.npy").toStdString()).tensor.at(1), -2.25);
+    QCOMPARE(valuesIn(folder.filePath("new/x.npy")).at(1), -2.25);
     QVERIFY(cli({"list"}).out.contains("masked_softmax(x, mask"));
     QVERIFY(cli({"devices"}).out.contains("software"));
   }
@@ -151,4 +237,5 @@ class CliTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(CliTest)
+#include <QRegularExpression>
 #include "cli_test.moc"

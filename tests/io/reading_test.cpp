@@ -1,8 +1,12 @@
-#include <QFile>
+#include <QDir>
+#include <QJsonArray>
+#include <QJsonDocument>
+#include <QJsonObject>
 #include <QTemporaryDir>
 
+#include "engine/io/archive.hpp"
 #include "engine/io/literal.hpp"
-#include "engine/io/npy.hpp"
+#include "engine/io/tensor_file.hpp"
 #include "tests/support/support.hpp"
 
 using namespace ulp;
@@ -12,10 +16,10 @@ namespace {
 
 const std::vector<double> sample{1.5, -2.25, -infinity, 4, 0.5, 6};
 
-std::string contentsOf(const QString& name) {
-  QFile file(dataPath(name));
-  file.open(QIODevice::ReadOnly);
-  return file.readAll().toStdString();
+void flatten(const QJsonValue& value, size_t depth, Shape& shape, std::vector<double>& values) {
+  if (!value.isArray()) return values.push_back(value.isString() ? -infinity : value.toVariant().toDouble());
+  if (shape.size() == depth) shape.push_back(value.toArray().size());
+  for (const QJsonValue item : value.toArray()) flatten(item, depth + 1, shape, values);
 }
 
 }  // namespace
@@ -23,48 +27,137 @@ std::string contentsOf(const QString& name) {
 class ReadingTest : public QObject {
   Q_OBJECT
 
+  QTemporaryDir folder_;
+
+  std::string refusalOf(const QString& name, const QByteArray& bytes, const std::string& part = {}) {
+    writeBytes(folder_.filePath(name), bytes);
+    return errorOf([&] { valuesIn(folder_.filePath(name), part); });
+  }
+
  private slots:
-  void filesAsNumpyWritesThem() {
-    const auto read = [](const char* name) { return readNpy(dataPath(name).toStdString()); };
-    for (const char* name : {"fortran.npy", "big_endian.npy", "bf16_as_void.npy"})
-      VERIFY_CLEAN(differenceOf(read(name).tensor.values(), sample));
-    VERIFY_HAS(read("bf16_as_void.npy").note, "bf16");
-    VERIFY_CLEAN(differenceOf(read("mask.npy").tensor.values(), {1, 0, 0, 1, 0, 1}));
-    VERIFY_CLEAN(differenceOf(read("scalar.npy").tensor.values(), {2.5}));
+  void sampleFilesReadAsExpected() {
+    const QJsonObject expected = QJsonDocument::fromJson(bytesIn(dataPath("expected.json"))).object();
+    QCOMPARE(expected.size(), 16);
+    for (auto entry = expected.begin(); entry != expected.end(); ++entry) {
+      const auto read = [&] { return std::get<Tensor>(parseSource(dataPath(entry.key()).toStdString()).source); };
+      if (entry->isObject()) {
+        VERIFY_HAS(errorOf(read), entry->toObject()["error"].toString().toStdString());
+        continue;
+      }
+      Shape shape;
+      std::vector<double> values;
+      flatten(*entry, 0, shape, values);
+      QCOMPARE(read().shape(), shape);
+      VERIFY_CLEAN(differenceOf(read().values(), values));
+    }
   }
 
-  void writtenFilesReadBackAndEveryTruncationIsRefused() {
-    const QTemporaryDir folder;
-    const std::string path = folder.filePath("x.npy").toStdString();
-    for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16, DType::Index}) {
-      const Tensor x = normalTensor({3, 4}, dtype).viewed(Layout::columnMajor({4, 3}));
-      writeNpy(path, x);
-      VERIFY_CLEAN(differenceOf(readNpy(path).tensor.values(), x.values()));
+  void writtenFilesReadBack() {
+    for (const char* name : {"x.npy", "x.csv", "x.TSV"}) {
+      const std::string path = folder_.filePath(name).toStdString();
+      for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16, DType::E4M3, DType::Index}) {
+        const Tensor x = normalTensor({3, 4}, dtype).viewed(Layout::columnMajor({4, 3}));
+        writeTensor(path, x);
+        VERIFY_CLEAN(
+            differenceOf(realise(loadInput(path), dtype == DType::F64 ? dtype : DType::F32).values(), x.values()));
+      }
     }
-    for (auto size = std::filesystem::file_size(path) - 1; size >= 6; --size) {
-      std::filesystem::resize_file(path, size);
-      VERIFY_HAS(errorOf([&] { readNpy(path); }), "truncated");
-    }
-    VERIFY_HAS(errorOf([] { writeNpy("/dev/full", normalTensor({4})); }), "No space left");
+    VERIFY_HAS(errorOf([] { writeFile("/dev/full", "values"); }), "No space left");
   }
 
-  void valuesAsPeopleTypeOrPasteThem() {
-    for (const std::string& text : {contentsOf("numpy_print.txt"), contentsOf("torch_print.txt"),
-                                    std::string("[[+1.5,-2.25,-Infinity],[4.,.5,6e0],]"),
-                                    std::string("\xEF\xBB\xBF"
-                                                "1.5\t-2.25\t-INF\r\n\r\n4\t0.5\t6\r\n"),
-                                    std::string("1.5;-2.25;-inf\r4;0.5;6")}) {
-      QCOMPARE(parseLiteral(text).shape(), Shape({2, 3}));
-      VERIFY_CLEAN(differenceOf(realise(parseSource(text), DType::F32).values(), sample));
+  void everyTruncationIsRefused() {
+    for (const auto& [name, part] :
+         {std::pair("fortran.npy", ""), {"compressed.npz", "logits"}, {"model.safetensors", "layer.0.fp8"}}) {
+      const QByteArray bytes = bytesIn(dataPath(name));
+      const std::vector<double> right = valuesIn(dataPath(name), part);
+      for (qsizetype size = 6; size < bytes.size(); ++size) {
+        const std::string refusal = refusalOf(name, bytes.left(size), part);
+        // A tensor that lies before the cut is still whole.
+        VERIFY_HAS(
+            refusal == "no error" ? differenceOf(valuesIn(folder_.filePath(name), part), right) + "truncated" : refusal,
+            "truncated");
+      }
+    }
+  }
+
+  void oneTensorOfAHugeFileIsReadAlone() {
+    const QByteArray header = R"({"big":{"dtype":"F32","shape":[100000,100000],"data_offsets":[4,40000000004]},)"
+                              R"("one":{"dtype":"F32","shape":[],"data_offsets":[0,4]}})";
+    const QString path = folder_.filePath("huge.safetensors");
+    writeBytes(path, QByteArray(1, static_cast<char>(header.size())) + QByteArray(7, 0) + header +
+                         QByteArray("\0\0\x20\x40", 4));
+    std::filesystem::resize_file(path.toStdString(), 40'000'001'000);  // sparse
+    QCOMPARE(listTensors(path.toStdString())[0].description, "f32 [100000, 100000]");
+    QCOMPARE(valuesIn(path, "one"), std::vector{2.5});
+    VERIFY_HAS(errorOf([&] { valuesIn(path, "big"); }), "2^28");
+    VERIFY_HAS(errorOf([&] { valuesIn(path); }), "FILE:NAME, from big, one");
+  }
+
+  void rawBytesNeedADtypeAndShape() {
+    const QByteArray halves("\x00\x3E\x80\xC0\x00\xFC", 6);
+    VERIFY_HAS(refusalOf("dump.bin", halves), "FILE:f16[64,256]");
+    VERIFY_HAS(refusalOf("dump.bin", halves, "f32[3]"), "needs 12 bytes, but the file has 6");
+    VERIFY_CLEAN(
+        differenceOf(realise(parseSource(folder_.filePath("dump.bin:F16[3]").toStdString()), DType::F16).values(),
+                     {1.5, -2.25, -infinity}));
+  }
+
+  void nothingIsUnpickled() {
+    VERIFY_HAS(refusalOf("model.pt", "\x80\x02"), "save_file");
+    VERIFY_HAS(refusalOf("model.bin", bytesIn(dataPath("compressed.npz")).replace("logits.npy", "a/data.pkl")),
+               "never loaded");
+    VERIFY_HAS(
+        refusalOf("objects.npy", bytesIn(dataPath("scalar.npy")).replace("'<f4'", "'|O' ").replace("'<f8'", "'|O' ")),
+        "pickled");
+  }
+
+  void aDamagedArchiveIsRefused() {
+    QByteArray bytes = bytesIn(dataPath("compressed.npz"));
+    bytes[bytes.indexOf("PK\1\2") + 16] = 1;  // its checksum
+    bytes[14] = 1;
+    VERIFY_HAS(refusalOf("bad.npz", bytes, "logits"), "damaged");
+  }
+
+  void jsonObjectsHoldSeveralTensors() {
+    writeBytes(folder_.filePath("dump.json"),
+               QByteArray("{'note': 'NaN \\' x', 'batch': {'x': [1, NaN, -Infinity]}, 'y': 2}").replace('\'', '"'));
+    VERIFY_CLEAN(differenceOf(valuesIn(folder_.filePath("dump.json"), "batch.x"), {1, notANumber, -infinity}));
+    VERIFY_HAS(refusalOf("dump.json", "{\"x\":\n [1, 2}"), "line 2");
+  }
+
+  void valuesAsPeopleTypeOrSaveThem() {
+    for (const char* text :
+         {"[[+1.5,-2.25,-Infinity],[4.,.5,6e0],]", R"([["1.5","−2.25","-inf"],["4","0.5","6"]])",
+          "x = np.array([[1.5, -2.25, -inf], [4, 0.5, 6]], dtype=np.float32)",
+          "\uFEFF1.5\t-2.25\t-INF\r\n\r\n4\t0.5\t6\r\n", "1.5;-2.25;-inf\r4;0.5;6",
+          "Run 3\n\na,b,c,\n1.5, -2.25, -inf,\n,,,\n4, 0.5, 6,\n", ",0,1,2\n0,1.5,-2.25,-inf\n1,4.0,0.5,6.0",
+          "name,a,b,c\n\"one, first\",1.5,-2.25,-inf\ntwo,4,0.5,6", "\"1,5\",\"-2,25\",-inf\n4,\"0,5\",6",
+          ";;;\n;1,5;-2,25;-inf\n;4;0,5;6", "     a     b    c\n0  1.5 -2.25 -inf\n1  4.0  0.50  6.0",
+          "1.5|-2.25|-inf\n4|0.5|6", "```\n# x\n[[1.5,-2.25,-inf],[4,0.5,6]]\n```",
+          ",a,b,c\nid,m,m,m\n0,1.5,-2.25,-inf\n1,4,0.5,6"}) {
+      QVERIFY2(errorOf([&] { parseLiteral(text); }) == "no error" && parseLiteral(text).shape() == Shape({2, 3}), text);
+      VERIFY_CLEAN(differenceOf(parseLiteral(text).values(), sample));
     }
     QCOMPARE(parseLiteral("[True, false]").dtype(), DType::Bool);
-    const std::map<std::string, std::string> refusals{{contentsOf("elided_print.txt"), "leaves values out"},
-                                                      {"1,2,3\n4,5", "row 2 has 2 values, row 1 has 3"},
-                                                      {"[1,[2]]", "mixed"},
+    QCOMPARE(parseLiteral("tensor(2.5, grad_fn=<SumBackward0>)").values(), std::vector{2.5});
+    QCOMPARE(parseLiteral("loss\n1\n2\n").shape(), Shape{2});
+    const std::map<std::string, std::string> refusals{{"[1,[2]]", "mixed"},
                                                       {"[1,,2]", "missing"},
                                                       {"1,5\t2,5", "ambiguous"},
-                                                      {"[1, two]", "'two' is not a number"}};
-    for (const auto& refusal : refusals) VERIFY_HAS(errorOf([&] { parseLiteral(refusal.first); }), refusal.second);
+                                                      {"1,234\t2\n3\t4", "ambiguous"},
+                                                      {"1,5;2.5\n3;4", "ambiguous"},
+                                                      {"[1, two]", "'two' is not a number"},
+                                                      {"1,x,3\n4,5,6", "line 1, column 2: 'x'"},
+                                                      {"l.5,2,3\n4,5,6", "line 1, column 1: 'l.5'"},
+                                                      {"1,2,3\n4,,6", "line 2, column 2 is empty"},
+                                                      {",2,3\n4,5,6", "line 1, column 1 is empty"},
+                                                      {"a,b,c\n1,2,\n4,5,", "column 3 is empty"},
+                                                      {"1,2\n#N/A,4", "'#N/A' is not a number"},
+                                                      {"0,1,2\n0.5,1.5,2.5", "header=False"},
+                                                      {"1,2\n3,4\nTotal,6", "'Total'"},
+                                                      {"a,b\n", "'a' is not a number"}};
+    for (const auto& refusal : refusals)
+      VERIFY_HAS(refusal.first + ": " + errorOf([&] { parseLiteral(refusal.first); }), refusal.second);
   }
 };
 

@@ -1,6 +1,8 @@
 #include "tests/support/support.hpp"
 
+#include <QFile>
 #include "engine/graph/build.hpp"
+#include "engine/io/tensor_file.hpp"
 
 namespace ulp::test {
 
@@ -10,7 +12,7 @@ std::vector<Run> everyBackend(const Run& run) {
   return runs;
 }
 
-InputSpec given(const Tensor& tensor) { return {tensor, "given"}; }
+InputSpec given(const Tensor& tensor) { return {.source = tensor, .hasOwnDtype = true}; }
 
 Experiment experimentOf(const std::string& op, const std::map<std::string, std::string>& sources,
                         std::vector<Run> runs) {
@@ -51,6 +53,22 @@ std::string differenceOf(const std::vector<double>& got, const std::vector<doubl
   if (got.size() != wanted.size()) return fmt::format("{} values in place of {}", got.size(), wanted.size());
   const auto [ours, theirs] = std::ranges::mismatch(got, wanted, sameValue);
   return ours == got.end() ? "" : fmt::format("element {} is {} in place of {}", ours - got.begin(), *ours, *theirs);
+}
+
+std::vector<double> valuesIn(const QString& path, const std::string& part) {
+  return readTensor(path.toStdString(), part).tensor.values();
+}
+
+void writeBytes(const QString& path, const QByteArray& bytes) {
+  QFile file(path);
+  if (!file.open(QIODevice::WriteOnly) || file.write(bytes) != bytes.size())
+    throw Error("cannot write {}", path.toStdString());
+}
+
+QByteArray bytesIn(const QString& path) {
+  QFile file(path);
+  if (!file.open(QIODevice::ReadOnly)) throw Error("cannot read {}", path.toStdString());
+  return file.readAll();
 }
 
 QString dataPath(const QString& name) { return ULPSCOPE_SOURCE_DIR "/tests/data/" + name; }

@@ -31,6 +31,12 @@ std::string errorOf(const std::function<void()>& work);
 /// Empty if both hold the same values, NaN included; else the first difference.
 std::string differenceOf(const std::vector<double>& got, const std::vector<double>& wanted);
 
+/// Of a tensor file.
+std::vector<double> valuesIn(const QString& path, const std::string& part = {});
+
+void writeBytes(const QString& path, const QByteArray& bytes);
+QByteArray bytesIn(const QString& path);
+
 QString dataPath(const QString& name);
 
 /// The published logits, which are not part of the project and may be absent.

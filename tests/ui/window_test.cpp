@@ -1,107 +1,15 @@
 #include <QAbstractItemModelTester>
-#include <QAbstractItemView>
-#include <QApplication>
-#include <QClipboard>
-#include <QDropEvent>
-#include <QMenu>
-#include <QMimeData>
-#include <QSettings>
-#include <QTabBar>
-#include <QTableWidget>
-#include <QTemporaryDir>
-#include <QTimer>
 
-#include "tests/support/support.hpp"
+#include "tests/ui/window_fixture.hpp"
 #include "ui/models/cell_table.hpp"
-#include "ui/models/edits.hpp"
-#include "ui/plots/heat_map.hpp"
-#include "ui/plots/theme.hpp"
-#include "ui/views/controls.hpp"
-#include "ui/views/main_window.hpp"
 
 using namespace ulp;
 using namespace ulp::test;
-using namespace ulp::ui;
 
-class WindowTest : public QObject {
+class WindowTest : public WindowFixture {
   Q_OBJECT
 
-  template <class Widget = QWidget>
-  Widget* find(const QString& name) {
-    QCoreApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
-    auto* widget = window_->findChild<Widget*>(name);
-    if (widget == nullptr) throw Error("the window has no '{}'", name.toStdString());
-    return widget;
-  }
-
-  void settle() {
-    QVERIFY(QTest::qWaitFor([&] { return !session_->busy(); }, 60000));
-    QCoreApplication::processEvents();
-  }
-
-  void click(const QString& name, QPoint at = {}) {
-    QTest::mouseClick(find(name), Qt::LeftButton, {}, at);
-    settle();
-  }
-
-  void choose(const QString& name, const QString& item) {
-    auto* box = find<QComboBox>(name);
-    QTest::mouseClick(box, Qt::LeftButton);
-    QTest::keyClick(box->view(), Qt::Key_Home);
-    for (int line = 0; line < box->findText(item); ++line) QTest::keyClick(box->view(), Qt::Key_Down);
-    QTest::keyClick(box->view(), Qt::Key_Return);
-    settle();
-  }
-
-  void type(const QString& name, const QString& text) {
-    QTest::keyClick(find(name), Qt::Key_A, Qt::ControlModifier);
-    QTest::keyClicks(find(name), text);
-    settle();
-  }
-
-  void openTab(int index) {
-    QTabBar* bar = find<QTabWidget>("tabs")->tabBar();
-    QTest::mouseClick(bar, Qt::LeftButton, {}, bar->tabRect(index).center());
-  }
-
-  void drop(const QString& path) {
-    QMimeData data;
-    data.setUrls({QUrl::fromLocalFile(path)});
-    QDragEnterEvent entering({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
-    QDropEvent dropping({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
-    QCoreApplication::sendEvent(window_.get(), &entering);
-    QCoreApplication::sendEvent(window_.get(), &dropping);
-    settle();
-  }
-
-  std::string text(const QString& name) { return find(name)->property("text").toString().toStdString(); }
-  Tensor shown(const QString& map) { return find<HeatMap>(map)->content().tensor; }
-  Summary shownRow(const QString& map, int64_t line) { return summarise(sliceAt(shown(map), {line, 0}, {1})); }
-
-  QTemporaryDir settings_;
-  std::unique_ptr<Session> session_;
-  std::unique_ptr<MainWindow> window_;
-
  private slots:
-  void initTestCase() {
-    QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, settings_.path());
-    applyTheme(false);
-  }
-
-  void init() {
-    session_ = std::make_unique<Session>(startingExperiment());
-    window_ = std::make_unique<MainWindow>(*session_);
-    window_->show();
-    QVERIFY(QTest::qWaitForWindowActive(window_.get()));
-    settle();
-  }
-
-  void cleanup() {
-    window_.reset();
-    session_.reset();
-    VERIFY_CLEAN(joined(takeValidationMessages(), "\n"));
-  }
-
   void opensOnALiveExperiment() {
     VERIFY_HAS(text("explanation"), "overflowed f16");
     VERIFY_HAS(text("C verdict"), "rounding");
@@ -136,9 +44,9 @@ class WindowTest : public QObject {
       QCOMPARE(shownRow("values run", 5).nans, 16);
       VERIFY_HAS(text("A verdict"), "convention");
       choose("A recipe", "stable");
-      VERIFY_CLEAN(differenceOf(sliceAt(shown("values run"), {5, 0}, {1}).values(), std::vector<double>(16, 0)));
+      VERIFY_CLEAN(differenceOf(shown("values run").sliceAt({5, 0}, {1}).values(), std::vector<double>(16, 0)));
       openTab(2);
-      VERIFY_CLEAN(differenceOf(sliceAt(shown("gradient run"), {5, 0}, {1}).values(), std::vector<double>(16, 0)));
+      VERIFY_CLEAN(differenceOf(shown("gradient run").sliceAt({5, 0}, {1}).values(), std::vector<double>(16, 0)));
       QVERIFY(shownRow("gradient run", 4).highest > 0);
     }
   }
@@ -147,12 +55,7 @@ class WindowTest : public QObject {
     type("x scale value", "1");
     type("x offset value", "0");
     QCOMPARE(summarise(shown("values run")).nans, 0);
-    QWidget* slider = find("x offset");
-    const QPoint far(slider->width() * 9 / 10, slider->height() / 2);
-    QTest::mousePress(slider, Qt::LeftButton, {}, slider->rect().center());
-    QTest::mouseMove(slider, far);
-    QTest::mouseRelease(slider, Qt::LeftButton, {}, far);
-    settle();
+    drag("x offset", 0.9);
     VERIFY_HAS(text("explanation"), "32 of 32 slices hold NaN: `e = exp(x)` overflowed f16");
     VERIFY_HAS(text("B verdict"), "rounding");
     QTest::keyClick(window_.get(), Qt::Key_Z, Qt::ControlModifier);
@@ -174,9 +77,9 @@ class WindowTest : public QObject {
     choose("mask source", "none");
     QFile::copy(dataPath("fortran.npy"), settings_.filePath("cut.npy"));
     QFile::resize(settings_.filePath("cut.npy"), 140);
-    drop(settings_.filePath("cut.npy"));
+    drop({settings_.filePath("cut.npy")});
     VERIFY_HAS(text("explanation"), "truncated");
-    drop(dataPath("fortran.npy"));
+    drop({dataPath("fortran.npy")});
     QCOMPARE(shown("values input").at(1), -2.25);
   }
 
@@ -185,7 +88,7 @@ class WindowTest : public QObject {
       QApplication::clipboard()->setText(values);
       QTest::keyClick(window_.get(), Qt::Key_V, Qt::ControlModifier);
       settle();
-      for (const int tab : {1, 2, 3, 4, 0}) {
+      for (const int tab : {1, 2, 3, 4, 6, 0}) {
         openTab(tab);
         window_->repaint();
       }
@@ -203,7 +106,7 @@ class WindowTest : public QObject {
       choose("op", qt(op));
       VERIFY_CLEAN(session_->fault().message);
       VERIFY_HAS(op + text("B verdict"), "rounding");
-      for (const int tab : {1, 2, 3, 4, 0}) {
+      for (const int tab : {1, 2, 3, 4, 6, 0}) {
         openTab(tab);
         window_->repaint();
       }
@@ -227,8 +130,9 @@ class WindowTest : public QObject {
     auto* table = find<QTableWidget>("edge cases");
     QTRY_VERIFY(table->rowCount() > 1);
     QCOMPARE(table->item(1, 0)->text(), "NaN *\nNaN *");
-    QTest::mouseClick(table->viewport(), Qt::LeftButton, {}, table->visualItemRect(table->item(1, 0)).center());
-    settle();
+    rest();
+    VERIFY_HAS(text("edges title"), "The CPU and Vulkan agree");
+    clickCell("edge cases", 1, 0);
     VERIFY_HAS(text("explanation"), "-inf - -inf");
   }
 
@@ -255,7 +159,7 @@ class WindowTest : public QObject {
     choose("second", "reference");
     VERIFY_HAS(text("comparison figures"), "of 3,072 elements are identical");
     auto* worst = find<QTableWidget>("worst elements");
-    QTest::mouseClick(worst->viewport(), Qt::LeftButton, {}, worst->visualItemRect(worst->item(1, 0)).center());
+    clickCell("worst elements", 1, 0);
     VERIFY_HAS(text("element"), worst->item(1, 0)->text().toStdString());
     QTest::keyPress(window_.get(), Qt::Key_F);
     QCOMPARE(find<HeatMap>("first compared")->content().title, "reference");
@@ -263,7 +167,7 @@ class WindowTest : public QObject {
 
   void publishedLogitsOpen() {
     if (!QFile::exists(mnistPath())) QSKIP("the MNIST logits are not here");
-    drop(mnistPath());
+    drop({mnistPath()});
     QCOMPARE(shown("values run").shape(), Shape({2500, 10}));
     for (const char* chip : {"B verdict", "C verdict"}) VERIFY_HAS(text(chip), "rounding");
   }

@@ -7,10 +7,6 @@ namespace {
 
 constexpr std::string_view maskedPrefix = "masked_";
 
-bool takes(const Op& op, const std::string& input) {
-  return std::ranges::count(op.inputs, input, &InputInfo::name) > 0;
-}
-
 }  // namespace
 
 Experiment startingExperiment() {
@@ -29,23 +25,21 @@ void switchOp(Experiment& experiment, const std::string& name) {
   if (std::exchange(experiment.op, op.name) != op.name) {
     for (Run& run : experiment.runs) run.formula.clear();
   }
-  std::erase_if(experiment.inputs, [&](const auto& input) { return input.first != "dy" && !takes(op, input.first); });
+  std::erase_if(experiment.inputs, [&](const auto& input) { return input.first != "dy" && !op.takes(input.first); });
   supplyInputs(experiment);
-  std::erase_if(experiment.parameters, [&](const auto& entry) {
-    return std::ranges::count(op.parameters, entry.first, &ParameterInfo::name) == 0;
-  });
+  std::erase_if(experiment.parameters, [&](const auto& entry) { return !op.has(entry.first); });
   for (Run& run : experiment.runs) {
     if (std::ranges::count(op.recipes, run.recipe, &Recipe::name) == 0) run.recipe = op.stable().name;
   }
 }
 
 bool canMask(const Experiment& experiment) {
-  return takes(opNamed(experiment.op), "mask") || findOp(std::string(maskedPrefix) + experiment.op) != nullptr;
+  return opNamed(experiment.op).takes("mask") || findOp(std::string(maskedPrefix) + experiment.op) != nullptr;
 }
 
 void useMask(Experiment& experiment, const std::optional<InputSpec>& mask) {
   const bool masked = experiment.op.starts_with(maskedPrefix);
-  if (mask && !takes(opNamed(experiment.op), "mask")) switchOp(experiment, std::string(maskedPrefix) + experiment.op);
+  if (mask && !opNamed(experiment.op).takes("mask")) switchOp(experiment, std::string(maskedPrefix) + experiment.op);
   if (!mask && masked) switchOp(experiment, experiment.op.substr(maskedPrefix.size()));
   experiment.inputs.erase("mask");
   if (mask) experiment.inputs["mask"] = *mask;
@@ -60,18 +54,28 @@ bool isPainted(const Experiment& experiment) {
 void setInput(Experiment& experiment, const std::string& name, const InputSpec& spec) {
   if (name == "mask") return useMask(experiment, spec);
   experiment.inputs[name] = spec;
-  if (spec.path.empty() || name != opNamed(experiment.op).inputs[0].name) return;
+  if (!spec.hasOwnDtype || name != opNamed(experiment.op).inputs[0].name) return;
   for (Run& run : experiment.runs) {
+    if (run.isOutside() && !run.arithmetic.storage) continue;
     if (std::exchange(run.arithmetic.storage, spec.ownDtype()) != spec.ownDtype()) run.arithmetic.compute.reset();
   }
 }
 
-void openFile(Experiment& experiment, const std::string& path) {
-  const InputSpec spec = loadInput(path);
-  const Op& op = opNamed(experiment.op);
-  const std::string stem = lowerCase(std::filesystem::path(path).stem().string());
-  const bool isMask = canMask(experiment) && (stem == "mask" || std::get<Tensor>(spec.source).dtype() == DType::Bool);
-  setInput(experiment, isMask ? "mask" : (stem == "dy" || takes(op, stem) ? stem : op.inputs[0].name), spec);
+void setOutsideOutput(Experiment& experiment, const std::string& name, const InputSpec& spec) {
+  std::vector<Run>& runs = experiment.runs;
+  auto outside = std::ranges::find_if(runs, &Run::isOutside);
+  if (outside == runs.end()) {
+    // An open op is defined by the formula that the output is to be judged against.
+    addRun(experiment, {.formula = opNamed(experiment.op).isOpen ? runs[0].formula : ""});
+    std::rotate(runs.begin(), runs.end() - 1, runs.end());
+    outside = runs.begin();
+  }
+  outside->brought[name] = spec;
+}
+
+void addRun(Experiment& experiment, const Run& run) {
+  if (std::ssize(experiment.runs) == mostRuns) throw Error("there are {} runs already; remove one first", mostRuns);
+  experiment.runs.push_back(run);
 }
 
 }  // namespace ulp::ui

@@ -9,8 +9,6 @@ namespace ulp::ui {
 /// What the window opens on: naive softmax overflowing in f16, beside the stable one on both backends.
 Experiment startingExperiment();
 
-inline constexpr int mostRuns = 6;
-
 /// Keeps every input, parameter and recipe that the new op has too, and supplies what it lacks.
 void switchOp(Experiment& experiment, const std::string& name);
 
@@ -24,7 +22,10 @@ bool isPainted(const Experiment& experiment);
 /// Replaces an input. Runs go over to the dtype of a first input from a file, so that it is seen as it is.
 void setInput(Experiment& experiment, const std::string& name, const InputSpec& spec);
 
-/// Opens a file as the input that it is named after; else as the mask if it is boolean, or as the first input.
-void openFile(Experiment& experiment, const std::string& path);
+/// Makes `spec` the output `name` of the outside run, which comes first and is added if there is none.
+void setOutsideOutput(Experiment& experiment, const std::string& name, const InputSpec& spec);
+
+/// Throws if there is no room for it.
+void addRun(Experiment& experiment, const Run& run);
 
 }  // namespace ulp::ui

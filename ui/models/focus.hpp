@@ -2,6 +2,7 @@
 
 #include <QRectF>
 
+#include <functional>
 #include "engine/tensor/layout.hpp"
 
 namespace ulp::ui {
@@ -17,6 +18,18 @@ struct Focus {
   bool logColours = true;   ///< for results, which often span many decades
 
   bool operator==(const Focus&) const = default;
+};
+
+/// Whoever owns a focus: the session, or a view with coordinates of its own.
+class Viewpoint {
+ public:
+  Viewpoint() = default;
+  Viewpoint(const Viewpoint&) = delete;
+  Viewpoint& operator=(const Viewpoint&) = delete;
+  virtual ~Viewpoint() = default;
+
+  [[nodiscard]] virtual const Focus& focus() const = 0;
+  virtual void look(const std::function<void(Focus&)>& change) = 0;
 };
 
 }  // namespace ulp::ui

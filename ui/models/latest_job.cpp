@@ -1,10 +1,28 @@
 #include "ui/models/latest_job.hpp"
+#include <condition_variable>
+#include "engine/tensor/error.hpp"
 
 namespace ulp::ui {
 
+namespace {
+
+/// Every piece of work holds a copy until it is delivered or dropped.
+const auto pendingToken = std::make_shared<int>();
+
+}  // namespace
+
+bool LatestJob::anyPending() { return pendingToken.use_count() > 1; }
+
+void LatestJob::awaitRest(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, std::chrono::milliseconds(120), [] { return false; });
+  throwIfStopped(stop);
+}
+
 void LatestJob::start(const Work& work, const Failure& failed) {
   cancel();
-  pool_.start([this, work, failed, stop = stop_.get_token()] {
+  pool_.start([this, work, failed, stop = stop_.get_token(), token = pendingToken] {
     Delivery delivery;
     try {
       delivery = work(stop);
@@ -17,7 +35,7 @@ void LatestJob::start(const Work& work, const Failure& failed) {
         }
       };
     }
-    const auto deliver = [delivery, stop] {
+    const auto deliver = [delivery, stop, token] {
       if (!stop.stop_requested()) delivery();
     };
     QMetaObject::invokeMethod(&receiver_, deliver, Qt::QueuedConnection);

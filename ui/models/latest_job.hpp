@@ -26,6 +26,12 @@ class LatestJob {
   void startSized(int64_t elements, const Work& work);
   void cancel();
 
+  /// Whether any job anywhere has yet to deliver, so that the picture is not final.
+  static bool anyPending();
+
+  /// For work that is not worth starting while a slider moves. Throws `Cancelled` if a newer request comes.
+  static void awaitRest(const std::stop_token& stop);
+
  private:
   QObject receiver_;
   std::stop_source stop_;

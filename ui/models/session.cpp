@@ -36,10 +36,7 @@ void Session::edit(const QString& name, const std::function<void(Experiment&)>& 
   try {
     change(changed);
   } catch (const Error& error) {
-    fault_ = {entry, error.what()};
-    emit edited();
-    emit statusChanged();
-    return;
+    return complain(error.what(), entry);
   }
   if (changed != experiment_) {
     history_.push(new Step(*this, name, std::move(changed)));
@@ -48,8 +45,36 @@ void Session::edit(const QString& name, const std::function<void(Experiment&)>& 
   }
 }
 
+void Session::complain(const std::string& message, const std::string& entry) {
+  complaint_ = fault_ = {entry, message};
+  emit edited();
+  emit statusChanged();
+}
+
+void Session::replace(const Experiment& experiment) {
+  history_.clear();
+  adopt(experiment);
+  lookAtCulprit(0);
+}
+
+void Session::lookAtCulprit(int run) {
+  culpritWanted_ = run;
+  if (busy_ || !snapshot_) return;
+  findCulprit();
+  emit refocused();
+}
+
+void Session::findCulprit() {
+  if (!culpritWanted_ || outdated_) return;
+  focus_.run = std::min(*std::exchange(culpritWanted_, std::nullopt), static_cast<int>(snapshot_->runs.size()) - 1);
+  focus_.element = snapshot_->focusOf(focus_.run);
+  focus_.zoom = Focus().zoom;
+  fit(focus_);
+}
+
 void Session::adopt(const Experiment& experiment) {
   experiment_ = experiment;
+  complaint_ = {};
   emit edited();
   // Stopping quick work for each step of a slider would leave the picture still until the slider rests.
   outdated_ = busy_ && lastMs_ < 200 && working_.elapsed() < 200;
@@ -66,17 +91,18 @@ void Session::recompute() {
         return [this, snapshot = std::make_shared<const Snapshot>(takeSnapshot(experiment, stop))] {
           if (!snapshot_ || snapshot_->shape.size() != snapshot->shape.size())
             focus_ = {.run = focus_.run, .output = focus_.output};
-          if (!snapshot_) focus_.element = snapshot->focusOf(0);
+
           snapshot_ = snapshot;
           lastMs_ = static_cast<double>(working_.elapsed());
           fit(focus_);
-          settle({});
+          findCulprit();
+          settle(complaint_);
           emit inspected();
         };
       },
       [this](const std::exception& error) {
         const auto* atEntry = dynamic_cast<const EntryError*>(&error);
-        settle({atEntry != nullptr ? atEntry->entry : "", error.what()});
+        settle({atEntry != nullptr ? atEntry->entry : "", messageOf(error)});
       });
 }
 

@@ -10,7 +10,7 @@
 namespace ulp::ui {
 
 /// The experiment being edited, its history, and the last good result.
-class Session : public QObject {
+class Session : public QObject, public Viewpoint {
   Q_OBJECT
 
  public:
@@ -23,7 +23,7 @@ class Session : public QObject {
   explicit Session(Experiment experiment);
 
   [[nodiscard]] const Experiment& experiment() const { return experiment_; }
-  [[nodiscard]] const Focus& focus() const { return focus_; }
+  [[nodiscard]] const Focus& focus() const override { return focus_; }
   [[nodiscard]] const Fault& fault() const { return fault_; }
   [[nodiscard]] bool busy() const { return busy_; }
   QUndoStack& history() { return history_; }
@@ -34,7 +34,15 @@ class Session : public QObject {
   /// Edits with the same `name` in quick succession, as from a slider, undo as one.
   /// If `change` throws an Error, nothing changes and the cause is shown at `entry`.
   void edit(const QString& name, const std::function<void(Experiment&)>& change, const std::string& entry = {});
-  void look(const std::function<void(Focus&)>& change);
+  /// Starts afresh, with nothing to undo.
+  void replace(const Experiment& experiment);
+  void look(const std::function<void(Focus&)>& change) override;
+  /// Goes to the element that a run's explanation is about, once the current experiment has been inspected.
+  void lookAtCulprit(int run);
+  /// Shows a fault that is no experiment's, such as that of a file, until the next edit.
+  void complain(const std::string& message, const std::string& entry = {});
+  /// Inspects the same experiment again, after its op has changed.
+  void reconsider() { adopt(Experiment(experiment_)); }
   void cancel();
 
  signals:
@@ -50,13 +58,16 @@ class Session : public QObject {
   void recompute();
   void settle(Fault fault);
   void fit(Focus& focus) const;
+  void findCulprit();
 
   Experiment experiment_;
   std::shared_ptr<const Snapshot> snapshot_;
   Focus focus_;
   Fault fault_;
+  Fault complaint_;  // outlasts the work that was under way when it came
   bool busy_ = false;
   bool outdated_ = false;
+  std::optional<int> culpritWanted_ = 0;
   QElapsedTimer working_;
   double lastMs_ = 0;
   QUndoStack history_;

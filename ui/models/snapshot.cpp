@@ -4,6 +4,7 @@ namespace ulp::ui {
 
 std::string Snapshot::describeRun(int run) const {
   const RunResult& result = runs.at(run).result;
+  if (result.run.isOutside()) return fmt::format("your output, {}", nameOf(*result.arithmetic.storage));
   const bool software = result.device.ends_with("(software)");
   const char* place = result.run.backend == Backend::Vulkan ? (software ? "software Vulkan" : "Vulkan") : "CPU";
   return fmt::format("{}, {} in {}, {}", result.run.formula.empty() ? result.run.recipe : "formula",
@@ -19,8 +20,10 @@ Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop)
   const std::vector<RunResult> results = inspect(experiment, {.keepReference = true}, stop);
   const Problem& problem = results[0].setting->problem;
   int rank = problem.first().rank();
-  for (const Reference::Output& output : results[0].setting->reference.outputs())
-    rank = std::max(rank, output.value->rank());
+  for (const RunResult& result : results) {
+    for (const Reference::Output& output : result.setting->reference.outputs())
+      rank = std::max(rank, output.value->rank());
+  }
   Snapshot snapshot{{}, Shape(rank, 0), problem.resolvedAxes(), experiment};
 
   std::vector<Layer> known;  // runs share inputs and references
@@ -46,7 +49,7 @@ Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop)
       entry.outputs.push_back({outputs[index].name, index == 0 ? problem.op->inputs[0].name : "dy",
                                index == 0 ? layerOf(first, first.shape())
                                           : layerOf(spread("dy", outputs[0].shape), outputs[0].value->shape),
-                               result.ran() ? layerOf(result.outputs[index], shape) : Layer(),
+                               result.ran() && result.outputs[index] ? layerOf(result.outputs[index], shape) : Layer(),
                                layerOf(setting.truths[index].value, shape),
                                setting.truths[index].budget.reshaped(aligned(shape, rank))});
     }
@@ -54,14 +57,13 @@ Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop)
   return snapshot;
 }
 
-Coordinates clampedTo(Coordinates at, const Shape& shape) {
-  at.resize(shape.size());
-  for (size_t axis = 0; axis < at.size(); ++axis) at[axis] = std::max<int64_t>(std::min(at[axis], shape[axis] - 1), 0);
-  return at;
+size_t Snapshot::outputAt(const Focus& focus) const {
+  return std::min<size_t>(focus.output, runs.at(focus.run).outputs.size() - 1);
 }
 
-Tensor sliceAt(const Tensor& tensor, const Coordinates& at, const Axes& axes) {
-  return tensor.sliced(sliceThrough(clampedTo(at, tensor.shape()), tensor.shape(), axes));
+int64_t Snapshot::elementAt(const Focus& focus) const {
+  const Shape& own = runs.at(focus.run).outputs[outputAt(focus)].truth.tensor.shape();
+  return ravel(clampedTo(focus.element, own), own);
 }
 
 }  // namespace ulp::ui

@@ -2,6 +2,7 @@
 
 #include "engine/analysis/inspection.hpp"
 #include "engine/analysis/statistics.hpp"
+#include "ui/models/focus.hpp"
 
 namespace ulp::ui {
 
@@ -17,7 +18,7 @@ struct Snapshot {
     std::string name;
     std::string sourceName;
     Layer source;  ///< the input beside which it is shown: the first for y, dy for a gradient
-    Layer got;     ///< empty if the run failed
+    Layer got;     ///< empty if the run failed, or did not bring this output
     Layer truth;
     Tensor budget;
   };
@@ -34,16 +35,13 @@ struct Snapshot {
   /// "naive, f16 in f16, CPU".
   [[nodiscard]] std::string describeRun(int run) const;
 
+  /// The output in focus, and the selected element's number in it.
+  [[nodiscard]] size_t outputAt(const Focus& focus) const;
+  [[nodiscard]] int64_t elementAt(const Focus& focus) const;
   /// The element that a run's explanation is about.
   [[nodiscard]] Coordinates focusOf(int run) const;
 };
 
 Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop);
-
-/// `at`, moved inside `shape`.
-Coordinates clampedTo(Coordinates at, const Shape& shape);
-
-/// All of `axes`, at the selected place on the others.
-Tensor sliceAt(const Tensor& tensor, const Coordinates& at, const Axes& axes);
 
 }  // namespace ulp::ui

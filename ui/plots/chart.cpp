@@ -8,22 +8,60 @@
 namespace ulp::ui {
 namespace {
 
-constexpr double leastUlps = 0.01;
 constexpr double mostPlotted = 1e249;  // QCustomPlot refuses wider ranges
+
+class OctaveTicker : public QCPAxisTickerFixed {
+  QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override {
+    if (std::abs(tick) > 17) return QString("2^%1").arg(tick);
+    return (tick < 0 ? "1/" : "") + QString::number(std::exp2(std::abs(tick)));
+  }
+};
+
+QSharedPointer<QCPAxisTicker> tickerFor(Chart::Scale scale, double reach) {
+  if (scale == Chart::Scale::Linear) return QSharedPointer<QCPAxisTicker>::create();
+  if (scale == Chart::Scale::Asinh) {
+    auto ticker = QSharedPointer<QCPAxisTickerText>::create();
+    ticker->addTick(0, "0");
+    const int decades = static_cast<int>(reach / std::numbers::ln10) / 5 + 1;
+    for (int decade = decades; decade < 309; decade += decades) {
+      for (const double sign : {-1, 1})
+        ticker->addTick(std::asinh(sign * std::pow(10, decade)), QString::number(sign * std::pow(10, decade)));
+    }
+    return ticker;
+  }
+  const QSharedPointer<QCPAxisTickerFixed> ticker(scale == Chart::Scale::Octaves ? new OctaveTicker
+                                                                                 : new QCPAxisTickerFixed);
+  ticker->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
+  ticker->setTickCount(scale == Chart::Scale::Octaves ? 9 : 5);
+  return ticker;
+}
 
 }  // namespace
 
 Chart::Chart(const QString& name) : plot_(new QCustomPlot(this)) {
   setObjectName(name);
   setAccessibleName(name);
-  setMinimumHeight(100);
-  auto* layout = new QVBoxLayout(this);
-  layout->setContentsMargins({});
-  layout->addWidget(plot_);
-  plot_->axisRect()->setMinimumMargins({62, 6, 10, 0});
-  connect(plot_, &QCustomPlot::mousePress, this,
-          [this](QMouseEvent* event) { emit picked(plot_->xAxis->pixelToCoord(event->position().x())); });
+  setMinimumHeight(px(64));
+  plot_->hide();
+  plot_->axisRect()->setMinimumMargins({px(62), 6, px(14), 0});
+  plot_->setAutoAddPlottableToLegend(false);
+  plot_->legend->setBorderPen(Qt::NoPen);
+  plot_->legend->setRowSpacing(-3);
+  plot_->axisRect()->insetLayout()->setInsetAlignment(0, Qt::AlignLeft | Qt::AlignTop);
+  plot_->legend->setFillOrder(QCPLayoutGrid::foColumnsFirst);
+  plot_->legend->setMargins({});
+  plot_->axisRect()->insetLayout()->setMargins({8, 0, 0, 0});
+  reset({}, {}, false);
 }
+
+void Chart::paintEvent(QPaintEvent* /*event*/) {
+  QCPPainter painter(this);
+  // Otherwise thin lines are one device pixel wide, which is quick, but faint on a dense screen or in a figure.
+  if (painter.deviceTransform().m11() > 1) painter.setModes(QCPPainter::pmVectorized | QCPPainter::pmNonCosmetic);
+  plot_->toPainter(&painter, width(), height());
+}
+
+void Chart::mousePressEvent(QMouseEvent* event) { emit picked(plot_->xAxis->pixelToCoord(event->position().x())); }
 
 void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
   plot_->clearPlottables();
@@ -46,46 +84,64 @@ void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
   }
   plot_->yAxis->setScaleType(logarithmic ? QCPAxis::stLogarithmic : QCPAxis::stLinear);
   plot_->yAxis->setTicker(QSharedPointer<QCPAxisTicker>(logarithmic ? new QCPAxisTickerLog : new QCPAxisTicker));
-  plot_->yAxis->ticker()->setTickCount(height() > 300 ? 8 : 3);
+  plot_->yAxis->ticker()->setTickCount(height() > 300 ? 8 : (height() > px(100) ? 3 : 2));
   plot_->yAxis->setNumberPrecision(4);
-  plot_->replot(QCustomPlot::rpQueuedReplot);
+  plot_->legend->setVisible(false);
+  plot_->legend->setFont(smallFont());
+  plot_->legend->setTextColor(inkColour());
+  plot_->legend->setBrush(Qt::NoBrush);
+  update();
 }
 
-void Chart::showCurves(const std::vector<Series>& series, const QString& across, const QString& up, bool logarithmic,
-                       double marked) {
+void Chart::showCurves(const std::vector<Series>& series, const Frame& frame) {
   using Style = Series::Style;
-  reset(across, up, logarithmic);
-  QCPRange range(logarithmic ? leastUlps : 0, logarithmic ? 1 : 0);
+  const bool logarithmic = frame.leastLogarithmic.has_value();
+  const double least = frame.leastLogarithmic.value_or(-mostPlotted);
+  reset(frame.across, frame.up, logarithmic);
+  QCPRange range(logarithmic ? least : 0, logarithmic ? 100 * least : 0);
   QCPRange span(0, 0);
   for (const Series& entry : series) {
-    QCPGraph* graph = plot_->addGraph();
+    // Lines break at values that are not finite. Marks get a graph of their own, as such a value would draw one at (0,
+    // 0).
+    QCPGraph* line = plot_->addGraph();
+    QCPGraph* marks = plot_->addGraph();
+    const bool joins = entry.style < Style::Dots;
+    const bool few = entry.curve.values.size() <= 48 && entry.style != Style::Dashed;
     for (size_t point = 0; point < entry.curve.values.size(); ++point) {
       const double value = entry.curve.values[point];
-      const double shown = std::clamp(value, logarithmic ? leastUlps : -mostPlotted, mostPlotted);
-      graph->addData(entry.curve.positions[point], std::isfinite(value) ? shown : notANumber);
-      if (std::isfinite(value)) range.expand(shown);
+      const double shown = std::clamp(value, least, mostPlotted);
       span.expand(entry.curve.positions[point]);
+      if (joins) line->addData(entry.curve.positions[point], std::isfinite(value) ? shown : notANumber);
+      if (!std::isfinite(value)) continue;
+      if (few || !joins) marks->addData(entry.curve.positions[point], shown);
+      range.expand(shown);
     }
     // Wide pens are slow on long curves.
-    const bool few = entry.curve.values.size() <= 48;
-    graph->setPen(QPen(entry.colour, entry.style == Style::Backdrop && entry.curve.values.size() <= 512 ? 4 : 1,
-                       entry.style == Style::Dashed ? Qt::DashLine : Qt::SolidLine));
-    if (entry.style == Style::Dots) graph->setLineStyle(QCPGraph::lsNone);
-    if (entry.style == Style::Dots || few) graph->setScatterStyle({QCPScatterStyle::ssDisc, few ? 4.0 : 2.0});
+    line->setPen(QPen(entry.colour, entry.style == Style::Backdrop && entry.curve.values.size() <= 512 ? 4 : 1,
+                      entry.style == Style::Dashed ? Qt::DashLine : Qt::SolidLine));
+    marks->setPen(entry.colour);
+    marks->setLineStyle(QCPGraph::lsNone);
+    marks->setScatterStyle(entry.style == Style::Rings ? QCPScatterStyle(QCPScatterStyle::ssCircle, 9)
+                                                       : QCPScatterStyle(QCPScatterStyle::ssDisc, few ? 4 : 2));
+    if (entry.name.isEmpty()) continue;
+    (joins ? line : marks)->setName(entry.name);
+    (joins ? line : marks)->addToLegend();
+    plot_->legend->setVisible(true);
   }
   if (range.size() == 0) range.upper = 1;
+  if (logarithmic && plot_->legend->visible()) range.upper *= std::pow(range.upper / range.lower, 0.1);  // room for it
   const double margin = logarithmic ? std::pow(range.upper / range.lower, 0.07) : 0.07 * range.size();
   plot_->yAxis->setRange(logarithmic ? QCPRange(range.lower / margin, range.upper * margin)
                                      : QCPRange(range.lower - margin, range.upper + margin));
-  auto ticker = QSharedPointer<QCPAxisTickerFixed>::create();
-  ticker->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
-  plot_->xAxis->setTicker(ticker);
+  plot_->xAxis->setTicker(tickerFor(frame.scale, span.upper));
   plot_->xAxis->setNumberPrecision(9);
-  plot_->xAxis->setRange(span.lower - 0.5, span.upper + 0.5);
+  const double room = frame.scale == Scale::Linear && span.size() > 0 ? 0.01 * span.size() : 0.5;
+  plot_->xAxis->setRange(span.lower - room, span.upper + room);
   for (const Series& entry : series) markSpecials(entry.curve);
+  if (!frame.marked) return;
   auto* cursor = new QCPItemStraightLine(plot_);
-  cursor->point1->setCoords(marked, 1);
-  cursor->point2->setCoords(marked, 2);
+  cursor->point1->setCoords(*frame.marked, 1);
+  cursor->point2->setCoords(*frame.marked, 2);
   cursor->setPen(QPen(faintColour(), 0, Qt::DashLine));
 }
 

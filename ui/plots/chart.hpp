@@ -14,27 +14,44 @@ class Chart : public QWidget {
 
  public:
   struct Series {
-    enum class Style : uint8_t { Line, Backdrop, Dashed, Dots };
+    enum class Style : uint8_t { Line, Backdrop, Dashed, Dots, Rings };
     Curve curve;
     QColor colour;
     Style style = Style::Line;
+    QString name;  ///< for a legend, if any series has one
   };
+
+  /// How the horizontal axis is labelled. Positions are indices, or the values themselves, their log2 or their asinh.
+  enum class Scale : uint8_t { Indices, Linear, Octaves, Asinh };
+
+  struct Frame {
+    QString across;
+    QString up;
+    std::optional<double> leastLogarithmic;  ///< makes the vertical axis logarithmic, from this value up
+    std::optional<double> marked;
+    Scale scale = Scale::Indices;
+  };
+
+  static constexpr double leastUlps = 0.01;
 
   explicit Chart(const QString& name);
 
   /// Values that are not finite appear at the edge, in their own colours.
-  void showCurves(const std::vector<Series>& series, const QString& across, const QString& up, bool logarithmic,
-                  double marked);
+  void showCurves(const std::vector<Series>& series, const Frame& frame);
   void showHistogram(const Histogram& histogram, const QColor& colour);
 
  signals:
   void picked(double position);
 
+ protected:
+  void paintEvent(QPaintEvent* event) override;
+  void mousePressEvent(QMouseEvent* event) override;
+
  private:
   void reset(const QString& across, const QString& up, bool logarithmic);
   void markSpecials(const Curve& curve);
 
-  QCustomPlot* plot_;
+  QCustomPlot* plot_;  // hidden, and painted by this widget, so that figures get it as vectors
 };
 
 }  // namespace ulp::ui

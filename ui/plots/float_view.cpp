@@ -15,6 +15,7 @@ void FloatView::present(DType dtype, double value, long double truth, const QCol
   truth_ = truth;
   colour_ = colour;
   setAccessibleDescription(qt(joined(anatomy_.bits, " ")));
+  setMinimumHeight(px(dtype == DType::F64 ? 200 : 165));
   update();
 }
 
@@ -26,8 +27,8 @@ void FloatView::paintEvent(QPaintEvent* /*event*/) {
 }
 
 int FloatView::drawBits(QPainter& painter) const {
-  constexpr QSize cell(11, 17);
-  constexpr int indent = 58;
+  const QSize cell(px(11), px(17));
+  const int indent = px(58);
   const std::array<QString, 3> names{tr("sign"), tr("exponent"), tr("mantissa")};
   const int perLine = std::max((width() - indent) / cell.width(), 1);
   int top = 0;
@@ -50,7 +51,7 @@ int FloatView::drawBits(QPainter& painter) const {
 }
 
 void FloatView::drawNumberLine(QPainter& painter, int top) const {
-  const double y = top + 30;
+  const double y = top + px(30);
   const auto across = [&](long double value) {
     return 10 + std::clamp(placeAmong(anatomy_, value), -0.03, 1.03) * (width() - 20);
   };
@@ -59,7 +60,7 @@ void FloatView::drawNumberLine(QPainter& painter, int top) const {
   for (const double neighbour : anatomy_.neighbours)
     painter.drawLine(QLineF(across(neighbour), y - 4, across(neighbour), y + 4));
   for (const auto& [name, index] : {std::pair(tr("next below"), 1), {tr("next above"), 3}}) {
-    const QRectF line(0, y + (index == 1 ? 10 : 26), width(), 16);
+    const QRectF line(0, y + px(index == 1 ? 10 : 26), width(), px(16));
     painter.setFont(smallFont());
     painter.drawText(line, Qt::AlignLeft, name);
     painter.setFont(numberFont());
@@ -75,7 +76,7 @@ void FloatView::drawNumberLine(QPainter& painter, int top) const {
   painter.drawPolygon(QPolygonF({{x, y - 5}, {x - 4, y - 13}, {x + 4, y - 13}}));
   painter.setPen(inkColour());
   painter.setFont(smallFont());
-  painter.drawText(QRectF(std::clamp(x - 45, 0.0, width() - 90.0), top, 90, 15), Qt::AlignCenter,
+  painter.drawText(QRectF(std::clamp<double>(x - px(45), 0, width() - px(90)), top, px(90), px(15)), Qt::AlignCenter,
                    place < 0 ? tr("← true value") : (place > 1 ? tr("true value →") : tr("true value")));
 }
 

@@ -9,8 +9,6 @@ namespace ulp::ui {
 /// One float's bits, and a number line with its neighbours and the true value.
 class FloatView : public QWidget {
  public:
-  FloatView() { setMinimumHeight(215); }
-
   void present(DType dtype, double value, long double truth, const QColor& colour);
 
  protected:

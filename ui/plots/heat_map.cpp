@@ -4,13 +4,13 @@
 #include <QPainter>
 #include <cmath>
 
+#include <QPaintEngine>
 #include "ui/models/strings.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
 namespace {
 
-constexpr QMarginsF margins(44, 22, 8, 62);
 constexpr double smallestCell = 2;  // in pixels: a lone bad cell must be visible
 constexpr int mostDots = 24;
 
@@ -48,33 +48,33 @@ QString tickLabel(int64_t index) {
 
 }  // namespace
 
-HeatMap::HeatMap(Session& session, const QString& name) : session_(session) {
+HeatMap::HeatMap(Viewpoint& viewpoint, const QString& name) : viewpoint_(viewpoint) {
   setObjectName(name);
   setAccessibleName(name);
   setToolTip(
       tr("Click or use the arrow keys to select. Scroll or + and - to zoom, drag to pan, double-click to see all."));
   setFocusPolicy(Qt::StrongFocus);
-  setMinimumSize(150, 150);
+  setMinimumSize(150, px(120));
 }
 
 void HeatMap::present(Content content) {
   content_ = std::move(content);
   if (content_.mask && (!content_.tensor || content_.mask.shape() != content_.tensor.shape())) content_.mask = {};
-  scale_ = ColourScale(content_.range, session_.focus().logColours && !content_.alwaysLinear);
+  scale_ = ColourScale(content_.range, viewpoint_.focus().logColours && !content_.alwaysLinear);
   setAccessibleDescription(content_.title);
   render();
 }
 
-QRectF HeatMap::plotArea() const { return QRectF(rect()).marginsRemoved(margins); }
+QRectF HeatMap::plotArea() const { return QRectF(rect()).marginsRemoved(QMargins(px(44), px(22), 8, px(62))); }
 
 QSize HeatMap::extents() const {
   const auto extent = [&](int axis) { return axis < 0 ? 1 : static_cast<int>(content_.tensor.shape()[axis]); };
-  return {extent(session_.focus().columnAxis), extent(session_.focus().rowAxis)};
+  return {extent(viewpoint_.focus().columnAxis), extent(viewpoint_.focus().rowAxis)};
 }
 
 QRectF HeatMap::onScreen(const QRectF& cells) const {
   const QRectF area = plotArea();
-  const QRectF& zoom = session_.focus().zoom;
+  const QRectF& zoom = viewpoint_.focus().zoom;
   return QTransform()
       .translate(area.x(), area.y())
       .scale(area.width() / zoom.width(), area.height() / zoom.height())
@@ -88,7 +88,7 @@ QPoint HeatMap::centreOf(int64_t row, int64_t column) const {
 }
 
 Coordinates HeatMap::elementAt(QPointF point) const {
-  const Focus& focus = session_.focus();
+  const Focus& focus = viewpoint_.focus();
   const QRectF first = onScreen({0, 0, 1, 1});
   Coordinates element = focus.element;
   if (extents().height() > 1) element[focus.rowAxis] = static_cast<int64_t>((point.y() - first.y()) / first.height());
@@ -99,7 +99,7 @@ Coordinates HeatMap::elementAt(QPointF point) const {
 void HeatMap::render() {
   update();
   if (!hasCells()) return;
-  const Focus& focus = session_.focus();
+  const Focus& focus = viewpoint_.focus();
   const QRect cells = QTransform::fromScale(extents().width(), extents().height()).mapRect(focus.zoom).toAlignedRect() &
                       QRect({}, extents());
   const auto wanted = std::tuple(planeOf(content_.tensor, focus, cells), planeOf(content_.mask, focus, cells),
@@ -128,7 +128,7 @@ void HeatMap::paintEvent(QPaintEvent* /*event*/) {
   const QRectF area = plotArea();
   painter.setFont(boldFont());
   painter.setPen(content_.titleColour.isValid() ? content_.titleColour : inkColour());
-  painter.drawText(QRectF(8, 0, width() - 16, margins.top() - 4), Qt::AlignBottom | Qt::AlignHCenter,
+  painter.drawText(QRectF(8, 0, width() - 16, area.top() - 4), Qt::AlignBottom | Qt::AlignHCenter,
                    painter.fontMetrics().elidedText(content_.title, Qt::ElideRight, width() - 16));
   painter.setFont(smallFont());
   painter.setPen(hasFocus() ? palette().highlight().color() : lineColour());
@@ -152,9 +152,12 @@ void HeatMap::drawCells(QPainter& painter) const {
   const Raster& raster = picture_.raster;
   if (raster.values.empty()) return;
   const QRectF whole = onScreen(picture_.cells);
-  painter.drawImage(whole, picture_.image);
+  // Viewers of SVG and PDF would blur a small image as they enlarge it.
+  const bool vector = painter.paintEngine()->type() != QPaintEngine::Raster;
+  painter.drawImage(
+      whole, vector ? picture_.image.scaled((whole.size() * 3).toSize().boundedTo({4096, 4096})) : picture_.image);
   const QSizeF size(whole.width() / picture_.image.width(), whole.height() / picture_.image.height());
-  const bool printed = size.width() >= 38 && size.height() >= 15;
+  const bool printed = size.width() >= 38 && size.height() >= px(15);
   const bool marked = size.width() >= 7 && size.height() >= 7;
   const auto isAlarming = [](double value) { return !(value < infinity); };
   const bool dotted = !marked && std::ranges::count_if(raster.values, isAlarming) <= mostDots;
@@ -183,7 +186,7 @@ void HeatMap::drawCells(QPainter& painter) const {
 }
 
 void HeatMap::drawSelection(QPainter& painter) const {
-  const Focus& focus = session_.focus();
+  const Focus& focus = viewpoint_.focus();
   const Coordinates at = clampedTo(focus.element, content_.tensor.shape());
   const auto along = [&](int axis) { return axis < 0 ? 0.0 : static_cast<double>(at[axis]); };
   const QRectF cell = onScreen({along(focus.columnAxis), along(focus.rowAxis), 1, 1});
@@ -197,45 +200,51 @@ void HeatMap::drawSelection(QPainter& painter) const {
 }
 
 void HeatMap::drawAxes(QPainter& painter) const {
-  const Focus& focus = session_.focus();
+  const Focus& focus = viewpoint_.focus();
   const QRectF area = plotArea();
   const QRectF first = onScreen({0, 0, 1, 1});
-  const auto forEachTick = [](double start, double pitch, double from, double to, double gap, auto draw) {
-    const int64_t step = tickStep(gap / pitch);
-    for (auto index = static_cast<int64_t>((from - start) / pitch) / step * step;; index += step) {
-      const double place = start + (static_cast<double>(index) + 0.5) * pitch;
+  const int line = px(14);
+  const auto nameOfAxis = [&](int axis) { return content_.axisNames.value(axis, tr("axis %1").arg(axis)); };
+  const auto forEachTick = [&](int axis, double start, double pitch, double from, double to, int gap, auto draw) {
+    const int64_t step = tickStep(px(gap) / pitch);
+    const int64_t origin = content_.origin.empty() ? 0 : content_.origin[axis];
+    for (auto index = (origin + static_cast<int64_t>((from - start) / pitch)) / step * step;; index += step) {
+      const double place = start + (static_cast<double>(index - origin) + 0.5) * pitch;
       if (place > to) return;
       if (place >= from) draw(place, tickLabel(index));
     }
   };
   if (focus.columnAxis >= 0) {
-    forEachTick(first.x(), first.width(), area.left(), area.right(), extents().width() > 9999 ? 56 : 30,
+    const bool wide = extents().width() > 9999 || (!content_.origin.empty() && content_.origin.back() > 9000);
+    forEachTick(focus.columnAxis, first.x(), first.width(), area.left(), area.right(), wide ? 56 : 30,
                 [&](double x, const QString& label) {
                   painter.drawLine(QLineF(x, area.bottom(), x, area.bottom() + 3));
-                  painter.drawText(QRectF(std::min(x, width() - 15.0) - 40, area.bottom() + 3, 80, 14), Qt::AlignCenter,
-                                   label);
+                  painter.drawText(QRectF(std::min<double>(x, width() - px(15)) - 40, area.bottom() + 3, 80, line),
+                                   Qt::AlignCenter, label);
                 });
-    painter.drawText(QRectF(area.left(), area.bottom() + 16, area.width(), 14), Qt::AlignCenter,
-                     tr("axis %1").arg(focus.columnAxis));
+    painter.drawText(QRectF(area.left(), area.bottom() + line + 2, area.width(), line), Qt::AlignCenter,
+                     nameOfAxis(focus.columnAxis));
   }
   if (focus.rowAxis < 0) return;
-  forEachTick(first.y(), first.height(), area.top(), area.bottom(), 22, [&](double y, const QString& label) {
-    painter.drawLine(QLineF(area.left() - 4, y, area.left() - 1, y));
-    painter.drawText(QRectF(0, y - 7, area.left() - 6, 14), Qt::AlignRight | Qt::AlignVCenter, label);
-  });
+  forEachTick(
+      focus.rowAxis, first.y(), first.height(), area.top(), area.bottom(), 22, [&](double y, const QString& label) {
+        painter.drawLine(QLineF(area.left() - 4, y, area.left() - 1, y));
+        painter.drawText(QRectF(0, y - line / 2.0, area.left() - 6, line), Qt::AlignRight | Qt::AlignVCenter, label);
+      });
   painter.save();
   painter.rotate(-90);
-  painter.drawText(QRectF(-area.bottom(), 0, area.height(), 14), Qt::AlignCenter, tr("axis %1").arg(focus.rowAxis));
+  painter.drawText(QRectF(-area.bottom(), 0, area.height(), line), Qt::AlignCenter, nameOfAxis(focus.rowAxis));
   painter.restore();
 }
 
 void HeatMap::drawColourBar(QPainter& painter) const {
-  const QRectF bar(plotArea().left(), height() - 27, plotArea().width(), 7);
+  const QRectF bar(plotArea().left(), height() - px(27), plotArea().width(), px(7));
   QLinearGradient gradient(bar.topLeft(), bar.topRight());
   for (int stop = 0; stop <= 8; ++stop) gradient.setColorAt(stop / 8.0, scale_.colourAt(stop / 8.0));
   painter.fillRect(bar, gradient);
   for (const auto& [fraction, side] : {std::pair(0.0, Qt::AlignLeft), {0.5, Qt::AlignHCenter}, {1.0, Qt::AlignRight}}) {
-    painter.drawText(QRectF(bar.left(), bar.bottom() + 2, bar.width(), 14), side,
+    if (fraction == 0.5 && bar.width() < px(140)) continue;
+    painter.drawText(QRectF(bar.left(), bar.bottom() + 2, bar.width(), px(14)), side,
                      QString::number(scale_.valueAt(fraction), 'g', fraction == 0.5 ? 2 : 3));
   }
 }
@@ -245,8 +254,8 @@ void HeatMap::resizeEvent(QResizeEvent* /*event*/) { render(); }
 void HeatMap::mousePressEvent(QMouseEvent* event) {
   grip_ = event->position();
   if (!hasCells() || !plotArea().contains(grip_)) return;
-  session_.look([&](Focus& focus) { focus.element = elementAt(grip_); });
-  if (painting_) emit painted(session_.focus().element, true);
+  viewpoint_.look([&](Focus& focus) { focus.element = elementAt(grip_); });
+  if (painting_) emit painted(viewpoint_.focus().element, true);
 }
 
 void HeatMap::mouseMoveEvent(QMouseEvent* event) {
@@ -256,7 +265,7 @@ void HeatMap::mouseMoveEvent(QMouseEvent* event) {
     return;
   }
   const QPointF moved = std::exchange(grip_, event->position()) - event->position();
-  session_.look([&](Focus& focus) {
+  viewpoint_.look([&](Focus& focus) {
     focus.zoom = keptInside(focus.zoom.translated(moved.x() / plotArea().width() * focus.zoom.width(),
                                                   moved.y() / plotArea().height() * focus.zoom.height()));
   });
@@ -264,20 +273,20 @@ void HeatMap::mouseMoveEvent(QMouseEvent* event) {
 
 void HeatMap::mouseDoubleClickEvent(QMouseEvent* event) {
   if (painting_) return mousePressEvent(event);
-  session_.look([](Focus& focus) { focus.zoom = Focus().zoom; });
+  viewpoint_.look([](Focus& focus) { focus.zoom = Focus().zoom; });
 }
 
 void HeatMap::zoomBy(double factor, QPointF about) {
   if (!hasCells()) return;
   const QPointF share((about.x() - plotArea().x()) / plotArea().width(),
                       (about.y() - plotArea().y()) / plotArea().height());
-  session_.look([&](Focus& focus) {
+  viewpoint_.look([&](Focus& focus) {
     // Each axis stops where its cells have room for their numbers.
     const QRectF old = focus.zoom;
     const double width =
-        std::min(std::max(old.width() / factor, std::max(plotArea().width() / 60, 1.0) / extents().width()), 1.0);
-    const double height =
-        std::min(std::max(old.height() / factor, std::max(plotArea().height() / 24, 1.0) / extents().height()), 1.0);
+        std::min(std::max(old.width() / factor, std::max(plotArea().width() / px(60), 1.0) / extents().width()), 1.0);
+    const double height = std::min(
+        std::max(old.height() / factor, std::max(plotArea().height() / px(24), 1.0) / extents().height()), 1.0);
     focus.zoom = keptInside(
         {old.x() + share.x() * (old.width() - width), old.y() + share.y() * (old.height() - height), width, height});
   });
@@ -289,10 +298,10 @@ void HeatMap::wheelEvent(QWheelEvent* event) {
 
 void HeatMap::keyPressEvent(QKeyEvent* event) {
   if (!hasCells()) return QWidget::keyPressEvent(event);
-  const Focus before = session_.focus();
+  const Focus before = viewpoint_.focus();
   const auto along = [](const Focus& focus, int axis) { return axis < 0 ? 0 : focus.element[axis]; };
   const auto step = [&](int axis, int distance) {
-    session_.look([&](Focus& focus) {
+    viewpoint_.look([&](Focus& focus) {
       if (axis >= 0) focus.element[axis] += distance;
       if (plotArea().contains(centreOf(along(focus, focus.rowAxis), along(focus, focus.columnAxis)))) return;
       const QPointF cell(static_cast<double>(along(focus, focus.columnAxis)) / extents().width(),

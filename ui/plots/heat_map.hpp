@@ -3,13 +3,13 @@
 #include <QImage>
 #include <QWidget>
 
-#include "ui/models/session.hpp"
+#include "ui/models/focus.hpp"
+#include "ui/models/latest_job.hpp"
 #include "ui/plots/colour_scale.hpp"
 
 namespace ulp::ui {
 
-/// Two axes of a tensor, with a title and a colour bar. Selection and zoom are the session's, so all maps move
-/// together.
+/// Two axes of a tensor, with a title and a colour bar. Maps with one viewpoint share selection and zoom.
 class HeatMap : public QWidget {
   Q_OBJECT
 
@@ -22,9 +22,11 @@ class HeatMap : public QWidget {
     Summary range;
     QString absence;  ///< shown if there is no tensor
     bool alwaysLinear = false;
+    QStringList axisNames;  ///< in place of their numbers
+    Coordinates origin;     ///< of a tensor that is part of a larger one
   };
 
-  HeatMap(Session& session, const QString& name);
+  HeatMap(Viewpoint& viewpoint, const QString& name);
 
   void present(Content content);
   [[nodiscard]] const Content& content() const { return content_; }
@@ -60,7 +62,8 @@ class HeatMap : public QWidget {
 
   /// A map that was hidden during an edit may still hold a tensor of another rank.
   [[nodiscard]] bool hasCells() const {
-    return content_.tensor && content_.tensor.size() > 0 && content_.tensor.rank() == rankOf(session_.focus().element);
+    return content_.tensor && content_.tensor.size() > 0 &&
+           content_.tensor.rank() == rankOf(viewpoint_.focus().element);
   }
   void render();
   void zoomBy(double factor, QPointF about);
@@ -69,7 +72,7 @@ class HeatMap : public QWidget {
   void drawAxes(QPainter& painter) const;
   void drawColourBar(QPainter& painter) const;
 
-  Session& session_;
+  Viewpoint& viewpoint_;
   Content content_;
   ColourScale scale_;
   Picture picture_;

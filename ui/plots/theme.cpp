@@ -5,7 +5,14 @@
 
 namespace ulp::ui {
 
-void applyTheme(bool dark) {
+namespace {
+
+constexpr double usualPoints = 9;
+constexpr double largePoints = 12;
+
+}  // namespace
+
+void applyTheme(bool dark, bool largeType) {
   const auto pick = [&](QRgb inLight, QRgb inDark) { return QColor(dark ? inDark : inLight); };
   QPalette palette(pick(0xf6f7f9, 0x2e323a), pick(0xf1f2f5, 0x22252b));
   palette.setColor(QPalette::Base, pick(0xffffff, 0x181a1f));
@@ -22,9 +29,12 @@ void applyTheme(bool dark) {
   QApplication::setPalette(palette);
   QFont font = QApplication::font();
   font.setFamilies({"Inter", font.family()});
-  font.setPointSizeF(9);
+  font.setPointSizeF(largeType ? largePoints : usualPoints);
   QApplication::setFont(font);
 }
+
+bool isLargeType() { return QApplication::font().pointSizeF() == largePoints; }
+int px(int length) { return isLargeType() ? qRound(length * largePoints / usualPoints) : length; }
 
 bool isDark() { return QApplication::palette().window().color().lightness() < 128; }
 

@@ -7,7 +7,10 @@
 
 namespace ulp::ui {
 
-void applyTheme(bool dark);
+void applyTheme(bool dark, bool largeType = false);
+bool isLargeType();
+/// A length in pixels that must grow with the type.
+int px(int length);
 bool isDark();
 
 QColor runColour(int run);

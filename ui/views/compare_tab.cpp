@@ -8,6 +8,7 @@ namespace {
 /// The same recipe on the CPU and on Vulkan if there is such a pair; else the first run and the reference.
 std::pair<int, int> firstPair(const Snapshot& snapshot) {
   const auto count = static_cast<int>(snapshot.runs.size());
+  if (snapshot.runs[0].result.run.isOutside()) return {0, count};
   for (int gpu = 0; gpu < count; ++gpu) {
     for (int cpu = 0; cpu < count; ++cpu) {
       const RunResult& a = snapshot.runs[cpu].result;
@@ -88,7 +89,8 @@ CompareTab::Side CompareTab::sideOf(const Snapshot& snapshot, int item, int part
   return {
       {first_->itemText(item), runColour(item), output.got.tensor, {}, output.got.summary, qt(entry.result.failure)},
       runLetter(item),
-      tr(" %1 took %2 ms.").arg(runLetter(item)).arg(entry.result.computeMs, 0, 'f', 2)};
+      entry.result.run.isOutside() ? ""
+                                   : tr(" %1 took %2 ms.").arg(runLetter(item)).arg(entry.result.computeMs, 0, 'f', 2)};
 }
 
 void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
@@ -105,7 +107,7 @@ void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
   const Tensor base = second.content.tensor;
   const auto wanted = std::tuple(values, base, metric_->currentIndex(), isDark());
   if (std::exchange(compared_, wanted) == wanted) return maps_[2]->present(maps_[2]->content());
-  if (!values || !base) {
+  if (!values || !base || values.shape() != base.shape()) {
     job_.cancel();
     return presentComparison({}, {}, first, second);
   }
@@ -127,7 +129,7 @@ void CompareTab::presentComparison(const Comparison& comparison, const Summary& 
                      differences,
                      {},
                      range,
-                     tr("One side did not run."),
+                     tr("One side has no result of this shape."),
                      range.highest < 1000 && metric_->currentIndex() == 0});
   histogram_->showHistogram(comparison.histogram,
                             first.content.titleColour.isValid() ? first.content.titleColour : faintColour());
@@ -150,10 +152,7 @@ void CompareTab::presentComparison(const Comparison& comparison, const Summary& 
     const QStringList cells{qt(describe(worstPlaces_.emplace_back(unravel(element, differences.shape())))),
                             valueIn(first), valueIn(second),
                             QString::number(differences.at(element), 'g', 4).replace("nan", "NaN")};
-    for (int cell = 0; cell < cells.size(); ++cell) {
-      worst_->setItem(line, cell, new QTableWidgetItem(cells[cell]));
-      worst_->item(line, cell)->setToolTip(cells[cell]);
-    }
+    setCells(worst_, line, cells);
   }
 }
 

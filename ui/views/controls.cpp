@@ -3,9 +3,26 @@
 #include <QHeaderView>
 #include <QTableWidget>
 
+#include <QPushButton>
+#include <QStyledItemDelegate>
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
+
+namespace {
+
+/// Keeps columns that are sized to their contents from touching.
+class RoomyCells : public QStyledItemDelegate {
+ public:
+  using QStyledItemDelegate::QStyledItemDelegate;
+
+  [[nodiscard]] QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+    return QStyledItemDelegate::sizeHint(option, index) + QSize(10, 0);
+  }
+};
+
+}  // namespace
 
 QLabel* plainLabel(const QString& text, const QFont& font) {
   auto* label = new QLabel(text);
@@ -26,10 +43,32 @@ void setColour(QWidget* widget, const QColor& colour) {
   widget->setPalette(palette);
 }
 
-QLabel* faultLabel(const QString& name) {
-  QLabel* label = named(plainLabel({}, smallFont()), name);
+QLabel* wrappedLabel(const QString& name, const QFont& font) {
+  QLabel* label = named(plainLabel({}, font), name);
   label->setWordWrap(true);
+  label->setTextInteractionFlags(Qt::TextSelectableByMouse);
   label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  return label;
+}
+
+QWidget* hintLabel(const QString& text) { return Figure::asHint(faintLabel(text)); }
+
+QPushButton* pushButton(const QString& name, const QString& text, const QString& tip,
+                        const std::function<void()>& clicked) {
+  QPushButton* button = named(new QPushButton(text), name, tip);
+  QObject::connect(button, &QPushButton::clicked, button, clicked);
+  return button;
+}
+
+void setCells(QTableWidget* table, int line, const QStringList& cells) {
+  for (int cell = 0; cell < cells.size(); ++cell) {
+    table->setItem(line, cell, new QTableWidgetItem(cells[cell]));
+    table->item(line, cell)->setToolTip("<p>" + cells[cell].toHtmlEscaped() + "</p>");
+  }
+}
+
+QLabel* faultLabel(const QString& name) {
+  QLabel* label = wrappedLabel(name, smallFont());
   label->hide();
   return label;
 }
@@ -115,8 +154,10 @@ QTableWidget* readOnlyTable(const QString& name) {
   table->horizontalHeader()->setFont(smallFont());
   table->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
   table->horizontalHeader()->setHighlightSections(false);
+  table->horizontalHeader()->setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
+  table->setItemDelegate(new RoomyCells(table));
   table->verticalHeader()->hide();
-  table->verticalHeader()->setDefaultSectionSize(20);
+  table->verticalHeader()->setDefaultSectionSize(px(20));
   table->setShowGrid(false);
   table->setWordWrap(false);
   table->setAlternatingRowColors(true);
@@ -129,7 +170,7 @@ QTableWidget* readOnlyTable(const QString& name) {
 
 QLabel* caption(const QString& text, bool strong) {
   QLabel* label = strong ? plainLabel(text, boldFont()) : faintLabel(text);
-  label->setMinimumWidth(44);
+  label->setMinimumWidth(px(44));
   return label;
 }
 

@@ -10,6 +10,7 @@
 
 // Small builders, so that every control has a name for tests and screen readers, and a tooltip.
 
+class QPushButton;
 class QTableWidget;
 
 namespace ulp::ui {
@@ -34,6 +35,14 @@ QLabel* plainLabel(const QString& text = {}, const QFont& font = {});
 QLabel* faintLabel(const QString& text = {});
 void setColour(QWidget* widget, const QColor& colour);
 
+/// Wraps its words, and never asks for more width.
+QLabel* wrappedLabel(const QString& name, const QFont& font = {});
+/// Tells what to click, and so stays out of figures.
+QWidget* hintLabel(const QString& text);
+QPushButton* pushButton(const QString& name, const QString& text, const QString& tip,
+                        const std::function<void()>& clicked);
+/// With a tooltip, for text that does not fit.
+void setCells(QTableWidget* table, int line, const QStringList& cells);
 /// A label that shows only while it has a fault to name.
 QLabel* faultLabel(const QString& name);
 void showFault(QLabel* label, const std::string& message);

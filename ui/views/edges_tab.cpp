@@ -1,16 +1,49 @@
 #include "ui/views/edges_tab.hpp"
 
 #include <QHeaderView>
+#include <QTableWidget>
 
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
 namespace {
 
-QTableWidgetItem* cellOf(const QString& text, const QString& tip, std::optional<Verdict> verdict) {
-  auto* item = new QTableWidgetItem(text);
+/// One recipe on one edge case and backend.
+struct Outcome {
+  QString value;
+  QString gradient;
+  QString tip;
+  std::optional<Verdict> verdict;
+};
+
+/// A sign beside the colour, for those who cannot tell the colours apart.
+QString marked(const Tensor& tensor, Verdict verdict) {
+  const std::array<QString, 4> signs{"", " ~", " *", " !"};
+  return qt(gistOf(tensor)) + signs.at(static_cast<size_t>(verdict));
+}
+
+Outcome outcomeOf(const EdgeCase& edge, int line) {
+  const std::string& refusal = edge.results.empty() ? edge.refusal : edge.results[line].failure;
+  if (!refusal.empty()) return {QObject::tr("refuses"), "", qt(refusal)};
+  const RunResult& result = edge.results[line];
+  const auto [verdict, gradient] = worstGradient(result);
+  const Verdict ofValue = result.tallies[0].verdict;
+  return {marked(result.outputs[0], ofValue), marked(gradient, verdict),
+          qt(fmt::format("value {}, {}; gradient {}, {}", gistOf(result.outputs[0]), verdictNames[ofValue],
+                         gistOf(gradient), verdictNames[verdict])),
+          result.verdict};
+}
+
+QTableWidgetItem* cellOf(const Outcome& cpu, const Outcome& vulkan) {
+  const auto both = [](const QString& a, const QString& b) { return a == b ? a : QString(a + "|" + b).remove(' '); };
+  auto* item =
+      new QTableWidgetItem((both(cpu.value, vulkan.value) + "\n" + both(cpu.gradient, vulkan.gradient)).trimmed());
+  const std::optional<Verdict> verdict = std::max(cpu.verdict, vulkan.verdict);
   item->setTextAlignment(Qt::AlignCenter);
-  item->setToolTip(tip.toHtmlEscaped());
+  item->setToolTip(
+      "<p>" + (cpu.tip == vulkan.tip
+                   ? cpu.tip.toHtmlEscaped()
+                   : QObject::tr("CPU: %1<br>Vulkan: %2").arg(cpu.tip.toHtmlEscaped(), vulkan.tip.toHtmlEscaped())));
   item->setForeground(verdict ? verdictColour(*verdict) : faintColour());
   if (verdict > Verdict::Rounding) {
     QColor tint = verdictColour(*verdict);
@@ -20,37 +53,41 @@ QTableWidgetItem* cellOf(const QString& text, const QString& tip, std::optional<
   return item;
 }
 
-/// A sign beside the colour, for those who cannot tell the colours apart.
-QString marked(const Tensor& tensor, Verdict verdict) {
-  const std::array<QString, 4> signs{"", " ~", " *", " !"};
-  return qt(gistOf(tensor)) + signs.at(static_cast<size_t>(verdict));
-}
-
 }  // namespace
 
 EdgesTab::EdgesTab(Session& session)
-    : LiveView(session), title_(named(plainLabel(), "edges title")), table_(readOnlyTable("edge cases")) {
-  title_->setWordWrap(true);
+    : LiveView(session), title_(wrappedLabel("edges title")), table_(readOnlyTable("edge cases")) {
+  dtype_ =
+      choice("edges dtype", tr("The storage dtype, computed as libraries do; or all the arithmetic of the chosen run"),
+             listOf(floatNames.words) + QStringList(tr("the run's dtypes")), [this](int /*item*/) { refresh(); });
+  dtype_->setCurrentIndex(static_cast<int>(DType::F32));
+  dtype_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   table_->setShowGrid(true);
+  table_->horizontalHeader()->setDefaultAlignment(Qt::AlignCenter);
   table_->setWordWrap(true);
   table_->setAlternatingRowColors(false);
   table_->setSelectionBehavior(QAbstractItemView::SelectItems);
   table_->verticalHeader()->show();
   table_->verticalHeader()->setFont(smallFont());
-  table_->verticalHeader()->setDefaultSectionSize(33);
+  table_->verticalHeader()->setMinimumSectionSize(px(30));
+  table_->verticalHeader()->setSectionResizeMode(QHeaderView::Stretch);
+  table_->horizontalHeader()->setMinimumSectionSize(px(58));
+  QLabel* key = wrappedLabel("edges key", smallFont());
+  key->setText(tr("Value above, gradient below; CPU|Vulkan where they differ.   ~ imprecise   * convention   ! wrong"));
+  key->setForegroundRole(QPalette::PlaceholderText);
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(title_);
+  layout->addWidget(row({{plainLabel(tr("Every recipe in")), 0}, {dtype_, 0}, {title_, 1}}));
   layout->addWidget(table_, 1);
-  layout->addWidget(
-      faintLabel(tr("Value above, gradient below.   ~ imprecise   * convention   ! wrong   Click a cell to load it.")));
+  layout->addWidget(row({{key, 1}, {hintLabel(tr("Click a cell to load it.")), 0}}));
   const auto load = [this](int line, int column) {
-    const Experiment edge = cases_.at(column).experiment;
-    this->session().edit(tr("edge case"), [&](Experiment& experiment) {
-      experiment = edge;
-      experiment.runs = {edge.runs.at(line)};
-      if (line > 0) experiment.runs.push_back(edge.runs[0]);
-    });
-    this->session().look([](Focus& focus) { focus.run = 0; });
+    Experiment edge = cases_[0].at(column).experiment;
+    const Run stable = edge.runs[0];
+    edge.runs = {edge.runs.at(line)};
+    if (table_->item(line, column)->text().contains('|'))
+      edge.runs.push_back(cases_[1].at(column).experiment.runs.at(line));
+    if (line > 0) edge.runs.push_back(stable);
+    this->session().edit(tr("edge case"), [&](Experiment& experiment) { experiment = edge; });
+    this->session().lookAtCulprit(0);
     emit loaded();
   };
   connect(table_, &QTableWidget::cellClicked, this, load);
@@ -59,53 +96,59 @@ EdgesTab::EdgesTab(Session& session)
 
 void EdgesTab::present(const Snapshot& snapshot, const Focus& focus) {
   const RunResult& result = snapshot.runs[focus.run].result;
-  Run settings{"", "", result.run.arithmetic, result.run.backend, result.run.vulkan};
+  Run settings{"", "", result.run.arithmetic, Backend::Cpu, result.run.vulkan};
   settings.arithmetic.storage = result.arithmetic.storage;
-  const QString title = tr("Every recipe of %1 with the dtypes and backend of run %2.")
-                            .arg(qt(snapshot.experiment.op), runLetter(focus.run));
+  if (dtype_->currentIndex() < std::ssize(floatNames.words))
+    settings.arithmetic = {static_cast<DType>(dtype_->currentIndex())};
   const auto wanted = std::pair(snapshot.experiment.op, settings);
-  if (std::exchange(tried_, wanted) == wanted) {
-    if (!cases_.empty()) title_->setText(title);
-    return presentCases();
+  if (std::exchange(tried_, wanted) != wanted) {
+    cases_ = {};
+    tryOn(Backend::Cpu);
   }
-  title_->setText(tr("Computing…"));
-  cases_.clear();
   presentCases();
+}
+
+void EdgesTab::tryOn(Backend backend) {
+  remark_ = backend == Backend::Cpu ? tr("Computing…") : tr("Trying Vulkan…");
+  Run settings = tried_.second;
+  settings.backend = backend;
   job_.start(
-      [=, this](const std::stop_token& stop) {
-        return [=, this, cases = tryEdgeCases(opNamed(wanted.first), wanted.second, stop)] {
-          cases_ = cases;
-          title_->setText(title);
+      [=, this, op = tried_.first](const std::stop_token& stop) {
+        return [=, this, cases = tryEdgeCases(opNamed(op), settings, stop)] {
+          cases_.at(static_cast<size_t>(backend)) = cases;
+          remark_.clear();
+          if (backend == Backend::Cpu) tryOn(Backend::Vulkan);
           presentCases();
         };
       },
-      [this](const std::exception& error) { title_->setText(error.what()); });
+      [this](const std::exception& error) {
+        remark_ = tr("CPU only: %1.").arg(qt(messageOf(error)));
+        presentCases();
+      });
 }
 
 void EdgesTab::presentCases() {
-  table_->setColumnCount(static_cast<int>(cases_.size()));
-  table_->setRowCount(cases_.empty() ? 0 : static_cast<int>(cases_[0].experiment.runs.size()));
+  const std::vector<EdgeCase>& cpu = cases_[0];
+  const std::vector<EdgeCase>& vulkan = cases_[1].empty() ? cpu : cases_[1];
+  table_->setColumnCount(static_cast<int>(cpu.size()));
+  table_->setRowCount(cpu.empty() ? 0 : static_cast<int>(cpu[0].experiment.runs.size()));
+  int differing = 0;
   for (int column = 0; column < table_->columnCount(); ++column) {
-    const EdgeCase& edge = cases_[column];
+    const EdgeCase& edge = cpu[column];
     table_->setHorizontalHeaderItem(
         column, new QTableWidgetItem(qt(edge.name).replace(" ", edge.name.size() > 9 ? "\n" : " ")));
+    const int before = differing;
     for (int line = 0; line < table_->rowCount(); ++line) {
       table_->setVerticalHeaderItem(line, new QTableWidgetItem(qt(edge.experiment.runs[line].recipe)));
-      const std::string& refusal = edge.results.empty() ? edge.refusal : edge.results[line].failure;
-      if (!refusal.empty()) {
-        table_->setItem(line, column, cellOf(tr("refuses"), qt(refusal), {}));
-        continue;
-      }
-      const RunResult& result = edge.results[line];
-      const auto [verdict, gradient] = worstGradient(result);
-      const Verdict valueVerdict = result.tallies[0].verdict;
-      table_->setItem(
-          line, column,
-          cellOf(marked(result.outputs[0], valueVerdict) + "\n" + marked(gradient, verdict),
-                 tr("value: %1; gradient: %2").arg(qt(verdictNames[valueVerdict]), qt(verdictNames[verdict])),
-                 result.verdict));
+      table_->setItem(line, column, cellOf(outcomeOf(edge, line), outcomeOf(vulkan[column], line)));
+      differing += table_->item(line, column)->text().contains('|') ? 1 : 0;
     }
+    table_->horizontalHeader()->setSectionResizeMode(
+        column, differing > before ? QHeaderView::ResizeToContents : QHeaderView::Stretch);
   }
+  const QString agreement = differing == 0 ? tr("The CPU and Vulkan agree throughout.")
+                                           : tr("The CPU and Vulkan differ in %1.").arg(qt(counted(differing, "cell")));
+  title_->setText(remark_.isEmpty() ? agreement : remark_);
 }
 
 }  // namespace ulp::ui

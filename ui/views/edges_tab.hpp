@@ -8,7 +8,7 @@
 
 namespace ulp::ui {
 
-/// Every recipe of the op against every edge case, in the chosen run's arithmetic and on its backend.
+/// Every recipe of the op against every edge case, on the CPU and on Vulkan.
 class EdgesTab : public LiveView {
   Q_OBJECT
 
@@ -22,11 +22,14 @@ class EdgesTab : public LiveView {
   void present(const Snapshot& snapshot, const Focus& focus) override;
 
  private:
+  void tryOn(Backend backend);
   void presentCases();
 
+  QComboBox* dtype_;
   QLabel* title_;
   QTableWidget* table_;
-  std::vector<EdgeCase> cases_;
+  std::array<std::vector<EdgeCase>, 2> cases_;  // by backend
+  QString remark_;
   std::pair<std::string, Run> tried_;
   LatestJob job_;
 };

@@ -2,13 +2,14 @@
 
 #include <cmath>
 
+#include "engine/analysis/sensitivity.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
 namespace {
 
 double valueAt(const Tensor& tensor, const Focus& focus) {
-  return tensor.size() == 0 ? notANumber : sliceAt(tensor, focus.element, {}).at(0);
+  return tensor.size() == 0 ? notANumber : tensor.sliceAt(focus.element, {}).at(0);
 }
 
 QString tableRow(const QString& name, const QColor& colour, const std::string& value, const QString& remark = {}) {
@@ -19,17 +20,32 @@ QString tableRow(const QString& name, const QColor& colour, const std::string& v
 
 }  // namespace
 
+/// Made once for a setting, by the job's one thread.
+struct ElementPanel::Unrounded {
+  std::weak_ptr<Setting> setting;
+  bool made = false;
+  std::optional<Problem> problem;
+};
+
 ElementPanel::ElementPanel(Session& session)
     : LiveView(session),
       title_(named(plainLabel({}, boldFont()), "element")),
       table_(named(new QLabel, "element values")),
+      sensitivity_(
+          named(new QLabel, "sensitivity",
+                tr("The condition number is how many times a relative error in the inputs may grow. Input rounding is "
+                   "how far "
+                   "storing the inputs in this dtype moved the true value; the errors above come on top of it."))),
       exactTitle_(plainLabel({}, boldFont())),
       exact_(named(plainLabel({}, numberFont()), "exact decimal")),
       float_(named(new FloatView, "bits")),
       anatomy_(column({exactTitle_, exact_, float_})) {
-  table_->setTextFormat(Qt::RichText);
-  table_->setFont(numberFont());
-  for (QLabel* label : {title_, table_, exact_}) {
+  for (QLabel* label : {table_, sensitivity_}) {
+    label->setTextFormat(Qt::RichText);
+    label->setFont(label == table_ ? numberFont() : smallFont());
+  }
+  sensitivity_->setMinimumHeight(px(36));
+  for (QLabel* label : {title_, table_, sensitivity_, exact_}) {
     label->setWordWrap(true);
     label->setTextInteractionFlags(Qt::TextSelectableByMouse);
     label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
@@ -38,13 +54,13 @@ ElementPanel::ElementPanel(Session& session)
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(8, 13, 12, 8);
   layout->setSpacing(12);
-  for (QWidget* part : std::initializer_list<QWidget*>{title_, table_, anatomy_}) layout->addWidget(part);
+  for (QWidget* part : std::initializer_list<QWidget*>{title_, table_, sensitivity_, anatomy_}) layout->addWidget(part);
   layout->addStretch();
 }
 
 void ElementPanel::present(const Snapshot& snapshot, const Focus& focus) {
   const Snapshot::Entry& entry = snapshot.runs[focus.run];
-  const size_t output = std::min<size_t>(focus.output, entry.outputs.size() - 1);
+  const size_t output = snapshot.outputAt(focus);
   const Shape& shape = entry.outputs[output].truth.tensor.shape();
   const bool empty = sizeOf(shape) == 0;
   title_->setText(
@@ -52,16 +68,50 @@ void ElementPanel::present(const Snapshot& snapshot, const Focus& focus) {
           ? tr("No element")
           : tr("Element %1 of %2").arg(qt(describe(clampedTo(focus.element, shape))), qt(entry.outputs[output].name)));
   table_->setVisible(!empty);
-  anatomy_->setVisible(!empty && entry.result.ran());
+  sensitivity_->setVisible(!empty);
+  anatomy_->setVisible(!empty && entry.outputs[output].got.tensor);
+  sensitivityJob_.cancel();
   if (empty) return job_.cancel();
+  findSensitivity(snapshot, focus);
   // The stored reference shows at once; the sharper one follows.
   presentValues(snapshot, focus, output, {valueAt(entry.outputs[output].truth.tensor, focus), 0, true});
   job_.start([this, focus, output, shown = session().snapshot(),
-              element = ravel(clampedTo(focus.element, shape), shape)](const std::stop_token& stop) {
+              element = snapshot.elementAt(focus)](const std::stop_token& stop) {
+    LatestJob::awaitRest(stop);
     const Reference::Element truth =
         shown->runs[focus.run].result.setting->reference.refine(output, std::array{element}, stop)[0];
     return [=, this] { presentValues(*shown, focus, output, truth); };
   });
+}
+
+void ElementPanel::findSensitivity(const Snapshot& snapshot, const Focus& focus) {
+  const auto showFigures = [this](const QString& condition, const QString& rounding) {
+    const QString line =
+        QString("<tr><td style='color:%1'>%2</td><td align=right>%3</td></tr>").arg(faintColour().name());
+    sensitivity_->setText("<table width=100% cellpadding=2>" + line.arg(tr("condition number"), condition) +
+                          line.arg(tr("input rounding"), rounding) + "</table>");
+  };
+  showFigures("…", "…");
+  const auto& setting = snapshot.runs[focus.run].result.setting;
+  if (!unrounded_ || unrounded_->setting.lock() != setting)
+    unrounded_ = std::make_shared<Unrounded>(Unrounded{setting});
+  sensitivityJob_.start(
+      [=, shown = session().snapshot(), unrounded = unrounded_, output = snapshot.outputAt(focus),
+       element = snapshot.elementAt(focus)](const std::stop_token& stop) {
+        LatestJob::awaitRest(stop);
+        const RunResult& result = shown->runs[focus.run].result;
+        const double condition = conditionNumber(result, output, element, stop);
+        if (!unrounded->made) unrounded->problem = unroundedProblem(shown->experiment, result);
+        unrounded->made = true;
+        const double moved =
+            unrounded->problem ? ulpsFromInputRounding(*unrounded->problem, result, output, element, stop) : 0;
+        return [=] {
+          showFigures(
+              std::isnan(condition) ? tr("undefined") : QString::number(condition, 'g', 3),
+              moved == 0 ? tr("none") : (std::isfinite(moved) ? qt(formatUlps(moved)) + " ULP" : tr("out of range")));
+        };
+      },
+      [=](const std::exception&) { showFigures(tr("unknown"), tr("unknown")); });
 }
 
 void ElementPanel::presentValues(const Snapshot& snapshot, const Focus& focus, size_t output,
@@ -71,10 +121,8 @@ void ElementPanel::presentValues(const Snapshot& snapshot, const Focus& focus, s
   const bool masked = chosen.mask && valueAt(chosen.mask, focus) == 0;
   QString rows = tableRow(qt(chosen.outputs[output].sourceName), inkColour(),
                           shortestDecimal(source.dtype(), valueAt(source, focus)), masked ? tr("masked") : "");
-  const int digits = formatOf(source.dtype()).mantissaBits / 3 + 3;
-  const std::string digitsOfTruth =
-      std::isnan(truth.value) ? "NaN" : fmt::format("{:.{}g}", truth.value, std::min(digits, 18));
-  rows += tableRow(tr("true"), inkColour(), digitsOfTruth, truth.certified ? "" : tr("uncertified"));
+  rows += tableRow(tr("true"), inkColour(), trueDecimal(source.dtype(), truth.value),
+                   truth.certified ? "" : tr("uncertified"));
   for (int run = 0; run < std::ssize(snapshot.runs); ++run) {
     const Snapshot::Output& own = snapshot.runs[run].outputs[output];
     if (!own.got.tensor) continue;

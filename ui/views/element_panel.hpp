@@ -17,15 +17,20 @@ class ElementPanel : public LiveView {
   void present(const Snapshot& snapshot, const Focus& focus) override;
 
  private:
+  void findSensitivity(const Snapshot& snapshot, const Focus& focus);
   void presentValues(const Snapshot& snapshot, const Focus& focus, size_t output, const Reference::Element& truth);
 
   QLabel* title_;
   QLabel* table_;
+  QLabel* sensitivity_;
   QLabel* exactTitle_;
   QLabel* exact_;
   FloatView* float_;
   QWidget* anatomy_;
+  struct Unrounded;
+  std::shared_ptr<Unrounded> unrounded_;
   LatestJob job_;
+  LatestJob sensitivityJob_;
 };
 
 }  // namespace ulp::ui

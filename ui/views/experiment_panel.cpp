@@ -27,18 +27,22 @@ ExperimentPanel::ExperimentPanel(Session& session)
       inputs_(column({})),
       runs_(column({})) {
   op_ = choice("op", tr("The function to inspect"), listOf(opNames()), [this](int item) {
-    session_.edit(tr("op"), [&](Experiment& experiment) { switchOp(experiment, opNames().at(item)); });
+    session_.edit(tr("op"), [&](Experiment& experiment) { switchOp(experiment, op_->itemText(item).toStdString()); });
   });
   axes_ = entry("axis", tr("Counted from 0, or from -1 at the end. Reductions also take 0,2 or all"),
                 [this](const std::string& text) {
                   session_.edit(tr("axis"), [&](Experiment& experiment) { experiment.axes = text; });
                 });
-  axes_->setFixedWidth(42);
+  axes_->setFixedWidth(px(42));
   axisRow_ = row({{faintLabel(tr("axis")), 0}, {axes_, 0}});
   summary_->setWordWrap(true);
   add_ = smallButton("add run", tr("+ Add run"), tr("Add a copy of the last run"));
   connect(add_, &QToolButton::clicked, this, [this] {
-    session_.edit(tr("new run"), [](Experiment& experiment) { experiment.runs.push_back(experiment.runs.back()); });
+    session_.edit(tr("new run"), [](Experiment& experiment) {
+      Run run = experiment.runs.back();
+      run.brought.clear();
+      addRun(experiment, run);
+    });
   });
   inputs_->layout()->setSpacing(8);
 
@@ -60,6 +64,10 @@ ExperimentPanel::ExperimentPanel(Session& session)
 void ExperimentPanel::refresh() {
   const Experiment& experiment = session_.experiment();
   const Op& op = opNamed(experiment.op);
+  if (const QStringList names = listOf(opNames()); op_->count() != names.size()) {
+    op_->clear();
+    op_->addItems(names);
+  }
   op_->setCurrentText(qt(op.name));
   summary_->setText(qt(op.summary));
   axisRow_->setVisible(op.axes != AxisUse::None);
@@ -79,6 +87,7 @@ void ExperimentPanel::matchInputs(const Op& op) {
   inputs.push_back({"dy", Role::Values, true});
   QStringList names;
   for (const InputInfo& input : inputs) names << qt(input.name);
+  names << qt(op.isOpen || !op.ownText.empty() ? op.name : "");  // their inputs may have other roles
   if (std::exchange(inputNames_, names) == names) return;
   keepFirst(inputs_, 0);
   for (const InputInfo& input : inputs)

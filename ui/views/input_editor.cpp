@@ -4,6 +4,8 @@
 #include <QMenu>
 
 #include "ui/models/edits.hpp"
+#include "ui/plots/theme.hpp"
+#include "ui/views/opening_dialogs.hpp"
 #include "ui/views/value_dialogs.hpp"
 
 namespace ulp::ui {
@@ -99,16 +101,17 @@ QWidget* InputEditor::makeDial(const QString& name, double Generator::*setting, 
           [=](int notch) { set([=] { return static_cast<double>(notch) / notchesPerUnit; }); });
   QLineEdit* number = entry(slider->objectName() + " value", tr("Any value, also beyond the slider"),
                             [=](const std::string& text) { set([&] { return numberIn(text); }); });
-  number->setFixedWidth(52);
+  number->setFixedWidth(px(52));
   dials_.push_back({setting, slider, number});
   return row({{caption(name), 0}, {slider, 1}, {number, 0}});
 }
 
 QToolButton* InputEditor::makeEdgeCases() {
   using Kind = Edit::Kind;
-  QToolButton* button = smallButton(qt(info_.name) + " edge case", tr("Plant edge case  "),
+  QToolButton* button = smallButton(qt(info_.name) + " edge case", tr("Plant edge case…"),
                                     tr("Put an edge case in the selected slice or cell"));
   button->setPopupMode(QToolButton::InstantPopup);
+  button->setStyleSheet("QToolButton::menu-indicator { image: none; }");
   button->setMenu(new QMenu(button));
   button->setEnabled(info_.role != Role::Mask);
   const std::vector<std::pair<QString, Edit>> cases{
@@ -120,10 +123,8 @@ QToolButton* InputEditor::makeEdgeCases() {
       if (!currentTensor()) return;
       Edit edit = planted.second;
       const int rank = currentTensor().rank();
-      const Coordinates selected = aligned(session_.focus().element, rank);
-      edit.at = clampedTo({selected.end() - rank, selected.end()}, currentTensor().shape());
-      const bool ownAxes = rank == rankOf(session_.snapshot()->shape) && !session_.snapshot()->axes.empty();
-      edit.axes = ownAxes ? session_.snapshot()->axes : Axes(std::min(rank, 1), rank - 1);
+      edit.at = clampedTo(session_.focus().element, currentTensor().shape());
+      edit.axes = session_.snapshot()->runs[0].result.setting->problem.sliceAxes(rank);
       change(planted.first, [&](InputSpec& spec) { spec.edits.push_back(edit); });
     });
   }
@@ -133,10 +134,13 @@ QToolButton* InputEditor::makeEdgeCases() {
 void InputEditor::chooseSource(int index) {
   const int other = index - static_cast<int>(patterns_.size());
   const auto typed = other == Typed ? askForValues(this, info_.name, currentTensor()) : std::nullopt;
-  const auto paths = other == File ? askForFiles(this) : std::vector<std::string>();
+  if (other == File) {
+    openInto(window(), session_, {info_.name});
+    return refresh();
+  }
   const auto apply = [&](Experiment& experiment) {
     if (typed) setInput(experiment, info_.name, {*typed});
-    if (!paths.empty()) setInput(experiment, info_.name, loadInput(paths[0]));
+
     if (other == None && info_.role == Role::Mask) useMask(experiment, {});
     if (other == None) experiment.inputs.erase(info_.name);
     if (other >= 0) return;
@@ -182,7 +186,8 @@ void InputEditor::refresh() {
   dialRows_->setVisible(generator != nullptr && info_.role != Role::Mask);
   details_->setEnabled(present);
   file_->setVisible(generator == nullptr);
-  file_->setText(QFileInfo(qt(spec.path)).fileName());
+  file_->setText(spec.part.empty() ? QFileInfo(qt(spec.path)).fileName() : qt(spec.part));
+  file_->setToolTip(spec.path.empty() ? "" : "<p>" + qt(spec.path).toHtmlEscaped());
   clear_->setVisible(!spec.edits.empty());
   clear_->setText(tr("Clear %1").arg(spec.edits.size()));
   showText(view_, qt(spec.view));

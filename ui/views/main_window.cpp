@@ -2,115 +2,94 @@
 
 #include <QApplication>
 #include <QClipboard>
-#include <QDropEvent>
+#include <QContextMenuEvent>
+#include <QDesktopServices>
 #include <QMenuBar>
 #include <QMimeData>
-#include <QProgressBar>
-#include <QScrollArea>
 #include <QSettings>
-#include <QStatusBar>
 #include <QTimer>
-#include <filesystem>
 
 #include "engine/io/literal.hpp"
+#include "engine/io/tensor_file.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/compare_tab.hpp"
-#include "ui/views/edges_tab.hpp"
-#include "ui/views/element_panel.hpp"
-#include "ui/views/experiment_panel.hpp"
-#include "ui/views/output_tab.hpp"
-#include "ui/views/steps_tab.hpp"
-#include "ui/views/sweep_tab.hpp"
+#include "ui/views/opening_dialogs.hpp"
+#include "ui/views/report_card_dialog.hpp"
+#include "ui/views/status_bar.hpp"
 #include "ui/views/value_dialogs.hpp"
-#include "ui/views/verdict_banner.hpp"
-#include "ui/views/view_bar.hpp"
 
 namespace ulp::ui {
 namespace {
 
-enum Tab { Values, Compare, Gradient, Steps };
+constexpr int remarkMs = 8000;
 
-QScrollArea* scrolling(QWidget* content, int width) {
-  auto* area = new QScrollArea;
-  area->setWidget(content);
-  area->setWidgetResizable(true);
-  area->setFrameShape(QFrame::NoFrame);
-  area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-  area->setMinimumWidth(width);
-  return area;
-}
+QString menuText(QString text) { return text.replace("&", "&&"); }
 
 }  // namespace
 
-MainWindow::MainWindow(Session& session)
-    : session_(session),
-      panes_(new QSplitter),
-      tabs_(named(new QTabWidget, "tabs")),
-      compare_(new CompareTab(session)) {
-  setWindowTitle("Ulpscope");
+MainWindow::MainWindow(Session& session) : session_(session), document_(*this, session) {
   setAcceptDrops(true);
-  panes_->addWidget(scrolling(new ExperimentPanel(session), 300));
-  panes_->addWidget(makeCentre());
-  panes_->addWidget(scrolling(new ElementPanel(session), 236));
-  panes_->setStretchFactor(1, 1);
-  panes_->setSizes({300, 736, 236});
-  setCentralWidget(panes_);
+  furnish();
   addFileMenu();
   addEditMenu();
   addViewMenu();
-  addStatusBar();
+  addLessonMenu();
+  addToolsMenu();
+  connect(&document_, &Document::remarked, this,
+          [this](const QString& text) { statusBar()->showMessage(text, remarkMs); });
   resize(1280, 720);
   const QSettings settings;
   restoreGeometry(settings.value("geometry").toByteArray());
-  panes_->restoreState(settings.value("panes").toByteArray());
-  tabs_->setFocus();
+  workspace_->panes().restoreState(settings.value("panes").toByteArray());
 }
 
-QWidget* MainWindow::makeCentre() {
-  tabs_->addTab(new OutputTab(session_, "values", false), tr("Values"));
-  tabs_->addTab(compare_, tr("Compare"));
-  tabs_->addTab(new OutputTab(session_, "gradient", true), tr("Gradient"));
-  tabs_->addTab(new StepsTab(session_), tr("Steps"));
-  auto* edges = new EdgesTab(session_);
-  tabs_->addTab(edges, tr("Edge cases"));
-  tabs_->addTab(new SweepTab(session_), tr("Sweep"));
-  connect(edges, &EdgesTab::loaded, this, [this] { tabs_->setCurrentIndex(Values); });
-  for (int tab = 0; tab < tabs_->count(); ++tab) {
-    tabs_->widget(tab)->setBackgroundRole(QPalette::Base);
-    tabs_->widget(tab)->setAutoFillBackground(true);
-  }
-  connect(tabs_, &QTabWidget::currentChanged, this, [this](int tab) {
-    if (tab == Values || tab == Gradient)
-      session_.look([=](Focus& focus) { focus.output = tab == Values ? 0 : std::max(focus.output, 1); });
-  });
-  auto* banner = new VerdictBanner(session_);
-  connect(banner, &VerdictBanner::revealed, this, [this](int output, bool blamed) {
-    tabs_->setCurrentIndex(blamed ? Steps : (output == 0 ? Values : Gradient));
-  });
-  auto* viewBar = new ViewBar(session_);
-  connect(tabs_, &QTabWidget::currentChanged, viewBar, [=](int tab) { viewBar->setVisible(tab < Steps); });
-  QWidget* centre = column({banner, tabs_, viewBar});
-  dynamic_cast<QBoxLayout&>(*centre->layout()).setStretch(1, 1);
-  return centre;
+/// Views take their fonts and sizes when they are made, so another type size makes them anew.
+void MainWindow::furnish() {
+  const int tab = workspace_ == nullptr ? 0 : workspace_->tabs().currentIndex();
+  workspace_ = new Workspace(session_, bookmark_);
+  setCentralWidget(workspace_);
+  setStatusBar(makeStatusBar(session_));
+  workspace_->tabs().setCurrentIndex(tab);
+  workspace_->tabs().setFocus();
 }
 
 void MainWindow::addFileMenu() {
   QMenu* menu = menuBar()->addMenu(tr("&File"));
-  menu->addAction(tr("&New experiment"), QKeySequence::New, this, [this] {
-    session_.edit(tr("new experiment"), [](Experiment& experiment) { experiment = startingExperiment(); });
-  });
-  menu->addAction(tr("&Open tensors…"), QKeySequence::Open, this, [this] { open(askForFiles(this)); });
+  menu->addAction(tr("&New experiment"), QKeySequence::New, &document_, &Document::startAfresh);
+  menu->addAction(tr("&Open…"), QKeySequence::Open, this, [this] { open(askForFiles(this)); });
   QMenu* recent = menu->addMenu(tr("Open &recent"));
-  connect(menu, &QMenu::aboutToShow, this, [this, recent] {
+  menu->addAction(tr("&Save"), QKeySequence::Save, &document_, &Document::save);
+  menu->addAction(tr("Save &as…"), QKeySequence("Ctrl+Shift+S"), &document_, &Document::saveAs);
+  menu->addSeparator();
+  menu->addAction(tr("&Export figure…"), QKeySequence("Ctrl+Shift+E"), this, [this] { exportFigure(nullptr); });
+  QMenu* tensors = menu->addMenu(tr("Export &tensor"));
+  connect(menu, &QMenu::aboutToShow, this, [=, this] {
     recent->clear();
-    for (const QString& path : QSettings().value("recent").toStringList()) {
-      recent->addAction(QString(path).replace("&", "&&"), this, [this, path] { open({path.toStdString()}); });
-    }
+    for (const QString& path : Document::recentFiles())
+      recent->addAction(menuText(path), this, [this, path] { open({path.toStdString()}); });
     recent->setEnabled(!recent->isEmpty());
+    listTensors(*tensors);
   });
   menu->addSeparator();
-  menu->addAction(tr("&Quit"), QKeySequence(Qt::CTRL | Qt::Key_Q), this, &QWidget::close);
+  menu->addAction(tr("&Quit"), QKeySequence("Ctrl+Q"), this, &QWidget::close);
+}
+
+void MainWindow::listTensors(QMenu& menu) {
+  menu.clear();
+  menu.setEnabled(session_.snapshot() != nullptr);
+  if (!session_.snapshot()) return;
+  const auto offer = [&](const QString& name, const Tensor& tensor) {
+    if (tensor) menu.addAction(name + "…", this, [=, this] { exportTensor(name, tensor); });
+  };
+  const RunResult& result = session_.snapshot()->runs[session_.focus().run].result;
+  for (const auto& [name, tensor] : result.setting->problem.inputs) offer(qt(name), tensor);
+  for (size_t index = 0; index < result.setting->truths.size(); ++index) {
+    const QString name = qt(result.setting->reference.outputs()[index].name);
+    menu.addSeparator();
+    if (result.ran()) offer(tr("%1 of %2").arg(name, runLetter(session_.focus().run)), result.outputs[index]);
+    offer(tr("true %1").arg(name), result.setting->truths[index].value);
+  }
 }
 
 void MainWindow::addEditMenu() {
@@ -118,87 +97,85 @@ void MainWindow::addEditMenu() {
   menu->addAction(session_.history().createUndoAction(this));
   menu->actions().last()->setShortcuts(QKeySequence::Undo);
   menu->addAction(session_.history().createRedoAction(this));
-  menu->actions().last()->setShortcuts(
-      {QKeySequence(Qt::CTRL | Qt::SHIFT | Qt::Key_Z), QKeySequence(Qt::CTRL | Qt::Key_Y)});
+  menu->actions().last()->setShortcuts({QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")});
   menu->addSeparator();
   menu->addAction(tr("&Copy the selected slice"), QKeySequence::Copy, this, &MainWindow::copySlice);
-  menu->addAction(tr("&Paste values as the input"), QKeySequence::Paste, this,
-                  [this] { useText(QApplication::clipboard()->text()); });
+  menu->addAction(tr("Copy the &figure"), QKeySequence("Ctrl+Shift+C"), this,
+                  [this] { QApplication::clipboard()->setImage(figure().image()); });
+  menu->addAction(tr("&Paste values as the input"), QKeySequence::Paste, this, [this] {
+    if (const QMimeData* offer = QApplication::clipboard()->mimeData()) take(*offer);
+  });
 }
 
 void MainWindow::addViewMenu() {
   QMenu* menu = menuBar()->addMenu(tr("&View"));
-  for (int tab = 0; tab < tabs_->count(); ++tab) {
-    menu->addAction(tabs_->tabText(tab), QKeySequence(QString("Ctrl+%1").arg(tab + 1)), this,
-                    [this, tab] { tabs_->setCurrentIndex(tab); });
+  for (int tab = 0; tab < workspace_->tabs().count(); ++tab) {
+    menu->addAction(workspace_->tabs().tabText(tab), QKeySequence(QString("Ctrl+%1").arg(tab + 1)), this,
+                    [this, tab] { workspace_->tabs().setCurrentIndex(tab); });
   }
   menu->addSeparator();
   menu->addAction(tr("&Zoom to fit"), QKeySequence("Ctrl+0"), this,
                   [this] { session_.look([](Focus& focus) { focus.zoom = Focus().zoom; }); });
-  QAction* dark = menu->addAction(tr("&Dark theme"), QKeySequence("Ctrl+D"), this, [this](bool on) {
-    QSettings().setValue("dark", on);
-    applyTheme(on);
-    emit session_.inspected();  // for the colours that are not the palette's
-  });
-  dark->setCheckable(true);
-  dark->setChecked(isDark());
-}
-
-void MainWindow::addStatusBar() {
-  QLabel* status = named(faintLabel(), "status");
-  status->setIndent(8);
-  status->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-  auto* progress = new QProgressBar;
-  progress->setRange(0, 0);
-  progress->setFixedSize(120, 10);
-  QToolButton* cancel = smallButton("cancel", tr("Cancel"), tr("Stop computing (Esc)"));
-  cancel->setShortcut(Qt::Key_Escape);
-  QWidget* working = row({{progress, 0}, {cancel, 0}});
-  statusBar()->addWidget(status, 1);
-  statusBar()->addPermanentWidget(working);
-  statusBar()->setFixedHeight(cancel->sizeHint().height() + 2);
-  working->hide();
-  connect(cancel, &QToolButton::clicked, &session_, &Session::cancel);
-
-  auto* patience = new QTimer(this);  // quick work shows no progress, which would only flicker
-  patience->setSingleShot(true);
-  connect(patience, &QTimer::timeout, working, &QWidget::show);
-  const auto follow = [=, this] {
-    if (session_.busy()) return patience->start(250);
-    patience->stop();
-    working->hide();
-    if (!session_.snapshot()) return;
-    const auto& runs = session_.snapshot()->runs;
-    const Tensor& x = runs[0].result.setting->problem.first();
-    std::string text = fmt::format("{}, {}", describe(x.shape()), counted(x.size(), "element"));
-    const auto onDevice =
-        std::ranges::find_if(runs, [](const Snapshot::Entry& run) { return !run.result.device.empty(); });
-    if (onDevice != runs.end()) text += "   ·   Vulkan: " + onDevice->result.device;
-    for (const auto& [name, spec] : session_.experiment().inputs)
-      text += spec.note.empty() ? "" : fmt::format("   ·   {}: {}", name, spec.note);
-    status->setText(qt(text));
+  const auto addSwitch = [&](const QString& text, const char* keys, const char* setting, bool on, void (*apply)(bool)) {
+    QAction* action = menu->addAction(text, QKeySequence(keys), this, [=, this](bool checked) {
+      QSettings().setValue(setting, checked);
+      apply(checked);
+      furnish();
+    });
+    action->setCheckable(true);
+    action->setChecked(on);
   };
-  connect(&session_, &Session::statusChanged, this, follow);
-  follow();
+  addSwitch(tr("&Dark theme"), "Ctrl+D", "dark", isDark(), [](bool on) { applyTheme(on, isLargeType()); });
+  addSwitch(tr("&Large type"), "Ctrl+L", "largeType", isLargeType(), [](bool on) { applyTheme(isDark(), on); });
+  menu->addAction(tr("&Full screen"), QKeySequence("F11"), this,
+                  [this] { setWindowState(windowState() ^ Qt::WindowFullScreen); });
 }
 
-void MainWindow::open(const std::vector<std::string>& paths) {
-  QSettings settings;
-  session_.edit(tr("opening"), [&](Experiment& experiment) {
-    for (const std::string& path : paths) {
-      openFile(experiment, path);
-      QStringList recent =
-          QStringList(qt(std::filesystem::absolute(path).string())) + settings.value("recent").toStringList();
-      recent.removeDuplicates();
-      settings.setValue("recent", recent.mid(0, 10));
-    }
+void MainWindow::addLessonMenu() {
+  QMenu* menu = named(menuBar()->addMenu(tr("&Lessons")), "lessons");
+  for (const Lesson& lesson : lessons()) {
+    menu->addAction(menuText(qt(lesson.title)), this, [this, &lesson] {
+      if (bookmark_.lesson == nullptr && !document_.mayLeave()) return;
+      document_.detach();
+      workspace_->lesson().turnTo(&lesson, 0);
+    });
+  }
+}
+
+void MainWindow::addToolsMenu() {
+  QMenu* menu = named(menuBar()->addMenu(tr("&Tools")), "tools");
+  menu->addAction(tr("&GPU report card…"), QKeySequence("Ctrl+G"), this,
+                  [this] { (new ReportCardDialog(this))->show(); });
+  menu->addSeparator();
+  menu->addAction(tr("&Write your own formula"), this, [this] {
+    session_.edit(tr("op"), [](Experiment& experiment) { switchOp(experiment, "custom"); });
+    workspace_->showTab(Workspace::Tab::Steps);
+  });
+  menu->addAction(tr("&Show the folder of your ops"), this, [this] {
+    reportWriting({}, [] { createFolder(opFolder()); });
+    statusBar()->showMessage(tr("Your op files go in %1").arg(qt(opFolder().string())), remarkMs);
+    QDesktopServices::openUrl(QUrl::fromLocalFile(qt(opFolder().string())));
+  });
+  menu->addAction(tr("&Reload your ops"), QKeySequence("F5"), this, [this] {
+    const std::vector<std::string> complaints = loadOpFolder();
+    session_.reconsider();
+    if (!complaints.empty()) session_.complain(joined(complaints, "; "));
   });
 }
 
-void MainWindow::useText(const QString& text) {
+void MainWindow::open(const std::vector<std::string>& files) {
+  if (document_.open(files)) workspace_->showTab(Workspace::Tab::Check);
+}
+
+void MainWindow::take(const QMimeData& offer) {
+  std::vector<std::string> paths;
+  for (const QUrl& url : offer.urls()) {
+    if (url.isLocalFile()) paths.push_back(url.toLocalFile().toStdString());
+  }
+  if (!paths.empty()) return open(paths);
   const std::string name = opNamed(session_.experiment().op).inputs[0].name;
   session_.edit(
-      tr("paste"), [&](Experiment& experiment) { setInput(experiment, name, {parseLiteral(text.toStdString())}); },
+      tr("paste"), [&](Experiment& experiment) { setInput(experiment, name, typedInput(offer.text().toStdString())); },
       name);
 }
 
@@ -206,12 +183,51 @@ void MainWindow::copySlice() const {
   const auto snapshot = session_.snapshot();
   if (!snapshot) return;
   const Focus& focus = session_.focus();
-  const auto& outputs = snapshot->runs[focus.run].outputs;
-  const Tensor& got = outputs[std::min<size_t>(focus.output, outputs.size() - 1)].got.tensor;
+  const Tensor& got = snapshot->runs[focus.run].outputs[snapshot->outputAt(focus)].got.tensor;
   if (!got || got.size() == 0) return;
-  const Tensor slice = sliceAt(got, focus.element,
-                               snapshot->axes.empty() ? Axes(std::min(got.rank(), 1), got.rank() - 1) : snapshot->axes);
+  const Tensor slice = got.sliceAt(focus.element, axesOrLast(snapshot->axes, got.rank()));
   QApplication::clipboard()->setText(qt(formatLiteral(slice.reshaped({slice.size()}))));
+}
+
+Figure MainWindow::figure(QWidget* view) const {
+  return {view != nullptr ? *view : *workspace_->tabs().currentWidget(), session_.snapshot().get(),
+          session_.focus().run};
+}
+
+void MainWindow::exportFigure(QWidget* view) {
+  const QString path = askWhereToSave(this, tr("Export the figure"), qt(session_.experiment().op),
+                                      {"PNG (*.png)", "SVG (*.svg)", "PDF (*.pdf)"});
+  if (!path.isEmpty()) reportWriting(path, [&] { figure(view).save(path.toStdString()); });
+}
+
+void MainWindow::exportTensor(const QString& name, const Tensor& tensor) {
+  const QString path = askWhereToSave(this, tr("Export %1").arg(name), QString(name).replace(' ', '_'),
+                                      {"NumPy (*.npy)", "CSV (*.csv)", "TSV (*.tsv)"});
+  if (!path.isEmpty()) reportWriting(path, [&] { writeTensor(path.toStdString(), tensor); });
+}
+
+void MainWindow::reportWriting(const QString& path, const std::function<void()>& write) {
+  try {
+    write();
+    statusBar()->showMessage(tr("Wrote %1").arg(path), remarkMs);
+  } catch (const std::exception& error) {
+    document_.warn(tr("Nothing was written"), error);
+  }
+}
+
+void MainWindow::contextMenuEvent(QContextMenuEvent* event) {
+  QWidget* view = childAt(event->pos());
+  if (!workspace_->tabs().currentWidget()->isAncestorOf(view)) return;
+  QMenu menu(this);
+  if (qobject_cast<HeatMap*>(view) != nullptr || qobject_cast<Chart*>(view) != nullptr) {
+    menu.addAction(tr("Copy this plot"), this,
+                   [=, this] { QApplication::clipboard()->setImage(figure(view).image()); });
+    menu.addAction(tr("Export this plot…"), this, [=, this] { exportFigure(view); });
+    menu.addSeparator();
+  }
+  menu.addAction(tr("Copy the whole tab"), this, [this] { QApplication::clipboard()->setImage(figure().image()); });
+  menu.addAction(tr("Export the whole tab…"), this, [this] { exportFigure(nullptr); });
+  menu.exec(event->globalPos());
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
@@ -219,25 +235,26 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 }
 
 void MainWindow::dropEvent(QDropEvent* event) {
-  std::vector<std::string> paths;
-  for (const QUrl& url : event->mimeData()->urls()) {
-    if (url.isLocalFile()) paths.push_back(url.toLocalFile().toStdString());
-  }
-  paths.empty() ? useText(event->mimeData()->text()) : open(paths);
+  // Afterwards, or a question would hold up the program that the files came from.
+  const auto offer = std::make_shared<QMimeData>();
+  offer->setUrls(event->mimeData()->urls());
+  offer->setText(event->mimeData()->text());
+  QTimer::singleShot(0, this, [this, offer] { take(*offer); });
 }
 
 void MainWindow::keyPressEvent(QKeyEvent* event) {
-  event->key() == Qt::Key_F ? compare_->setFlipped(true) : QMainWindow::keyPressEvent(event);
+  event->key() == Qt::Key_F ? workspace_->compare().setFlipped(true) : QMainWindow::keyPressEvent(event);
 }
 
 void MainWindow::keyReleaseEvent(QKeyEvent* event) {
-  if (event->key() == Qt::Key_F && !event->isAutoRepeat()) compare_->setFlipped(false);
+  if (event->key() == Qt::Key_F && !event->isAutoRepeat()) workspace_->compare().setFlipped(false);
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
+  if (!document_.mayLeave()) return event->ignore();
   QSettings settings;
   settings.setValue("geometry", saveGeometry());
-  settings.setValue("panes", panes_->saveState());
+  settings.setValue("panes", workspace_->panes().saveState());
   QMainWindow::closeEvent(event);
 }
 

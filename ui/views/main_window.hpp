@@ -1,24 +1,28 @@
 #pragma once
 
 #include <QMainWindow>
-#include <QSplitter>
-#include <QTabWidget>
 
-#include "ui/models/session.hpp"
+#include "ui/plots/figure.hpp"
+#include "ui/views/document.hpp"
+#include "ui/views/workspace.hpp"
 
 namespace ulp::ui {
 
-class CompareTab;
-
+/// The menus, and what is dropped on the window or typed at it.
 class MainWindow : public QMainWindow {
   Q_OBJECT
 
  public:
   explicit MainWindow(Session& session);
 
-  void open(const std::vector<std::string>& paths);
+  void open(const std::vector<std::string>& files);
+  [[nodiscard]] Workspace& workspace() const { return *workspace_; }
+  [[nodiscard]] Document& document() { return document_; }
+  /// Of `view`, or else of the current tab.
+  [[nodiscard]] Figure figure(QWidget* view = nullptr) const;
 
  protected:
+  void contextMenuEvent(QContextMenuEvent* event) override;
   void dragEnterEvent(QDragEnterEvent* event) override;
   void dropEvent(QDropEvent* event) override;
   void keyPressEvent(QKeyEvent* event) override;
@@ -26,18 +30,23 @@ class MainWindow : public QMainWindow {
   void closeEvent(QCloseEvent* event) override;
 
  private:
-  QWidget* makeCentre();
+  void furnish();
   void addFileMenu();
   void addEditMenu();
   void addViewMenu();
-  void addStatusBar();
-  void useText(const QString& text);
+  void addLessonMenu();
+  void addToolsMenu();
+  void listTensors(QMenu& menu);
+  void take(const QMimeData& offer);
   void copySlice() const;
+  void exportFigure(QWidget* view);
+  void exportTensor(const QString& name, const Tensor& tensor);
+  void reportWriting(const QString& path, const std::function<void()>& write);
 
   Session& session_;
-  QSplitter* panes_;
-  QTabWidget* tabs_;
-  CompareTab* compare_;
+  Document document_;
+  LessonPanel::Bookmark bookmark_;
+  Workspace* workspace_ = nullptr;
 };
 
 }  // namespace ulp::ui

@@ -1,5 +1,6 @@
 #include "ui/views/output_tab.hpp"
 
+#include <QResizeEvent>
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 
@@ -9,6 +10,7 @@ namespace {
 using Series = Chart::Series;
 
 constexpr int64_t mostPoints = 1024;
+constexpr int heightForBothCharts = 340;
 
 /// "[5, :]"
 QString sliceName(const Coordinates& element, const Axes& axes) {
@@ -28,8 +30,6 @@ QString sumEntry(const QString& name, const QColor& colour, const Tensor& slice)
 OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
     : LiveView(session),
       gradients_(gradients),
-      chooser_(choice(name + " output", tr("Whose gradient to show"), {},
-                      [&session](int item) { session.look([=](Focus& focus) { focus.output = item + 1; }); })),
       source_(new HeatMap(session, name + " input")),
       got_(new HeatMap(session, name + " run")),
       truth_(new HeatMap(session, name + " reference")),
@@ -41,8 +41,9 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
   sums_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   auto* layout = new QVBoxLayout(this);
   layout->setSpacing(2);
-  chooser_->setMinimumContentsLength(8);
-  layout->addWidget(chooser_, 0, Qt::AlignRight);
+  layout->setSizeConstraint(QLayout::SetNoConstraint);
+  setMinimumHeight(px(230));
+
   layout->addWidget(row({{source_, 1}, {got_, 1}, {truth_, 1}}), 9);
   layout->addWidget(sums_);
   layout->addWidget(values_, 4);
@@ -64,13 +65,11 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
   const Snapshot::Entry& entry = snapshot.runs[focus.run];
   const auto last = static_cast<int>(entry.outputs.size()) - 1;
   output_ = gradients_ ? std::max(std::min(focus.output, last), 1) : 0;
-  chooser_->setVisible(gradients_ && last > 1);
-  chooser_->clear();
-  for (int index = 1; index <= last; ++index) chooser_->addItem(qt(entry.outputs[index].name));
-  chooser_->setCurrentIndex(static_cast<int>(output_) - 1);
+
   const bool exists = output_ < entry.outputs.size();
   const bool sliced = exists && entry.outputs[output_].truth.tensor.size() > 0;
   for (QWidget* part : std::initializer_list<QWidget*>{sums_, values_, errors_}) part->setVisible(sliced);
+  values_->setVisible(sliced && height() > px(heightForBothCharts));
   got_->setVisible(exists);
   truth_->setVisible(exists);
   if (!exists) return source_->present({.absence = tr("Choose a source for dy, under Inputs, to see gradients.")});
@@ -91,8 +90,9 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
                     output.source.summary,
                     {},
                     true});
-  got_->present({runLetter(focus.run) + ": " + qt(snapshot.describeRun(focus.run)), runColour(focus.run),
-                 output.got.tensor, mask, range, qt(entry.result.failure)});
+  got_->present(
+      {runLetter(focus.run) + ": " + qt(snapshot.describeRun(focus.run)), runColour(focus.run), output.got.tensor, mask,
+       range, entry.result.ran() ? tr("This run did not bring %1.").arg(qt(output.name)) : qt(entry.result.failure)});
   truth_->present({tr("reference %1").arg(qt(output.name)), {}, output.truth.tensor, entry.mask, range});
   sliced ? presentSlice(snapshot, focus) : job_.cancel();
 }
@@ -112,13 +112,12 @@ void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
 
   job_.startSized(sizeOf(extents), [=, this, shown = session().snapshot(), axes = sliceAxes_, index = output_,
                                     backdrop = lineColour(), faint = faintColour()](const std::stop_token& stop) {
-    const auto slice = [&](const Tensor& tensor) { return sliceAt(tensor, focus.element, axes); };
+    const auto slice = [&](const Tensor& tensor) { return tensor.sliceAt(focus.element, axes); };
     const Truth truth{slice(chosen.truth.tensor), slice(chosen.budget)};
     std::vector<Series> values{{curveOf(truth.value, mostPoints), backdrop, Series::Style::Backdrop}};
     std::vector<Series> errors{
-        {curveOf(budgetInUlps(truth, shown->runs[focus.run].result.setting->reference.outputs()[index].storage),
-                 mostPoints),
-         faint, Series::Style::Dashed}};
+        {curveOf(budgetInUlps(truth, shown->runs[focus.run].result.storageOf(index)), mostPoints), faint,
+         Series::Style::Dashed}};
     QString sums = tr("<b>Slice %1</b> sums to").arg(sliceName(clampedTo(focus.element, shape), axes)) +
                    sumEntry(tr("reference"), faint, truth.value);
     for (int run = 0; run < std::ssize(shown->runs); ++run) {
@@ -132,11 +131,15 @@ void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
     }
     return [=, this] {
       sums_->setText(sums);
-      values_->showCurves(values, {}, qt(chosen.name), false, marked);
-      errors_->showCurves(errors, tr("position in the slice; dashed, the budget of %1").arg(runLetter(focus.run)),
-                          tr("error in ULP"), true, marked);
+      values_->showCurves(values, {{}, qt(chosen.name), {}, marked});
+      errors_->showCurves(errors, {tr("position in the slice; dashed, the budget of %1").arg(runLetter(focus.run)),
+                                   tr("ULP off"), Chart::leastUlps, marked});
     };
   });
+}
+
+void OutputTab::resizeEvent(QResizeEvent* event) {
+  if ((event->oldSize().height() > px(heightForBothCharts)) != (height() > px(heightForBothCharts))) refresh();
 }
 
 void OutputTab::paintMask(const Coordinates& element, bool first) {
@@ -144,7 +147,7 @@ void OutputTab::paintMask(const Coordinates& element, bool first) {
   if (!entry.mask || !isPainted(session().experiment())) return;
   if (first) brush_ = entry.mask.at(ravel(element, entry.mask.shape())) == 0 ? 1 : 0;
   const Shape& shape = entry.result.setting->problem.inputs.at("mask").shape();
-  const Edit stroke{Edit::Kind::Cell, clampedTo({element.end() - rankOf(shape), element.end()}, shape), brush_};
+  const Edit stroke{Edit::Kind::Cell, clampedTo(element, shape), brush_};
   session().edit(tr("painting"), [&](Experiment& experiment) {
     std::vector<Edit>& edits = experiment.inputs["mask"].edits;
     std::erase_if(edits, [&](const Edit& other) { return other.at == stroke.at; });

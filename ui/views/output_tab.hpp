@@ -16,6 +16,7 @@ class OutputTab : public LiveView {
 
  protected:
   void present(const Snapshot& snapshot, const Focus& focus) override;
+  void resizeEvent(QResizeEvent* event) override;
 
  private:
   void presentSlice(const Snapshot& snapshot, const Focus& focus);
@@ -23,7 +24,7 @@ class OutputTab : public LiveView {
 
   bool gradients_;
   size_t output_ = 0;
-  QComboBox* chooser_;
+
   HeatMap* source_;
   HeatMap* got_;
   HeatMap* truth_;

@@ -41,14 +41,17 @@ RunEditor::RunEditor(Session& session, int index)
 
   QWidget* rare = column({row({{caption(tr("sums")), 0}, {accumulate_, 1}, {order_, 1}}),
                           row({{caption(tr("math")), 0}, {math_, 1}, {subnormals_, 1}})});
-  QToolButton* more = foldButton(runLetter(index) + " more", tr("Accumulator, summation order and math mode"), rare);
-  remove_->setFixedWidth(more->sizeHint().width());
+  files_ = named(plainLabel(), runLetter(index) + " files");
+  files_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  computeCaption_ = faintLabel(tr("compute"));
+  more_ = foldButton(runLetter(index) + " more", tr("Accumulator, summation order and math mode"), rare);
+  remove_->setFixedWidth(more_->sizeHint().width());
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(0, 0, 0, 6);
   layout->addWidget(
-      column({row({{letter_, 0}, {recipe_, 3}, {backend_, 2}, {remove_, 0}}),
-              row({{caption(tr("store")), 0}, {storage_, 1}, {faintLabel(tr("compute")), 0}, {compute_, 1}, {more, 0}}),
-              rare, fault_}));
+      column({row({{letter_, 0}, {recipe_, 3}, {backend_, 2}, {files_, 5}, {remove_, 0}}),
+              row({{caption(tr("store")), 0}, {storage_, 1}, {computeCaption_, 0}, {compute_, 1}, {more_, 0}}), rare,
+              fault_}));
   connect(&session, &Session::edited, this, &RunEditor::refresh);
   connect(&session, &Session::inspected, this, &RunEditor::refresh);
   refresh();
@@ -67,6 +70,16 @@ void RunEditor::refresh() {
   if (index_ >= std::ssize(experiment.runs)) return;
   const Run& run = experiment.runs[index_];
   const Op& op = opNamed(experiment.op);
+  for (QWidget* ours : std::initializer_list<QWidget*>{recipe_, backend_, computeCaption_, compute_, more_})
+    ours->setVisible(!run.isOutside());
+  if (run.isOutside()) more_->setChecked(false);
+  files_->setVisible(run.isOutside());
+  files_->setText(qt("your " + joined(run.brought, ", ", [](const auto& output) {
+                       const std::string& path = output.second.path;
+                       return fmt::format("{} ({})", output.first,
+                                          path.empty() ? "pasted" : std::filesystem::path(path).filename().string());
+                     })));
+
   QStringList recipes;
   for (const Recipe& recipe : op.recipes) recipes << qt(recipe.name);
   if (!run.formula.empty()) recipes << tr("formula");

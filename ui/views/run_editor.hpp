@@ -29,6 +29,9 @@ class RunEditor : public QWidget {
   QComboBox* math_;
   QComboBox* subnormals_;
   QToolButton* remove_;
+  QLabel* files_;
+  QLabel* computeCaption_;
+  QToolButton* more_;
   QLabel* fault_;
 };
 

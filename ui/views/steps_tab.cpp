@@ -5,12 +5,13 @@
 #include <cmath>
 
 #include "ui/models/edits.hpp"
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
 namespace {
 
-QString errorText(double ulps) { return std::isfinite(ulps) ? qt(formatUlps(ulps)) : "∞"; }
+QString errorText(double ulps) { return std::isfinite(ulps) ? qt(formatUlps(ulps)) : "inf"; }
 
 QStringList cellsOf(const StepReport& step) {
   const Summary& summary = step.summary;
@@ -34,7 +35,15 @@ StepsTab::StepsTab(Session& session)
       fault_(faultLabel("recipe fault")),
       table_(readOnlyTable("steps")),
       values_(new Chart("step values")),
-      cures_(named(row({}), "cures")) {
+      cures_(named(row({}), "cures")),
+      glsl_(pushButton("glsl", tr("GLSL"), tr("Show the shaders that Vulkan runs for these steps"),
+                       [this] { refresh(); })),
+      shader_(named(new QPlainTextEdit, "shader")) {
+  glsl_->setCheckable(true);
+  shader_->setReadOnly(true);
+  shader_->setFont(numberFont());
+  shader_->setLineWrapMode(QPlainTextEdit::NoWrap);
+  shader_->hide();
   table_->setColumnCount(6);
   table_->setHorizontalHeaderLabels(
       {tr("step (∂: its derived gradient)"), tr("dtype"), tr("holds"), tr("ULP made"), tr("inherited"), tr("events")});
@@ -44,11 +53,18 @@ StepsTab::StepsTab(Session& session)
   editor_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
   cures_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(editor_, 3);
+  layout->addWidget(editor_, 5);
+  connect(editor_, &QPlainTextEdit::blockCountChanged, this,
+          [this](int lines) { editor_->setMaximumHeight((lines + 3) * editor_->fontMetrics().lineSpacing()); });
+  editor_->setMaximumHeight(4 * editor_->fontMetrics().lineSpacing());
   layout->addWidget(fault_);
   layout->addWidget(table_, 4);
   layout->addWidget(values_, 3);
-  layout->addWidget(cures_);
+  layout->addWidget(shader_, 7);
+  layout->addWidget(row({{cures_, 1}, {glsl_, 0}}));
+  connect(&session, &Session::statusChanged, this, [this] {
+    if (this->session().fault().entry == "formula") showFault(fault_, this->session().fault().message);
+  });
   connect(table_, &QTableWidget::currentCellChanged, this, &StepsTab::presentValues);
   connect(&session, &Session::edited, this, &StepsTab::showRecipe);
   connect(editor_, &RecipeEditor::edited, this, [this](const QString& text) {
@@ -72,18 +88,29 @@ void StepsTab::showRecipe() {
 void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
   const Snapshot::Entry& entry = snapshot.runs[focus.run];
   showRecipe();
-  showFault(fault_, entry.result.failure);
-  table_->setEnabled(entry.result.ran());
+  const bool hasSteps = entry.result.ran() && entry.result.program;
+  const bool outside = entry.result.run.isOutside();
+  showFault(fault_, outside ? "This output was made elsewhere, so its steps are unknown. In Check, click a match to "
+                              "see the steps that reproduce it."
+                            : entry.result.failure);
+  if (outside) presentSteps({});
+  editor_->setEnabled(!outside || entry.result.setting->problem.op->isOpen);
+  table_->setEnabled(hasSteps);
+  glsl_->setEnabled(hasSteps);
+  shader_->setVisible(hasSteps && glsl_->isChecked());
+  table_->setVisible(shader_->isHidden());
   const auto shown = session().snapshot();
-  const auto failed = [this](const std::exception& error) { showFault(fault_, error.what()); };
+  const auto failed = [this](const std::exception& error) { showFault(fault_, messageOf(error)); };
   stepsJob_.cancel();
-  if (entry.result.ran()) {
-    const size_t output = std::min<size_t>(focus.output, entry.outputs.size() - 1);
-    const Shape& shape = entry.outputs[output].truth.tensor.shape();
+  if (hasSteps) {
     stepsJob_.start(
-        [=, this, element = ravel(clampedTo(focus.element, shape), shape)](const std::stop_token& stop) {
-          return [this, steps = analyseSteps(shown->runs[focus.run].result, output, element, stop)] {
+        [=, this, output = snapshot.outputAt(focus), element = snapshot.elementAt(focus),
+         glsl = glsl_->isChecked()](const std::stop_token& stop) {
+          const RunResult& result = shown->runs[focus.run].result;
+          return [this, steps = analyseSteps(result, output, element, stop),
+                  text = qt(glsl ? shaderTextOf(*result.program, result.run) : "")] {
             presentSteps(steps);
+            if (shader_->toPlainText() != text) shader_->setPlainText(text);
           };
         },
         failed);
@@ -93,9 +120,10 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
   presentCures({}, false);
   curesJob_.start(
       [=, this](const std::stop_token& stop) {
+        LatestJob::awaitRest(stop);
         const RunResult& result = shown->runs[focus.run].result;
         return [this, cures = findCures(shown->experiment, result, stop),
-                needed = result.verdict != Verdict::Rounding] { presentCures(cures, needed); };
+                needed = result.program && result.verdict != Verdict::Rounding] { presentCures(cures, needed); };
       },
       failed);
 }
@@ -124,23 +152,24 @@ void StepsTab::presentSteps(const std::vector<StepReport>& steps) {
 
 void StepsTab::presentValues() {
   const int line = table_->currentRow();
-  const bool exists = line >= 0 && line < std::ssize(steps_);
+  const bool exists = shader_->isHidden() && line >= 0 && line < std::ssize(steps_);
   values_->setVisible(exists);
   if (!exists) return;
   values_->showCurves({{curveOf(steps_[line].values, 1024), runColour(session().focus().run)}},
-                      tr("elements behind the selected slice"), tr("this step"), false, -1);
+                      {tr("elements behind the selected slice"), tr("this step")});
 }
 
 void StepsTab::presentCures(const std::vector<Cure>& cures, bool needed) {
   keepFirst(cures_, 0);
   auto& layout = dynamic_cast<QBoxLayout&>(*cures_->layout());
   if (!needed) return layout.addWidget(faintLabel(" "));
-  layout.addWidget(
-      plainLabel(cures.empty() ? tr("No listed recipe or wider step cures this.") : tr("Tried, and better:")));
+  layout.addWidget(Figure::asHint(
+      plainLabel(cures.empty() ? tr("No listed recipe or wider step cures this.") : tr("Tried, and better:"))));
   for (const Cure& cure : cures) {
     auto* button = named(new QPushButton(qt(cure.description)), "cure " + qt(cure.description),
                          tr("Its verdict is %1. Click to add it as a run.").arg(qt(verdictNames[cure.verdict])));
     button->setEnabled(std::ssize(session().experiment().runs) < mostRuns);
+    button->setMinimumWidth(px(40));
     layout.addWidget(button);
     connect(button, &QPushButton::clicked, this, [this, cure] {
       session().edit(tr("new run"), [&](Experiment& experiment) { experiment.runs.push_back(cure.run); });

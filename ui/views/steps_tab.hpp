@@ -32,6 +32,8 @@ class StepsTab : public LiveView {
   QTableWidget* table_;
   Chart* values_;
   QWidget* cures_;
+  QPushButton* glsl_;
+  QPlainTextEdit* shader_;
   std::vector<StepReport> steps_;
   std::pair<std::weak_ptr<const Snapshot>, int> cured_;
   LatestJob stepsJob_;

@@ -1,69 +1,147 @@
 #include "ui/views/sweep_tab.hpp"
 
-#include <cmath>
+#include <QStandardItemModel>
 
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
+namespace {
+
+constexpr std::array<double, 4> reaches{4, 16, 128, infinity};
+
+}  // namespace
 
 SweepTab::SweepTab(Session& session)
     : LiveView(session),
-      knob_(choice("knob", tr("The setting of the first input to vary"), listOf(knobNames.words),
-                   [this](int /*item*/) { refresh(); })),
-      breaks_(named(new QLabel, "breaks")),
-      chart_(new Chart("sweep")) {
+      hint_(hintLabel(tr("Click a point to go there."))),
+      breaks_(wrappedLabel("breaks")),
+      values_(new Chart("swept values")),
+      errors_(new Chart("sweep")) {
+  const auto again = [this](int /*item*/) { refresh(); };
+  knob_ =
+      choice("knob", tr("What to vary in the first input. x is for elementwise ops"), listOf(knobNames.words), again);
+  derivative_ = choice("derivative shown", tr("The function, or a derivative by its backward steps"),
+                       {tr("value"), tr("first derivative"), tr("second derivative")}, again);
+  reach_ = choice("reach", tr("How far x goes"), {"±4", "±16", "±128", tr("every value")}, again);
+  reach_->setCurrentIndex(1);
+  for (QComboBox* box : {knob_, derivative_, reach_}) box->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   breaks_->setTextFormat(Qt::RichText);
-  breaks_->setWordWrap(true);
-  knob_->setMinimumContentsLength(7);
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(row({{plainLabel(tr("Largest error against the input's")), 0},
-                         {knob_, 0},
-                         {new QWidget, 1},
-                         {faintLabel(tr("Click a point to go there.")), 0}}));
-  layout->addWidget(chart_, 1);
+  layout->addWidget(row(
+      {{plainLabel(tr("Error against")), 0}, {knob_, 0}, {derivative_, 0}, {reach_, 0}, {new QWidget, 1}, {hint_, 0}}));
+  layout->addWidget(values_, 1);
+  layout->addWidget(errors_, 1);
   layout->addWidget(breaks_);
-  connect(chart_, &Chart::picked, this, [this](double octave) {
-    if (curves_.empty()) return;
-    const double setting =
-        std::clamp(std::exp2(std::round(octave)), curves_[0].front().setting, curves_[0].back().setting);
+  connect(errors_, &Chart::picked, this, [this](double octave) {
+    const auto curve = std::ranges::find_if(curves_, [](const auto& points) { return !points.empty(); });
+    if (curve == curves_.end()) return;
+    const double setting = std::ranges::min_element(*curve, {}, [=](const SweepPoint& point) {
+                             return std::abs(std::log2(point.setting) - octave);
+                           })->setting;
     this->session().edit(knob_->currentText(),
-                         [&](Experiment& experiment) { experiment = turned(experiment, knob(), setting); });
+                         [&](Experiment& experiment) { experiment = turned(experiment, request_.knob, setting); });
   });
 }
 
 void SweepTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
-  const auto wanted = std::pair(snapshot.experiment, knob());
-  if (std::exchange(swept_, wanted) != wanted) {
-    curves_.clear();
-    breaks_->setText(tr("Computing…"));
-    job_.start(
-        [this, wanted, shown = session().snapshot()](const std::stop_token& stop) {
-          return [this, shown, curves = sweep(wanted.first, wanted.second, stop)] {
-            curves_ = curves;
-            presentCurves(*shown);
-          };
-        },
-        [this](const std::exception& error) { breaks_->setText(QString(error.what()).toHtmlEscaped()); });
-  }
-  presentCurves(snapshot);
+  const bool elementwise = isElementwise(snapshot.experiment);
+  const auto overX = static_cast<int>(Knob::Value);
+  dynamic_cast<QStandardItemModel&>(*knob_->model()).item(overX)->setEnabled(elementwise);
+  const bool newOp = request_.experiment.runs.empty() || request_.experiment.op != snapshot.experiment.op;
+  if (newOp && elementwise && !opNamed(snapshot.experiment.op).isOpen) knob_->setCurrentIndex(overX);
+  if (!elementwise && knob_->currentIndex() == overX) knob_->setCurrentIndex(0);
+  const bool derivable = opNamed(snapshot.experiment.op).has("derivative");
+  const Request wanted{snapshot.experiment, static_cast<Knob>(knob_->currentIndex()),
+                       derivable ? derivative_->currentIndex() : 0, reaches.at(reach_->currentIndex())};
+  const bool overValues = wanted.knob == Knob::Value;
+  derivative_->setVisible(overValues && derivable);
+  reach_->setVisible(overValues);
+  hint_->setVisible(!overValues);
+  values_->setVisible(overValues && std::isfinite(wanted.reach));
+  if (std::exchange(request_, wanted) != wanted) start();
+  overValues ? presentValues() : presentSettings();
 }
 
-void SweepTab::presentCurves(const Snapshot& snapshot) {
-  std::vector<Chart::Series> series;
-  QStringList lines;
-  for (int run = 0; run < std::ssize(curves_); ++run) {
-    Curve& curve = series.emplace_back(Chart::Series{{}, runColour(run)}).curve;
-    for (const SweepPoint& point : curves_[run]) {
-      curve.positions.push_back(std::log2(point.setting));
-      curve.values.push_back(point.maxUlps);
+void SweepTab::start() {
+  curves_.clear();
+  valueSweeps_.clear();
+  breaks_->setText(tr("Computing…"));
+  const auto work = [this, request = request_](const std::stop_token& stop) -> LatestJob::Delivery {
+    if (request.knob != Knob::Value) {
+      return [this, curves = sweep(request.experiment, request.knob, stop)] {
+        curves_ = curves;
+        refresh();
+      };
     }
+    std::vector<ValueSweep> sweeps;
+    for (const Run& run : request.experiment.runs)
+      sweeps.push_back(sweepValues(request.experiment, run, request.derivative, request.reach, stop));
+    return [this, sweeps] {
+      valueSweeps_ = sweeps;
+      refresh();
+    };
+  };
+  job_.start(work, [this](const std::exception& error) { breaks_->setText(qt(messageOf(error)).toHtmlEscaped()); });
+}
+
+void SweepTab::presentSettings() {
+  const int chosen = session().focus().run;
+  std::vector<Chart::Series> series;
+  std::vector<std::string> findings;
+  for (int run = 0; run < std::ssize(curves_); ++run) {
+    std::vector<double> settings;
+    std::vector<double> errors;
+    std::vector<double> budgets;
+    for (const SweepPoint& point : curves_[run]) {
+      settings.push_back(point.setting);
+      errors.push_back(point.maxUlps);
+      budgets.push_back(std::isfinite(point.budgetUlps) ? point.budgetUlps : -1);
+    }
+    series.push_back({curveOverOctaves(settings, errors), runColour(run)});
+    if (run == chosen)
+      series.push_back({curveOverOctaves(settings, budgets), faintColour(), Chart::Series::Style::Dashed});
+    findings.push_back(describeBreak(curves_[run], request_.knob));
+  }
+  presentFindings(findings);
+  errors_->showCurves(series, {tr("%1; dashed, the budget at %2's worst element; on top, NaN or infinity")
+                                   .arg(knob_->currentText(), runLetter(chosen)),
+                               tr("largest error in ULP"),
+                               Chart::leastUlps,
+                               {},
+                               Chart::Scale::Octaves});
+}
+
+void SweepTab::presentValues() {
+  using Style = Chart::Series::Style;
+  const int chosen = session().focus().run;
+  std::vector<Chart::Series> values;
+  std::vector<Chart::Series> errors;
+  std::vector<std::string> findings;
+  if (chosen < std::ssize(valueSweeps_)) {
+    values.push_back({valueSweeps_[chosen].truth, lineColour(), Style::Backdrop});
+    errors.push_back({valueSweeps_[chosen].budget, faintColour(), Style::Dashed});
+  }
+  for (int run = 0; run < std::ssize(valueSweeps_); ++run) {
+    values.push_back({valueSweeps_[run].values, runColour(run)});
+    errors.push_back({valueSweeps_[run].ulps, runColour(run), Style::Dots});
+    findings.push_back(valueSweeps_[run].finding);
+  }
+  presentFindings(findings);
+  const Chart::Scale scale = std::isfinite(request_.reach) ? Chart::Scale::Linear : Chart::Scale::Asinh;
+  values_->showCurves(values, {{}, derivative_->itemText(request_.derivative), {}, {}, scale});
+  errors_->showCurves(
+      errors,
+      {tr("x; dashed, the budget of %1").arg(runLetter(chosen)), tr("error in ULP"), Chart::leastUlps, {}, scale});
+}
+
+void SweepTab::presentFindings(const std::vector<std::string>& findings) {
+  QStringList lines;
+  for (int run = 0; run < std::ssize(findings); ++run) {
     lines << QString("<b style='color:%1'>%2: %3</b>&nbsp; %4")
-                 .arg(runColour(run).name(), runLetter(run), qt(snapshot.describeRun(run)),
-                      qt(describeBreak(curves_[run], knob())));
+                 .arg(runColour(run).name(), runLetter(run), qt(session().snapshot()->describeRun(run)),
+                      qt(findings[run]).toHtmlEscaped());
   }
   if (!lines.empty()) breaks_->setText(lines.join("<br>"));
-  chart_->showCurves(series, tr("log₂ of the %1; a mark on top is a NaN or an infinity").arg(knob_->currentText()),
-                     tr("largest error in ULP"), true, -100);
 }
 
 }  // namespace ulp::ui

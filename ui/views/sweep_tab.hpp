@@ -1,13 +1,15 @@
 #pragma once
 
 #include "engine/analysis/sweep.hpp"
+#include "engine/analysis/value_sweep.hpp"
 #include "ui/plots/chart.hpp"
 #include "ui/views/controls.hpp"
 #include "ui/views/live_view.hpp"
 
 namespace ulp::ui {
 
-/// Each run's largest error as one setting of the input grows, and where it breaks.
+/// Each run's largest error as one setting of the input grows, and where it breaks; or, for an elementwise op, its
+/// value and error against x.
 class SweepTab : public LiveView {
   Q_OBJECT
 
@@ -18,14 +20,30 @@ class SweepTab : public LiveView {
   void present(const Snapshot& snapshot, const Focus& focus) override;
 
  private:
-  [[nodiscard]] Knob knob() const { return static_cast<Knob>(knob_->currentIndex()); }
-  void presentCurves(const Snapshot& snapshot);
+  struct Request {
+    Experiment experiment;
+    Knob knob;
+    int derivative;
+    double reach;
+
+    bool operator==(const Request&) const = default;
+  };
+
+  void start();
+  void presentSettings();
+  void presentValues();
+  void presentFindings(const std::vector<std::string>& findings);
 
   QComboBox* knob_;
+  QComboBox* derivative_;
+  QComboBox* reach_;
+  QWidget* hint_;
   QLabel* breaks_;
-  Chart* chart_;
+  Chart* values_;
+  Chart* errors_;
+  Request request_{};
   std::vector<std::vector<SweepPoint>> curves_;
-  std::pair<Experiment, Knob> swept_;
+  std::vector<ValueSweep> valueSweeps_;
   LatestJob job_;
 };
 

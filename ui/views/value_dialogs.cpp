@@ -1,21 +1,20 @@
 #include "ui/views/value_dialogs.hpp"
 
+#include <QDialog>
 #include <QDialogButtonBox>
-#include <QFileDialog>
 #include <QHeaderView>
 #include <QPlainTextEdit>
 #include <QPushButton>
 #include <QTableView>
 
+#include <QFileDialog>
 #include "engine/io/literal.hpp"
 #include "ui/models/cell_table.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/controls.hpp"
 
 namespace ulp::ui {
-namespace {
-
-QDialogButtonBox* furnish(QDialog& dialog, const QString& title, QWidget* body) {
+QDialogButtonBox* furnishDialog(QDialog& dialog, const QString& title, QWidget* body) {
   auto* buttons = new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel);
   auto* layout = new QVBoxLayout(&dialog);
   layout->addWidget(body);
@@ -26,8 +25,6 @@ QDialogButtonBox* furnish(QDialog& dialog, const QString& title, QWidget* body) 
   return buttons;
 }
 
-}  // namespace
-
 std::optional<Tensor> askForValues(QWidget* parent, const std::string& name, const Tensor& current) {
   QDialog dialog(parent);
   auto* text = named(new QPlainTextEdit(current && current.size() <= 400 ? qt(formatLiteral(current)) : ""), "values");
@@ -35,7 +32,7 @@ std::optional<Tensor> askForValues(QWidget* parent, const std::string& name, con
   text->setPlaceholderText(QObject::tr("[[1, 2, -inf], [4, 5, 6]], rows of numbers, or a NumPy or PyTorch printout"));
   QLabel* fault = faultLabel("values fault");
   std::optional<Tensor> values;
-  QObject::connect(furnish(dialog, QObject::tr("Values of %1").arg(qt(name)), column({text, fault})),
+  QObject::connect(furnishDialog(dialog, QObject::tr("Values of %1").arg(qt(name)), column({text, fault})),
                    &QDialogButtonBox::accepted, &dialog, [&] {
                      try {
                        values = parseLiteral(text->toPlainText().toStdString());
@@ -55,18 +52,20 @@ std::vector<Edit> askForCellEdits(QWidget* parent, const std::string& name, cons
   grid->setModel(&cells);
   grid->setFont(numberFont());
   grid->horizontalHeader()->setDefaultSectionSize(84);
-  QObject::connect(furnish(dialog, QObject::tr("Cells of %1").arg(qt(name)), grid), &QDialogButtonBox::accepted,
+  QObject::connect(furnishDialog(dialog, QObject::tr("Cells of %1").arg(qt(name)), grid), &QDialogButtonBox::accepted,
                    &dialog, &QDialog::accept);
   return dialog.exec() == QDialog::Accepted ? cells.edits() : std::vector<Edit>();
 }
 
-std::vector<std::string> askForFiles(QWidget* parent) {
-  std::vector<std::string> paths;
-  for (const QString& path : QFileDialog::getOpenFileNames(parent, QObject::tr("Open tensors"), {},
-                                                           QObject::tr("NumPy arrays (*.npy);;All files (*)"))) {
-    paths.push_back(path.toStdString());
-  }
-  return paths;
+QString askWhereToSave(QWidget* parent, const QString& title, const QString& name, const QStringList& filters) {
+  QFileDialog dialog(parent, title);
+  dialog.setAcceptMode(QFileDialog::AcceptSave);
+  dialog.setNameFilters(filters);
+  const auto follow = [&](const QString& filter) { dialog.setDefaultSuffix(filter.section("*.", 1).chopped(1)); };
+  QObject::connect(&dialog, &QFileDialog::filterSelected, &dialog, follow);
+  follow(filters[0]);
+  dialog.selectFile(name);
+  return dialog.exec() == QDialog::Accepted ? dialog.selectedFiles().value(0) : QString();
 }
 
 }  // namespace ulp::ui

@@ -9,7 +9,7 @@ QString chipStyle(const QColor& colour) {
   QColor tint = colour;
   tint.setAlpha(36);
   return QString(
-             "QPushButton { color: %1; border: 1px solid %3; border-radius: 11px; padding: 4px 11px; }"
+             "QPushButton { color: %1; border: 1px solid %3; border-radius: 11px; padding: 4px 9px; }"
              "QPushButton:checked { background: %2; border-color: %1; } QPushButton:focus { border-style: dashed; }")
       .arg(colour.name(), tint.name(QColor::HexArgb), lineColour().name());
 }
@@ -47,6 +47,7 @@ void VerdictBanner::present(const Snapshot& snapshot, const Focus& focus) {
     chip->setCheckable(true);
     chip->setAutoExclusive(true);
     chip->setFont(boldFont());
+    chip->setMinimumWidth(px(48));
     chipRow_->insertWidget(run, chip);
     connect(chip, &QPushButton::clicked, this,
             [this, run] { session().look([=](Focus& changed) { changed.run = run; }); });
@@ -75,11 +76,8 @@ void VerdictBanner::reveal() {
   const RunResult& result = snapshot->runs[session().focus().run].result;
   const auto output = static_cast<int>(result.culpritOutput);
   emit revealed(output, !result.culpritStep.source.empty());
-  session().look([&](Focus& focus) {
-    focus.element = snapshot->focusOf(focus.run);
-    focus.output = output;
-    focus.zoom = Focus().zoom;
-  });
+  session().look([&](Focus& focus) { focus.output = output; });
+  session().lookAtCulprit(session().focus().run);
 }
 
 }  // namespace ulp::ui

@@ -33,6 +33,8 @@ ViewBar::ViewBar(Session& session)
   connect(logColours_, &QCheckBox::clicked, this,
           [this](bool on) { this->session().look([=](Focus& focus) { focus.logColours = on; }); });
   logColours_->setFont(smallFont());
+  for (QLabel* label : axisChoices_->findChildren<QLabel*>(Qt::FindDirectChildrenOnly))
+    label->setHidden(isLargeType());  // to fit
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(4, 0, 0, 6);
   layout->setSpacing(2);

@@ -1,0 +1,137 @@
+#include "app/cli/report.hpp"
+#include "engine/analysis/report_card.hpp"
+#include "engine/analysis/statistics.hpp"
+#include "engine/cpu/executor.hpp"
+#include "engine/io/literal.hpp"
+#include "engine/io/tensor_file.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr int64_t mostPrinted = 64;
+
+Report reportCard(const VulkanOptions& options) {
+  const ReportCard card = measureDevice(options);
+  Report report{fmt::format("{}, f32 built-ins in an ordinary shader\n\n{:<12}{:<17}{:>10}  {:<16}{:<27}{}\n",
+                            card.device.label(), "function", "x from", "worst ULP", "at", "Vulkan allows", "used"),
+                {{"device", card.device.name}, {"software", card.device.software}}};
+  for (const ReportCard::Accuracy& row : card.accuracies) {
+    report.text += fmt::format("{:<12}{:<17}{:>10}  {:<16}{:<27}{}\n", row.function, row.range, formatUlps(row.maxUlps),
+                               shortestDecimal(DType::F32, row.at), row.allowed, row.usage());
+    report.json["functions"][row.function] = {{"range", row.range},
+                                              {"max_ulp", row.maxUlps},
+                                              {"at", row.at},
+                                              {"allowed", row.allowed},
+                                              {"share_of_allowed", row.share}};
+  }
+  report.text += "\n";
+  for (const ReportCard::Habit& habit : card.habits) {
+    report.text += fmt::format("{:<20}{:<26}{}\n", habit.question, habit.answer, habit.evidence);
+    report.json[habit.key] = {{"answer", habit.answer}, {"evidence", habit.evidence}};
+  }
+  return report;
+}
+
+}  // namespace
+
+void saveTensor(const std::filesystem::path& folder, const std::string& name, const Tensor& tensor) {
+  if (folder.empty()) return;
+  createFolder(folder);
+  writeTensor(folder / (name + ".npy"), tensor);
+}
+
+Report describeTensor(const std::string& name, const Tensor& tensor) {
+  const Summary summary = summarise(tensor);
+  Report report{fmt::format("{}: {} {}", name, nameOf(tensor.dtype()), describe(tensor.shape())),
+                {{"dtype", nameOf(tensor.dtype())},
+                 {"shape", tensor.shape()},
+                 {"min", summary.lowest},
+                 {"max", summary.highest},
+                 {"nan", summary.nans},
+                 {"posinf", summary.positiveInfinities},
+                 {"neginf", summary.negativeInfinities}}};
+  if (summary.lowest <= summary.highest) {
+    report.text += fmt::format(", from {} to {}", shortestDecimal(tensor.dtype(), summary.lowest),
+                               shortestDecimal(tensor.dtype(), summary.highest));
+  }
+  for (const std::string& special : specialCounts(summary)) report.text += ", " + special;
+  report.text += tensor.size() > 0 && tensor.size() <= mostPrinted ? "\n" + formatLiteral(tensor) + "\n" : "\n";
+  return report;
+}
+
+Report showTensor(const Command& command) {
+  const auto file = findFile(command.subject);
+  const bool exports = !command.outputFolder.empty() || !command.outputFile.empty();
+  if (const auto entries =
+          file && file->second.empty() && !exports ? listTensors(file->first) : std::vector<TensorEntry>();
+      entries.size() > 1) {
+    Report report;
+    for (const TensorEntry& entry : entries) {
+      report.text += fmt::format("{}: {}\n", replaced(entry.name, "\n", " "), entry.description);
+      report.json["tensors"][entry.name] = entry.description;
+    }
+    return report;
+  }
+  const InputSpec spec = parseSource(command.subject);
+  const auto* given = std::get_if<Tensor>(&spec.source);
+  const bool isMask =
+      given != nullptr ? given->dtype() == DType::Bool : isMaskPattern(std::get<Generator>(spec.source).pattern);
+  const DType own = spec.hasOwnDtype ? given->dtype() : (isMask ? DType::Bool : spec.ownDtype());
+  const Tensor tensor = realise(spec, command.experiment.runs[0].arithmetic.storage.value_or(own));
+  saveTensor(command.outputFolder, "x", tensor);
+  if (!command.outputFile.empty()) writeTensor(command.outputFile, tensor);
+  Report report = describeTensor("x", tensor);
+  report.json["strides"] = tensor.layout().strides;
+  report.json["note"] = spec.note;
+  if (!spec.note.empty()) report.text += spec.note + "\n";
+  return report;
+}
+
+Report listOps(const Command& command) {
+  Report report;
+  const bool inFull = !command.subject.empty();
+  for (const std::string& name : inFull ? std::vector{command.subject} : opNames()) {
+    const Op& op = opNamed(name);
+    Json& entry = report.json["ops"][op.name] = {
+        {"summary", op.summary}, {"inputs", Json::array()}, {"parameters", Json::object()}};
+    std::vector<std::string> arguments;
+    for (const InputInfo& input : op.inputs) {
+      entry["inputs"].push_back(input.name);
+      arguments.push_back(input.optional ? "[" + input.name + "]" : input.name);
+    }
+    for (const ParameterInfo& parameter : op.parameters) {
+      entry["parameters"][parameter.name] = parameter.fallback;
+      arguments.push_back(parameter.name + "=" + parameter.fallback);
+    }
+    report.text += fmt::format("{}({}): {}\n", op.name, joined(arguments), op.summary);
+    for (const Recipe& recipe : op.recipes) {
+      entry["recipes"][recipe.name] = {{"summary", recipe.summary}, {"steps", recipe.text}};
+      report.text += fmt::format("  {:<17}{}\n", recipe.name, recipe.summary);
+      if (inFull) report.text += fmt::format("      {}\n", joined(split(recipe.text, '\n'), "\n      "));
+    }
+  }
+  return report;
+}
+
+Report listDevices(const Command& command) {
+  if (command.report) return reportCard(command.experiment.runs[0].vulkan);
+  Report report{fmt::format("cpu: {}\n", counted(threadCount(), "thread")),
+                {{"threads", threadCount()}, {"devices", Json::array()}}};
+  try {
+    for (const DeviceInfo& device : vulkanDevices()) {
+      report.text += fmt::format("vulkan {}: {}, {}, {}{}\n", report.json["devices"].size(), device.name,
+                                 device.software ? "software" : "hardware", device.hasF64 ? "with f64" : "no f64",
+                                 device.unusable.empty() ? "" : ", unusable: " + device.unusable);
+      report.json["devices"].push_back({{"name", device.name},
+                                        {"software", device.software},
+                                        {"f64", device.hasF64},
+                                        {"unusable", device.unusable}});
+    }
+  } catch (const Error& error) {
+    report.text += fmt::format("vulkan: {}\n", error.what());
+    report.json["vulkan_error"] = error.what();
+  }
+  return report;
+}
+
+}  // namespace ulp

@@ -1,0 +1,41 @@
+#include <csignal>
+
+#include "app/cli/report.hpp"
+
+namespace ulp {
+namespace {
+
+Report answer(const Command& command) {
+  switch (command.verb) {
+    case Command::Verb::Run:
+    case Command::Verb::Check: return judgeExperiment(command);
+    case Command::Verb::Sweep: return sweepReport(command);
+    case Command::Verb::Edges: return edgesReport(command);
+    case Command::Verb::Show: return showTensor(command);
+    case Command::Verb::List: return listOps(command);
+    case Command::Verb::Devices: return listDevices(command);
+    case Command::Verb::Help: break;
+  }
+  return {command.subject};
+}
+
+}  // namespace
+}  // namespace ulp
+
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes is then an error to report
+  std::string skipped;
+  try {
+    for (const std::string& complaint : ulp::loadOpFolder()) skipped += "; skipped " + complaint;
+    const ulp::Command command = ulp::parseCommand({argv + 1, argv + argc});
+    const ulp::Report report = ulp::answer(command);
+    fmt::print(
+        "{}", command.json ? report.json.dump(2, ' ', false, ulp::Json::error_handler_t::replace) + "\n" : report.text);
+    if (std::fflush(stdout) != 0) throw ulp::Error("cannot write the answer: {}", std::strerror(errno));
+    if (!skipped.empty()) std::fprintf(stderr, "ulpscope-cli: %s\n", skipped.substr(2).c_str());
+    return report.exitCode;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "ulpscope-cli: %s\n", ulp::replaced(ulp::messageOf(error) + skipped, "\n", " ").c_str());
+    return 2;
+  }
+}

@@ -1,0 +1,81 @@
+#include "engine/analysis/explanation.hpp"
+
+#include <cmath>
+#include "engine/analysis/blame.hpp"
+#include "engine/cpu/executor.hpp"
+#include "engine/graph/build.hpp"
+
+namespace ulp {
+namespace {
+
+/// "3 of 64 slices hold NaN", or what else the worst elements have in common.
+std::string symptom(const RunResult& result, const std::stop_token& stop) {
+  const Tally& tally = result.tallies[result.culpritOutput];
+  const Tensor& got = result.outputs[result.culpritOutput];
+  const Problem& problem = result.setting->problem;
+  const std::string& name = result.setting->reference.outputs()[result.culpritOutput].name;
+  const Axes axes = problem.resolvedAxes();
+  if (std::isnan(tally.culprit.got) && !axes.empty() && got.shape() == problem.first().shape()) {
+    const Expr values = input(got, defaultCompute(got.dtype()));
+    const Expr holdsNan = cast(reduce(Primitive::Max, equal(equal(values, values), 0), axes), DType::Index);
+    const auto count =
+        static_cast<int64_t>(evaluate({{sum(holdsNan, allAxes(got.rank())), DType::Index}}, stop)[0].at(0));
+    return fmt::format("{} of {}{} hold{} NaN", withThousands(count), counted(sizeOf(holdsNan->shape), "slice"),
+                       name == "y" ? "" : " of " + name, count == 1 ? "s" : "");
+  }
+  const std::array<std::string_view, 4> states{"", "over the budget, though by little",
+                                               "off where the op has no agreed value", "wrong"};
+  return fmt::format("{} of {} {} {}; {}{} is {} in place of {}", withThousands(tally.offenders),
+                     counted(got.size(), "element"), tally.offenders == 1 ? "is" : "are",
+                     states[static_cast<size_t>(tally.verdict)], name,
+                     got.rank() == 0 ? "" : describe(unravel(tally.culprit.element, got.shape())),
+                     shortestDecimal(got.dtype(), tally.culprit.got), trueDecimal(got.dtype(), tally.culprit.truth));
+}
+
+std::string allIsWell(const RunResult& result) {
+  std::vector<std::string> largest;
+  for (size_t index = 0; index < result.outputs.size(); ++index) {
+    if (!result.outputs[index]) continue;
+    const Tally& tally = result.tallies[index];
+    const bool settled = tally.ceilingUlps <= tally.maxUlps() + Reference::tolerance;
+    largest.push_back(fmt::format("{} ULP in {}{}", formatUlps(tally.maxUlps()),
+                                  result.setting->reference.outputs()[index].name,
+                                  settled ? "" : fmt::format(" (at most {})", formatUlps(tally.ceilingUlps))));
+  }
+  return fmt::format("Every element is within its budget; the largest error is {}.", joined(largest, " and "));
+}
+
+std::string likeliestFault(const std::vector<Match>& matches) {
+  if (matches.empty()) return "No listed recipe or known fault reproduces this.";
+  const Match& best = matches[0];
+  return fmt::format("It {} \"{}\": {}.", best.exact ? "matches" : "resembles", best.name, best.detail);
+}
+
+}  // namespace
+
+std::string uncertifiedNote(int64_t count) {
+  return count == 0 ? "" : fmt::format(" The reference is uncertified for {}.", counted(count, "element"));
+}
+
+void explain(RunResult& result, const std::stop_token& stop) {
+  const size_t output = result.culpritOutput;
+  const Finding& culprit = result.tallies[output].culprit;
+  const Setting& setting = *result.setting;
+  if (result.verdict == Verdict::Rounding) {
+    result.explanation = allIsWell(result);
+  } else if (result.run.isOutside()) {
+    result.matches = findMatches({setting.problem, setting.reference, *result.arithmetic.storage, output,
+                                  result.outputs[output], result.storageOf(output), culprit.element},
+                                 stop);
+    result.explanation = symptom(result, stop) + ". " + likeliestFault(result.matches);
+  } else {
+    const Cause cause = findCause(setting.problem, *result.program, result.run, output, culprit, stop);
+    result.culpritStep = cause.step;
+    result.explanation = symptom(result, stop) + (cause.text.empty() ? "" : ": " + cause.text) + ".";
+  }
+  int64_t uncertified = 0;
+  for (const Tally& tally : result.tallies) uncertified += tally.uncertified;
+  result.explanation += uncertifiedNote(uncertified);
+}
+
+}  // namespace ulp

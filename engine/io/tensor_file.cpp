@@ -1,0 +1,127 @@
+#include "engine/io/tensor_file.hpp"
+
+#include <span>
+#include "engine/io/archive.hpp"
+#include "engine/io/literal.hpp"
+#include "engine/io/npy.hpp"
+#include "engine/io/table.hpp"
+
+namespace ulp {
+namespace {
+
+namespace fs = std::filesystem;
+
+enum class FileKind : uint8_t { Npy, Npz, Safetensors, JsonObject, Text, Raw };
+
+constexpr size_t namesQuoted = 8;
+
+FileKind kindOf(const fs::path& path) {
+  InputFile file(path);
+  const std::string head = file.take(std::min<int64_t>(file.left(), 4096));
+  const std::string extension = lowerCase(path.extension().string());
+  if (head.starts_with(npyMagic) || extension == ".npy") return FileKind::Npy;
+  if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return FileKind::Npz;
+  if (extension == ".pt" || extension == ".pth" || extension == ".pkl" || head.starts_with("\x80\2\x8A\n"))
+    throw pickleRefusal();
+  if (extension == ".safetensors" || (head.size() > 8 && head[7] == '\0' && head[6] == '\0' && head[8] == '{'))
+    return FileKind::Safetensors;
+  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
+    if (extension != ".bin" && extension != ".raw") throw Error("the text is in UTF-16; save it as UTF-8");
+  }
+  const auto isControl = [](unsigned char letter) { return letter < '\t' || (letter > '\r' && letter < 0x1A); };
+  if (extension == ".bin" || extension == ".raw" || std::ranges::any_of(head, isControl)) return FileKind::Raw;
+  return withoutByteOrderMark(head).starts_with('{') ? FileKind::JsonObject : FileKind::Text;
+}
+
+std::unique_ptr<Archive> openArchive(const fs::path& path, FileKind kind) {
+  if (kind == FileKind::Npz) return openNpz(path);
+  if (kind == FileKind::Safetensors) return openSafetensors(path);
+  return kind == FileKind::JsonObject ? openJsonObject(withoutByteOrderMark(InputFile(path).rest())) : nullptr;
+}
+
+LoadedTensor readMember(Archive& archive, const std::string& part) {
+  const std::vector<std::string> names = archive.names();
+  if (names.empty()) throw Error("it holds no tensor");
+  if (part.empty() && names.size() == 1) return archive.read(names[0]);
+  if (std::ranges::count(names, part) > 0) return archive.read(part);
+  const std::string list = joined(std::span(names).first(std::min(names.size(), namesQuoted)), ", ", excerpt) +
+                           (names.size() > namesQuoted ? ", ..." : "");
+  if (!part.empty()) throw Error("there is no such tensor; it holds {}", list);
+  throw Error("it holds {}; name one as FILE:NAME, from {}", counted(std::ssize(names), "tensor"), list);
+}
+
+/// Nothing if `part` does not start with a dtype and a bracket.
+std::optional<Encoding> rawEncoding(const std::string& part) {
+  const std::string name = lowerCase(trimmed(part.substr(0, part.find('['))));
+  if (part.find('[') == std::string::npos) return std::nullopt;
+  if (const auto dtype = floatNames.find(name)) return Encoding::of(*dtype);
+  if (name == "bool") return Encoding::of(DType::Bool);
+  if (name == "i32" || name == "i64") return Encoding{{}, name == "i32" ? 4 : 8};
+  return std::nullopt;
+}
+
+LoadedTensor readRaw(const fs::path& path, const Encoding& encoding, const Shape& shape) {
+  InputFile file(path);
+  checkLimits(shape);
+  if (file.left() != sizeOf(shape) * encoding.bytes) {
+    throw Error("{} needs {}, but the file has {}", encoding.describe(shape),
+                counted(sizeOf(shape) * encoding.bytes, "byte"), withThousands(file.left()));
+  }
+  return {readElements(file, encoding, shape)};
+}
+
+LoadedTensor readPart(const fs::path& path, const std::string& part) {
+  if (const auto encoding = rawEncoding(part)) return readRaw(path, *encoding, parseShape(part.substr(part.find('['))));
+  const FileKind kind = kindOf(path);
+  if (const auto archive = openArchive(path, kind)) return readMember(*archive, part);
+  if (kind == FileKind::Raw)
+    throw Error("raw bytes need a dtype ({}, bool, i32, i64) and a shape, as in FILE:f16[64,256]",
+                joined(floatNames.words));
+  if (!part.empty()) throw Error("it holds one tensor, which has no name");
+  InputFile file(path);
+  return kind == FileKind::Npy ? readNpy(file) : parseText(file.rest());
+}
+
+template <class Work>
+auto naming(const std::string& place, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Error("{}: {}", replaced(place, "\n", " "), error.what());
+  }
+}
+
+}  // namespace
+
+std::vector<TensorEntry> listTensors(const fs::path& path) {
+  return naming(path.string(), [&] {
+    std::vector<TensorEntry> entries;
+    const auto archive = openArchive(path, kindOf(path));
+    for (const std::string& name : archive ? archive->names() : std::vector<std::string>()) {
+      try {
+        entries.push_back({name, archive->describe(name)});
+      } catch (const Error& error) {  // the others may still be of use
+        entries.push_back({name, error.what()});
+      }
+    }
+    return entries;
+  });
+}
+
+LoadedTensor readTensor(const fs::path& path, const std::string& part) {
+  return naming(path.string() + (part.empty() ? "" : ":" + excerpt(part)), [&] { return readPart(path, part); });
+}
+
+bool isRawFile(const fs::path& path) {
+  return naming(path.string(), [&] { return kindOf(path) == FileKind::Raw; });
+}
+
+void writeTensor(const fs::path& path, const Tensor& tensor) {
+  const std::string extension = lowerCase(path.extension().string());
+  if (extension == ".npy") return writeNpy(path, tensor);
+  if (extension != ".csv" && extension != ".tsv")
+    throw Error("cannot write {}: end the name in .npy, .csv or .tsv", path.string());
+  writeFile(path, [&](const ByteSink& sink) { writeTable(sink, tensor, extension == ".csv" ? ',' : '\t'); });
+}
+
+}  // namespace ulp

@@ -1,0 +1,111 @@
+#include "engine/analysis/experiment_file.hpp"
+#include "tests/ui/window_fixture.hpp"
+
+using namespace ulp;
+using namespace ulp::test;
+
+class DocumentTest : public WindowFixture {
+  Q_OBJECT
+
+ private slots:
+  void closingAsksAndSavingReopens() {
+    type("x offset value", "7");
+    const Experiment work = session_->experiment();
+    onDialog([](QWidget* dialog) { press(dialog, QDialogButtonBox::Cancel); });
+    shortcut(Qt::Key_Q);
+    QVERIFY(window_->isVisible() && window_->isWindowModified());
+
+    onFileDialog(settings_.filePath("work"));
+    shortcut(Qt::Key_S);
+    QVERIFY(!window_->isWindowModified());
+    shortcut(Qt::Key_N);
+    QVERIFY(session_->experiment() == startingExperiment());
+    drop({settings_.filePath("work.ulpscope")});
+    QVERIFY(session_->experiment() == work);
+    shortcut(Qt::Key_Q);
+    QVERIFY(!window_->isVisible());
+  }
+
+  void aFailedSaveKeepsTheWindowOpen() {
+    QDir(settings_.path()).mkdir("gone");
+    onFileDialog(settings_.filePath("gone/work.ulpscope"));
+    shortcut(Qt::Key_S);
+    QDir(settings_.filePath("gone")).removeRecursively();
+    type("x offset value", "7");
+    std::string warning;
+    onDialog([&](QWidget* question) {
+      press(question, QDialogButtonBox::Save);
+      onDialog([&](QWidget* box) {
+        warning = box->property("text").toString().toStdString();
+        press(box, QDialogButtonBox::Ok);
+      });
+    });
+    shortcut(Qt::Key_Q);
+    VERIFY_HAS(warning, "No such file");
+    QVERIFY(window_->isVisible() && window_->isWindowModified());
+  }
+
+  void unsavedWorkSurvivesACrash() {
+    type("x offset value", "9");
+    const Experiment work = session_->experiment();
+    const QDir unsaved(QStandardPaths::writableLocation(QStandardPaths::AppLocalDataLocation) + "/unsaved");
+    QTRY_COMPARE(unsaved.entryList({"*.ulpscope"}).size(), 1);
+    QVERIFY(Recovery::orphan().isEmpty());  // its program still runs
+    QFile::copy(unsaved.entryInfoList({"*.ulpscope"})[0].filePath(), unsaved.filePath("crashed.ulpscope"));
+
+    window_.reset();
+    session_->replace(startingExperiment());
+    window_ = std::make_unique<MainWindow>(*session_);
+    onDialog([](QWidget* dialog) { press(dialog, QDialogButtonBox::Open); });
+    window_->document().offerRecovery();
+    QVERIFY(session_->experiment() == work && window_->isWindowModified());
+  }
+
+  void aFileOfManyTensorsGetsAPicker() {
+    onDialog([](QWidget* dialog) {
+      auto* box = dialog->findChild<QComboBox*>("tensor for x");
+      QTest::keyClick(box, Qt::Key_End);
+      press(dialog, QDialogButtonBox::Ok);
+    });
+    drop({dataPath("model.safetensors")});
+    QCOMPARE(shown("values input").at(1), -2.25);
+  }
+
+  void rawBytesAreAskedAbout() {
+    writeBytes(settings_.filePath("dump.bin"), QByteArray("\x00\x3E\x80\xC0", 4));
+    onDialog([](QWidget* dialog) {
+      QTest::keyClicks(dialog->findChild<QLineEdit*>(), "f16[2]");
+      press(dialog, QDialogButtonBox::Ok);
+    });
+    drop({settings_.filePath("dump.bin")});
+    QCOMPARE(shown("values input").values(), std::vector({1.5, -2.25}));
+  }
+
+  void aStormOfEditsEndsOnTheLastOne() {
+    type("x shape", "300 x 700");
+    QWidget* slider = find("x offset");
+    for (int edit = 0; edit < 150; ++edit) {
+      QTest::keyClick(slider, edit % 3 == 0 ? Qt::Key_Left : Qt::Key_Right);
+      if (edit % 10 == 0) openTab(edit / 10 % 7);
+      QCoreApplication::processEvents();
+    }
+    settle();
+    QVERIFY(session_->snapshot()->experiment == session_->experiment());
+    QCOMPARE(text("x offset value"), "6.5");
+  }
+
+  void closingInMidRunStopsTheWork() {
+    choose("op", "matmul");
+    session_->edit("size", [](Experiment& experiment) {
+      std::get<Generator>(experiment.inputs["a"].source).shape = Shape{3000, 3000};
+    });
+    QTest::qWait(300);
+    QVERIFY(session_->busy());
+    window_.reset();
+    session_.reset();
+    QVERIFY(!LatestJob::anyPending());
+  }
+};
+
+QTEST_MAIN(DocumentTest)
+#include "document_test.moc"

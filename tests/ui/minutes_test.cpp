@@ -1,0 +1,167 @@
+#include <QPlainTextEdit>
+#include <cmath>
+
+#include "tests/ui/window_fixture.hpp"
+
+using namespace ulp;
+using namespace ulp::test;
+
+/// What a lecturer, an ML engineer and a kernel engineer must each get done in a minute.
+class MinutesTest : public WindowFixture {
+  Q_OBJECT
+
+  /// Softmax of each row, whose sum leaves out the last `dropped` terms.
+  static Tensor kernelOutput(const Tensor& x, int64_t dropped) {
+    const int64_t width = x.shape()[1];
+    Tensor y(DType::F32, x.shape());
+    for (int64_t start = 0; start < x.size(); start += width) {
+      double total = 0;
+      for (int64_t column = 0; column < width - dropped; ++column) total += std::exp(x.at(start + column));
+      for (int64_t column = 0; column < width; ++column) y.set(start + column, std::exp(x.at(start + column)) / total);
+    }
+    return y;
+  }
+
+ private slots:
+  void theLecturer() {
+    type("x shape", "6 x 10");
+    type("x scale value", "1");
+    type("x offset value", "0");
+    QCOMPARE(summarise(shown("values run")).nans, 0);
+    drag("x offset", 0.85);
+    VERIFY_HAS(text("explanation"), "> 11.09");
+    VERIFY_HAS(text("B verdict"), "rounding");
+
+    click("values run", find<HeatMap>("values run")->centreOf(2, 3));
+    QCOMPARE(find("bits")->accessibleDescription().mid(2, 5), "11111");
+    choose("mask source", "painted");
+    click("B verdict");
+    for (int column = 0; column < 10; ++column)
+      click("values input", find<HeatMap>("values input")->centreOf(4, column));
+    QCOMPARE(shownRow("values run", 4).highest, 0.0);
+
+    openTab(4);
+    rest();
+    auto* libraries = find<QTableWidget>("edge cases");
+    QCOMPARE(libraries->verticalHeaderItem(4)->text(), "jax");
+    QCOMPARE(libraries->item(4, 0)->text(), "NaN *\nNaN *");
+    QCOMPARE(libraries->item(4, 1)->text(), "0\n0");
+
+    openTab(0);
+    for (const auto& [name, start] :
+         {std::pair("figure.png", "\x89PNG"), {"figure.svg", "<?xml"}, {"figure.pdf", "%PDF"}}) {
+      onFileDialog(settings_.filePath(name));
+      shortcut(Qt::Key_E, Qt::ShiftModifier);
+      QVERIFY(bytesIn(settings_.filePath(name)).startsWith(start));
+    }
+    for (const char* label : {"axis 1", "ULP off", "masked", "B: stable, f16 in f32, CPU"})
+      QVERIFY2(bytesIn(settings_.filePath("figure.svg")).contains(label), label);
+    shortcut(Qt::Key_C, Qt::ShiftModifier);
+    QCOMPARE(QApplication::clipboard()->image().size(), QImage(settings_.filePath("figure.png")).size());
+  }
+
+  void theMlEngineer() {
+    const Shape shape{2, 12, 8};
+    const Tensor q = normalTensor(shape, DType::F16, 1, 0.5);
+    const Tensor k = normalTensor(shape, DType::F16, 2, 0.5);
+    q.set(ravel({1, 7, 3}, shape), 40);
+    k.set(ravel({1, 2, 3}, shape), 2);
+    drop({saved("q.npy", q), saved("key.npy", k), saved("v.npy", normalTensor(shape, DType::F16, 3)),
+          saved("attn_mask.npy", generate({Pattern::Causal}, {12, 12}, DType::Bool))});
+    QCOMPARE(session_->experiment().op, "attention");
+    VERIFY_HAS(text("explanation"), "`e = exp(a)` overflowed f16 at [1, 7, 2], where a = 28.");
+    VERIFY_HAS(text("element"), "[1, 7, ");
+
+    click("show me");
+    rest();
+    auto* steps = find<QTableWidget>("steps");
+    QCOMPARE(steps->item(steps->currentRow(), 0)->text(), "▶ e = exp(a)");
+    click("glsl");
+    rest();
+    QVERIFY(find<QPlainTextEdit>("shader")->toPlainText().contains("expOf("));
+    click("cure additive");
+    VERIFY_HAS(text("D verdict"), "imprecise");
+
+    openTab(2);
+    choose("gradient output", "dk");
+    QVERIFY(summarise(shown("gradient run")).nans > 0);
+    click("D verdict");
+    QCOMPARE(summarise(shown("gradient run")).nans, 0);
+    click("B verdict");
+    choose("gradient view", "Jacobian and finite differences");
+    rest();
+    QCOMPARE(shown("jacobian run").shape(), Shape({8, 8}));
+    VERIFY_HAS(text("finite differences"), "settle at");
+    VERIFY_HAS(text("sensitivity"), " ULP");
+  }
+
+  void theKernelEngineer() {
+    const Tensor x = normalTensor({16, 100}, DType::F32, 4, 1);
+    drop({saved("input.npy", x), saved("kernel_output.npy", kernelOutput(x, 4))});
+    VERIFY_HAS(text("A verdict"), "wrong");
+    VERIFY_HAS(text("explanation"), "It matches \"dropped tail\"");
+    QVERIFY(find("closeness")->isVisible());
+    VERIFY_HAS(text("closeness"), "would fail");
+    clickCell("matches", 0, 0);
+    VERIFY_HAS(text("E verdict"), "wrong");
+
+    onFileDialog(settings_.filePath("report"));
+    click("reproducer");
+    rest();
+    QCOMPARE(valuesIn(settings_.filePath("report/x.npy")).size(), 100);
+
+    // A file that is cut short is named, and the picture stays until it is whole again.
+    QFile::resize(settings_.filePath("kernel_output.npy"), 200);
+    QTRY_VERIFY(text("explanation").find("truncated") != std::string::npos);
+    QFile::remove(settings_.filePath("kernel_output.npy"));
+    saved("kernel_output.npy", kernelOutput(x, 0));
+    QTRY_VERIFY(text("A verdict").find("rounding") != std::string::npos);
+    VERIFY_HAS(text("closeness"), "would pass");
+    writeBytes(settings_.filePath("kernel_output.npy"),
+               bytesIn(saved("zeros.npy", generate({.scale = 0}, x.shape(), DType::F32))));
+    QTRY_VERIFY(text("explanation").find("No listed recipe or known fault") != std::string::npos);
+    for (int tab = 0; tab < 7; ++tab) {
+      openTab(tab);
+      window_->repaint();
+    }
+  }
+
+  void aLessonInLargeType() {
+    find<QMenu>("lessons")->actions()[0]->trigger();
+    settle();
+    VERIFY_HAS(text("lesson ask"), "offset");
+    const int usual = find("lesson text")->fontMetrics().height();
+    shortcut(Qt::Key_L);
+    QVERIFY(find("lesson text")->fontMetrics().height() > usual * 1.2);
+    click("lesson next");
+    VERIFY_HAS(text("explanation"), "overflowed f16");
+    QVERIFY(find("steps")->isVisible());
+    click("lesson close");
+    QVERIFY(!find("lesson text")->isVisible());
+  }
+
+  void aFormulaOfOnesOwn() {
+    choose("op", "custom");
+    click("B verdict");
+    openTab(3);
+    type("recipe text", "y = 1 +");
+    VERIFY_HAS(text("recipe fault"), "line 1, column 8");
+    type("recipe text", "y = sum(x * x)");
+    VERIFY_HAS(text("B verdict"), "rounding");
+    for (const int tab : {1, 2, 6, 0}) {
+      openTab(tab);
+      window_->repaint();
+    }
+    QCOMPARE(shown("values run").shape(), Shape({32, 1}));
+  }
+
+  void theReportCard() {
+    shortcut(Qt::Key_G);
+    rest();
+    QCOMPARE(find<QTableWidget>("accuracies")->item(0, 0)->text(), "exp");
+    VERIFY_HAS(find<QComboBox>("device")->currentText().toStdString(), "(software)");
+  }
+};
+
+QTEST_MAIN(MinutesTest)
+#include "minutes_test.moc"

@@ -1,0 +1,106 @@
+#include "ui/models/opening.hpp"
+
+#include "engine/io/tensor_file.hpp"
+#include "ui/models/edits.hpp"
+
+namespace ulp::ui {
+namespace {
+
+using Source = Opening::Source;
+
+std::vector<Source> sourcesIn(const std::string& text) {
+  const auto [path, part] = findFile(text).value_or(std::pair(text, ""));
+  const std::string file = std::filesystem::path(path).filename();
+  std::vector<Source> sources;
+  for (const TensorEntry& entry : part.empty() ? listTensors(path) : std::vector<TensorEntry>())
+    sources.push_back({path, entry.name, fmt::format("{}: {}, {}", file, entry.name, entry.description)});
+  return sources.empty() ? std::vector<Source>{{path, part, file}} : sources;
+}
+
+/// What people call a tensor, as the name that ops know it by.
+std::string usualName(const Source& source) {
+  static const std::map<std::string, std::string> aliases{
+      {"query", "q"},   {"key", "k"},         {"value", "v"},        {"gamma", "weight"},
+      {"beta", "bias"}, {"target", "labels"}, {"grad_output", "dy"}, {"grad_out", "dy"},
+      {"dout", "dy"},   {"grad_input", "dx"}, {"grad_x", "dx"}};
+  const bool named = !source.part.empty() && source.part.find('[') == std::string::npos;
+  std::string name = lowerCase(named ? source.part : std::filesystem::path(source.path).stem().string());
+  if (aliases.contains(name)) return aliases.at(name);
+  const std::string words = replaced(replaced(replaced(name, "-", "_"), ".", "_"), " ", "_");
+  for (const std::string_view word : split(words, '_')) {
+    if (word == "mask") return "mask";
+    if (word == "y" || word == "out" || word == "output" || word == "got" || word == "actual" || word == "result")
+      return "y";
+    if (word == "in" || word == "input") return "x";
+  }
+  return name;
+}
+
+std::string opFor(const std::string& current, const std::vector<Source>& sources) {
+  for (const Source& source : sources) {
+    const std::string name = usualName(source);
+    std::vector<std::string> takers = opNames();
+    std::erase_if(takers, [&](const std::string& op) { return !opNamed(op).takes(name); });
+    if (takers.size() == 1 && !opNamed(current).takes(name)) return takers[0];
+  }
+  return current;
+}
+
+std::vector<Opening::Place> placesOf(const std::string& name) {
+  const Op& op = opNamed(name);
+  std::vector<Opening::Place> places;
+  for (const InputInfo& input : op.inputs) places.push_back({input.name});
+  if (!op.takes("mask") && canMask({name})) places.push_back({"mask"});
+  places.push_back({"dy"});
+  places.push_back({"y", true});
+  for (const InputInfo& input : op.inputs) {
+    if (input.role == Role::Values || input.role == Role::PerAxis) places.push_back({"d" + input.name, true});
+  }
+  return places;
+}
+
+}  // namespace
+
+Opening planOpening(const Experiment& experiment, const std::vector<std::string>& files) {
+  Opening opening;
+  for (const std::string& file : files) std::ranges::copy(sourcesIn(file), std::back_inserter(opening.sources));
+  opening.op = opFor(experiment.op, opening.sources);
+  opening.places = placesOf(opening.op);
+  const auto put = [&](size_t source, const std::string& name) {
+    const auto place = std::ranges::find(opening.places, name, &Opening::Place::name);
+    if (place == opening.places.end() || place->source) return false;
+    place->source = source;
+    return true;
+  };
+  std::vector<size_t> unnamed;
+  for (size_t source = 0; source < opening.sources.size(); ++source) {
+    if (!put(source, usualName(opening.sources[source]))) unnamed.push_back(source);
+  }
+  // Many tensors of a checkpoint are not read just to guess.
+  const bool few = opening.sources.size() == files.size();
+  std::erase_if(unnamed, [&](size_t source) {
+    const Source& own = opening.sources[source];
+    return few && readTensor(own.path, own.part).tensor.dtype() == DType::Bool && put(source, "mask");
+  });
+  const bool asInput = !unnamed.empty() && put(unnamed[0], opening.places[0].name);
+  opening.certain = unnamed.empty() || (asInput && few && unnamed.size() == 1);
+  if (few && !opening.certain) put(unnamed.back(), "y");
+  return opening;
+}
+
+Opening planOpening(const Experiment& experiment, const std::string& file, const Opening::Place& place) {
+  Opening opening{experiment.op, sourcesIn(file), {{place.name, place.isOutput, 0}}};
+  opening.certain = opening.sources.size() == 1;
+  return opening;
+}
+
+void applyOpening(Experiment& experiment, const Opening& opening) {
+  if (opening.op != experiment.op) switchOp(experiment, opening.op);
+  for (const Opening::Place& place : opening.places) {
+    if (!place.source) continue;
+    const Source& source = opening.sources.at(*place.source);
+    (place.isOutput ? setOutsideOutput : setInput)(experiment, place.name, loadInput(source.path, source.part));
+  }
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/analysis/experiment.hpp"
+
+namespace ulp::ui {
+
+/// Tensors from files on their way into an experiment.
+struct Opening {
+  struct Source {
+    std::string path;
+    std::string part;
+    std::string label;  ///< "model.safetensors: scores, f32 [2, 3]"
+  };
+
+  /// An input, or an output made elsewhere.
+  struct Place {
+    std::string name;
+    bool isOutput = false;
+    std::optional<size_t> source;
+  };
+
+  std::string op;
+  std::vector<Source> sources;
+  std::vector<Place> places;
+  bool certain = true;  ///< every source has a place, and none by mere order
+};
+
+/// Places tensors by their names, going over to the op that alone takes such a name. `files` are FILE or FILE:PART.
+Opening planOpening(const Experiment& experiment, const std::vector<std::string>& files);
+
+/// For one input or output only.
+Opening planOpening(const Experiment& experiment, const std::string& file, const Opening::Place& place);
+
+void applyOpening(Experiment& experiment, const Opening& opening);
+
+}  // namespace ulp::ui

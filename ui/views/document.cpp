@@ -1,0 +1,118 @@
+#include "ui/views/document.hpp"
+
+#include <QFileDialog>
+#include <QMessageBox>
+#include <QSettings>
+
+#include "engine/analysis/experiment_file.hpp"
+#include "ui/models/edits.hpp"
+#include "ui/models/strings.hpp"
+#include "ui/views/opening_dialogs.hpp"
+#include "ui/views/value_dialogs.hpp"
+
+namespace ulp::ui {
+namespace {
+
+void remember(const QString& path) {
+  QStringList recent = QStringList(QFileInfo(path).absoluteFilePath()) + Document::recentFiles();
+  recent.removeDuplicates();
+  QSettings().setValue("recent", recent.mid(0, 10));
+}
+
+}  // namespace
+
+Document::Document(QWidget& window, Session& session)
+    : window_(window), session_(session), watcher_(session), recovery_(session) {
+  connect(&session.history(), &QUndoStack::cleanChanged, this,
+          [this](bool clean) { window_.setWindowModified(!clean); });
+  connect(&recovery_, &Recovery::failed, this, &Document::remarked);
+  setPath({});
+}
+
+QStringList Document::recentFiles() { return QSettings().value("recent").toStringList(); }
+
+void Document::setPath(const QString& path) {
+  path_ = path;
+  window_.setWindowTitle(path.isEmpty() ? "Ulpscope[*]" : QFileInfo(path).fileName() + "[*] – Ulpscope");
+  if (!path.isEmpty()) remember(path);
+}
+
+bool Document::open(const std::vector<std::string>& files) {
+  std::vector<std::string> tensors = files;
+  if (const auto saved = std::ranges::find_if(files, isExperimentPath); saved != files.end()) {
+    try {
+      const Experiment experiment = openExperiment(*saved);
+      if (!mayLeave()) return false;
+      session_.replace(experiment);
+      setPath(qt(*saved));
+    } catch (const std::exception& error) {
+      session_.complain(messageOf(error));
+      return false;
+    }
+    std::erase_if(tensors, isExperimentPath);
+  }
+  for (const std::string& file : tensors) remember(qt(file));
+  return tensors.empty() ? !files.empty() && session_.experiment().runs[0].isOutside()
+                         : openTensors(&window_, session_, tensors);
+}
+
+void Document::startAfresh() {
+  if (!mayLeave()) return;
+  session_.replace(startingExperiment());
+  detach();
+}
+
+bool Document::save() { return path_.isEmpty() ? saveAs() : saveTo(path_); }
+
+bool Document::saveAs() {
+  const QString path =
+      askWhereToSave(&window_, tr("Save the experiment"), path_.isEmpty() ? qt(session_.experiment().op) : path_,
+                     {tr("Experiments (*.ulpscope)")});
+  return !path.isEmpty() && saveTo(isExperimentPath(path.toStdString()) ? path : path + qt(experimentExtension));
+}
+
+bool Document::saveTo(const QString& path) {
+  try {
+    saveExperiment(path.toStdString(), session_.experiment());
+  } catch (const std::exception& error) {
+    warn(tr("The experiment was not saved"), error);
+    return false;
+  }
+  session_.history().setClean();
+  setPath(path);
+  emit remarked(tr("Saved %1").arg(path));
+  return true;
+}
+
+bool Document::mayLeave() {
+  if (session_.history().isClean()) return true;
+  const auto answer =
+      QMessageBox::question(&window_, tr("Unsaved changes"), tr("Save this experiment first?"),
+                            QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
+  return answer == QMessageBox::Discard || (answer == QMessageBox::Save && save());
+}
+
+void Document::offerRecovery() {
+  const QString orphan = Recovery::orphan();
+  if (orphan.isEmpty()) return;
+  const auto answer =
+      QMessageBox::question(&window_, tr("Unsaved work"),
+                            tr("Ulpscope ended with an experiment unsaved. Open it? Cancel keeps it for next time."),
+                            QMessageBox::Open | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Open);
+  if (answer == QMessageBox::Discard) QFile::remove(orphan);
+  if (answer != QMessageBox::Open) return;
+  try {
+    recovery_.adopt(orphan);
+    detach();
+  } catch (const std::exception& error) {
+    warn(tr("The experiment was not opened"), error);
+  }
+}
+
+void Document::warn(const QString& title, const std::exception& error) {
+  QMessageBox box(QMessageBox::Warning, title, qt(messageOf(error)), QMessageBox::Ok, &window_);
+  box.setTextFormat(Qt::PlainText);
+  box.exec();
+}
+
+}  // namespace ulp::ui

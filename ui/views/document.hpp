@@ -1,0 +1,45 @@
+#pragma once
+
+#include <QWidget>
+
+#include "ui/models/file_watcher.hpp"
+#include "ui/models/recovery.hpp"
+
+namespace ulp::ui {
+
+/// The experiment as a file: opening, saving, and asking before unsaved work is dropped.
+class Document : public QObject {
+  Q_OBJECT
+
+ public:
+  Document(QWidget& window, Session& session);
+
+  /// An experiment, or tensor files. Returns whether the experiment now has an output made elsewhere to look at.
+  bool open(const std::vector<std::string>& files);
+  void startAfresh();
+  /// These three return false if the user cancels, or the save fails.
+  bool save();
+  bool saveAs();
+  bool mayLeave();
+  /// So that a later save cannot write something unrelated over the file.
+  void detach() { setPath({}); }
+  void offerRecovery();
+  void warn(const QString& title, const std::exception& error);
+
+  [[nodiscard]] static QStringList recentFiles();
+
+ signals:
+  void remarked(const QString& text);
+
+ private:
+  bool saveTo(const QString& path);
+  void setPath(const QString& path);
+
+  QWidget& window_;
+  Session& session_;
+  QString path_;
+  FileWatcher watcher_;
+  Recovery recovery_;
+};
+
+}  // namespace ulp::ui

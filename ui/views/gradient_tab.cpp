@@ -1,0 +1,42 @@
+#include "ui/views/gradient_tab.hpp"
+
+#include "ui/plots/figure.hpp"
+#include "ui/views/jacobian_view.hpp"
+#include "ui/views/output_tab.hpp"
+
+namespace ulp::ui {
+
+GradientTab::GradientTab(Session& session)
+    : LiveView(session),
+      output_(choice("gradient output", tr("Whose gradient to show"), {},
+                     [&session](int item) { session.look([=](Focus& focus) { focus.output = item + 1; }); })),
+      mode_(choice("gradient view", tr("What to show of it"),
+                   {tr("values and errors"), tr("Jacobian and finite differences")},
+                   [this](int item) { showJacobian(item == 1); })),
+      pages_(new QStackedWidget) {
+  output_->setMinimumContentsLength(6);
+  mode_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+  pages_->addWidget(new OutputTab(session, "gradient", true));
+  pages_->addWidget(new JacobianView(session));
+  for (int page = 0; page < pages_->count(); ++page) pages_->widget(page)->layout()->setContentsMargins({});
+  auto* layout = new QVBoxLayout(this);
+  layout->setSpacing(0);
+  layout->addWidget(Figure::asHint(row({{output_, 0}, {mode_, 0}, {new QWidget, 1}})));
+  layout->addWidget(pages_, 1);
+}
+
+void GradientTab::showJacobian(bool shown) {
+  mode_->setCurrentIndex(shown ? 1 : 0);
+  pages_->setCurrentIndex(mode_->currentIndex());
+}
+
+void GradientTab::present(const Snapshot& snapshot, const Focus& focus) {
+  const auto& outputs = snapshot.runs[focus.run].outputs;
+  output_->clear();
+  for (size_t index = 1; index < outputs.size(); ++index) output_->addItem(qt(outputs[index].name));
+  output_->setCurrentIndex(std::min(std::max(focus.output, 1), output_->count()) - 1);
+  output_->parentWidget()->setVisible(outputs.size() > 1);
+  if (outputs.size() == 1) showJacobian(false);
+}
+
+}  // namespace ulp::ui

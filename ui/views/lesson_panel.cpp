@@ -1,0 +1,72 @@
+#include "ui/views/lesson_panel.hpp"
+
+#include <QPushButton>
+
+#include "ui/plots/theme.hpp"
+
+namespace ulp::ui {
+
+LessonPanel::LessonPanel(Session& session, Bookmark& bookmark)
+    : session_(session),
+      bookmark_(bookmark),
+      title_(wrappedLabel("lesson title", boldFont())),
+      count_(faintLabel()),
+      text_(wrappedLabel("lesson text")),
+      ask_(wrappedLabel("lesson ask", boldFont())) {
+  back_ = pushButton("lesson back", tr("Back"), {}, [this] { turnTo(bookmark_.lesson, bookmark_.page - 1); });
+  next_ = pushButton("lesson next", {}, tr("Makes the change for you, if you have not"), [this] {
+    const bool more = bookmark_.page + 1 < std::ssize(bookmark_.lesson->pages);
+    turnTo(more ? bookmark_.lesson : (bookmark_.lesson == &lessons().back() ? nullptr : bookmark_.lesson + 1),
+           more ? bookmark_.page + 1 : 0);
+  });
+  QPushButton* close = pushButton("lesson close", tr("Close"), {}, [this] { turnTo(nullptr, 0); });
+  text_->setTextFormat(Qt::MarkdownText);
+  ask_->setForegroundRole(QPalette::Highlight);
+  setAutoFillBackground(true);
+  setBackgroundRole(QPalette::Base);
+
+  QWidget* side = column({title_, count_, row({{back_, 1}, {next_, 1}, {close, 1}})});
+  side->setFixedWidth(px(284));
+  dynamic_cast<QBoxLayout&>(*side->layout()).insertStretch(2);
+  QWidget* page = column({text_, ask_});
+  dynamic_cast<QBoxLayout&>(*page->layout()).addStretch();
+  auto* layout = new QHBoxLayout(this);
+  layout->setContentsMargins(10, 8, 16, 8);
+  layout->setSpacing(14);
+  layout->addWidget(side);
+  layout->addWidget(page, 1);
+  showPage();
+}
+
+void LessonPanel::turnTo(const Lesson* lesson, int page) {
+  bookmark_ = {lesson, page};
+  showPage();
+  if (lesson == nullptr) return;
+  const Lesson::Page& own = lesson->pages.at(page);
+  session_.edit(tr("page %1").arg(page + 1), [&](Experiment& experiment) { experiment = own.experiment; });
+  session_.history().setClean();  // a lesson's own pages are not work to save
+  session_.lookAtCulprit(own.run);
+  emit tabWanted(qt(own.tab));
+}
+
+void LessonPanel::showPage() {
+  const auto [lesson, page] = bookmark_;
+  setHidden(lesson == nullptr);
+  if (lesson == nullptr) return;
+  const Lesson::Page& own = lesson->pages.at(page);
+  title_->setText(qt(lesson->title));
+  count_->setText(tr("Lesson %1 of %2, page %3 of %4")
+                      .arg(lesson - lessons().data() + 1)
+                      .arg(lessons().size())
+                      .arg(page + 1)
+                      .arg(lesson->pages.size()));
+  text_->setText(qt(own.text));
+  ask_->setText(tr("Try it: %1").arg(qt(own.ask)));
+  ask_->setVisible(!own.ask.empty());
+  back_->setEnabled(page > 0);
+  next_->setText(page + 1 < std::ssize(lesson->pages)
+                     ? tr("Next")
+                     : (lesson == &lessons().back() ? tr("Finish") : tr("Next lesson")));
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <QWidget>
+
+#include "engine/analysis/lesson.hpp"
+#include "ui/models/session.hpp"
+#include "ui/views/controls.hpp"
+
+namespace ulp::ui {
+
+/// One page of a lesson at a time. Turning to a page sets up its experiment.
+class LessonPanel : public QWidget {
+  Q_OBJECT
+
+ public:
+  /// Outlives the panel, which is made anew for another type size.
+  struct Bookmark {
+    const Lesson* lesson = nullptr;
+    int page = 0;
+  };
+
+  LessonPanel(Session& session, Bookmark& bookmark);
+
+  void turnTo(const Lesson* lesson, int page);
+
+ signals:
+  void tabWanted(const QString& tab);
+
+ private:
+  void showPage();
+
+  Session& session_;
+  Bookmark& bookmark_;
+  QLabel* title_;
+  QLabel* count_;
+  QLabel* text_;
+  QLabel* ask_;
+  QPushButton* back_;
+  QPushButton* next_;
+};
+
+}  // namespace ulp::ui

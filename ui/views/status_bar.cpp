@@ -1,0 +1,60 @@
+#include "ui/views/status_bar.hpp"
+
+#include <QProgressBar>
+#include <QTimer>
+
+#include "ui/views/controls.hpp"
+
+namespace ulp::ui {
+namespace {
+
+QString statusOf(const Snapshot& snapshot) {
+  const Tensor& x = snapshot.runs[0].result.setting->problem.first();
+  std::vector<std::string> parts{fmt::format("{}, {}", describe(x.shape()), counted(x.size(), "element"))};
+  const auto onDevice =
+      std::ranges::find_if(snapshot.runs, [](const Snapshot::Entry& run) { return !run.result.device.empty(); });
+  if (onDevice != snapshot.runs.end()) parts.push_back("Vulkan: " + onDevice->result.device);
+  const auto addNotes = [&](const std::map<std::string, InputSpec>& specs) {
+    for (const auto& [name, spec] : specs) {
+      if (!spec.note.empty()) parts.push_back(fmt::format("{}: {}", name, spec.note));
+    }
+  };
+  addNotes(snapshot.experiment.inputs);
+  for (const Run& run : snapshot.experiment.runs) addNotes(run.brought);
+  return qt(joined(parts, "   ·   "));
+}
+
+}  // namespace
+
+QStatusBar* makeStatusBar(Session& session) {
+  auto* bar = new QStatusBar;
+  QLabel* status = named(faintLabel(), "status");
+  status->setIndent(8);
+  status->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  auto* progress = new QProgressBar;
+  progress->setRange(0, 0);
+  progress->setFixedSize(120, 10);
+  QToolButton* cancel = smallButton("cancel", QObject::tr("Cancel"), QObject::tr("Stop computing (Esc)"));
+  cancel->setShortcut(Qt::Key_Escape);
+  QWidget* working = row({{progress, 0}, {cancel, 0}});
+  bar->addWidget(status, 1);
+  bar->addPermanentWidget(working);
+  bar->setFixedHeight(cancel->sizeHint().height() + 2);
+  working->hide();
+  QObject::connect(cancel, &QToolButton::clicked, &session, &Session::cancel);
+
+  auto* patience = new QTimer(bar);  // quick work shows no progress, which would only flicker
+  patience->setSingleShot(true);
+  QObject::connect(patience, &QTimer::timeout, working, &QWidget::show);
+  const auto follow = [=, &session] {
+    if (session.busy()) return patience->start(250);
+    patience->stop();
+    working->hide();
+    if (session.snapshot()) status->setText(statusOf(*session.snapshot()));
+  };
+  QObject::connect(&session, &Session::statusChanged, bar, follow);
+  follow();
+  return bar;
+}
+
+}  // namespace ulp::ui

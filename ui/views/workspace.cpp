@@ -1,0 +1,93 @@
+#include "ui/views/workspace.hpp"
+
+#include <QScrollArea>
+
+#include "ui/plots/theme.hpp"
+#include "ui/views/check_tab.hpp"
+#include "ui/views/compare_tab.hpp"
+#include "ui/views/edges_tab.hpp"
+#include "ui/views/element_panel.hpp"
+#include "ui/views/experiment_panel.hpp"
+#include "ui/views/gradient_tab.hpp"
+#include "ui/views/output_tab.hpp"
+#include "ui/views/steps_tab.hpp"
+#include "ui/views/sweep_tab.hpp"
+#include "ui/views/verdict_banner.hpp"
+#include "ui/views/view_bar.hpp"
+
+namespace ulp::ui {
+namespace {
+
+QScrollArea* scrolling(QWidget* content, int width) {
+  auto* area = new QScrollArea;
+  area->setWidget(content);
+  area->setWidgetResizable(true);
+  area->setFrameShape(QFrame::NoFrame);
+  area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+  area->setMinimumWidth(width);
+  return area;
+}
+
+}  // namespace
+
+Workspace::Workspace(Session& session, LessonPanel::Bookmark& bookmark)
+    : session_(session),
+      panes_(new QSplitter),
+      tabs_(named(new QTabWidget, "tabs")),
+      compare_(new CompareTab(session)),
+      gradient_(new GradientTab(session)),
+      lesson_(new LessonPanel(session, bookmark)) {
+  const int left = isLargeType() ? 370 : 300;
+  const int right = isLargeType() ? 290 : 236;
+  panes_->addWidget(scrolling(new ExperimentPanel(session), left));
+  panes_->addWidget(makeCentre());
+  panes_->addWidget(scrolling(new ElementPanel(session), right));
+  panes_->setStretchFactor(1, 1);
+  panes_->setSizes({left, 600, right});
+  auto* layout = new QVBoxLayout(this);
+  layout->setContentsMargins({});
+  layout->setSpacing(0);
+  layout->addWidget(panes_, 1);
+  layout->addWidget(lesson_);
+  lesson_->setVisible(bookmark.lesson != nullptr);
+  connect(lesson_, &LessonPanel::tabWanted, this,
+          [this](const QString& name) { showTab(tabNames.parse(name.toStdString())); });
+}
+
+void Workspace::showTab(Tab tab) {
+  if (tab == Tab::Gradient || tab == Tab::Jacobian) gradient_->showJacobian(tab == Tab::Jacobian);
+  tabs_->setCurrentIndex(static_cast<int>(tab == Tab::Jacobian ? Tab::Gradient : tab));
+}
+
+QWidget* Workspace::makeCentre() {
+  auto* edges = new EdgesTab(session_);
+  for (const auto& [page, title] :
+       std::initializer_list<std::pair<QWidget*, QString>>{{new OutputTab(session_, "values", false), tr("Values")},
+                                                           {compare_, tr("Compare")},
+                                                           {gradient_, tr("Gradient")},
+                                                           {new StepsTab(session_), tr("Steps")},
+                                                           {edges, tr("Edge cases")},
+                                                           {new SweepTab(session_), tr("Sweep")},
+                                                           {new CheckTab(session_), tr("Check")}}) {
+    tabs_->addTab(page, title);
+    page->setBackgroundRole(QPalette::Base);
+    page->setAutoFillBackground(true);
+  }
+  connect(edges, &EdgesTab::loaded, this, [this] { showTab(Tab::Values); });
+  auto* banner = new VerdictBanner(session_);
+  connect(banner, &VerdictBanner::revealed, this, [this](int output, bool blamed) {
+    showTab(blamed ? Tab::Steps : (output == 0 ? Tab::Values : Tab::Gradient));
+  });
+  auto* viewBar = new ViewBar(session_);
+  connect(tabs_, &QTabWidget::currentChanged, this, [this, viewBar](int index) {
+    const auto tab = static_cast<Tab>(index);
+    viewBar->setVisible(tab < Tab::Steps);
+    if (tab == Tab::Values || tab == Tab::Gradient)
+      session_.look([=](Focus& focus) { focus.output = tab == Tab::Values ? 0 : std::max(focus.output, 1); });
+  });
+  QWidget* centre = column({banner, tabs_, viewBar});
+  dynamic_cast<QBoxLayout&>(*centre->layout()).setStretch(1, 1);
+  return centre;
+}
+
+}  // namespace ulp::ui

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <QSplitter>
+#include <QTabWidget>
+
+#include "ui/views/lesson_panel.hpp"
+
+namespace ulp::ui {
+
+class CompareTab;
+class GradientTab;
+
+/// Everything between the menus and the status bar.
+class Workspace : public QWidget {
+  Q_OBJECT
+
+ public:
+  enum class Tab : uint8_t { Values, Compare, Gradient, Steps, Edges, Sweep, Check, Jacobian };
+  static constexpr Names<Tab, 8> tabNames{
+      "tab", {"values", "compare", "gradient", "steps", "edges", "sweep", "check", "jacobian"}};
+
+  Workspace(Session& session, LessonPanel::Bookmark& bookmark);
+
+  void showTab(Tab tab);
+  [[nodiscard]] QTabWidget& tabs() const { return *tabs_; }
+  [[nodiscard]] QSplitter& panes() const { return *panes_; }
+  [[nodiscard]] CompareTab& compare() const { return *compare_; }
+  [[nodiscard]] LessonPanel& lesson() const { return *lesson_; }
+
+ private:
+  QWidget* makeCentre();
+
+  Session& session_;
+  QSplitter* panes_;
+  QTabWidget* tabs_;
+  CompareTab* compare_;
+  GradientTab* gradient_;
+  LessonPanel* lesson_;
+};
+
+}  // namespace ulp::ui
