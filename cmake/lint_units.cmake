@@ -16,7 +16,7 @@ foreach(index RANGE ${last})
   list(APPEND seen ${source})
   cmake_path(GET source PARENT_PATH folder)
   # Programs each have a main(), and Highway includes its source again.
-  if(source MATCHES "/(app/[a-z]*|[a-z_]*_test|gemm|simd_kernels).cpp$")
+  if(source MATCHES "/(app/[a-z]*|[a-z_]*_test|[a-z]*_timer|gemm|simd_kernels).cpp$")
     set(folder ${source})
   endif()
   string(MD5 unit ${folder})

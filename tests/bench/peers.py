@@ -1,79 +1,130 @@
-"""Times Ulpscope beside PyTorch on the same inputs and threads, and prints a Markdown table."""
+"""Each op as PyTorch and ONNX Runtime compute it."""
 
-import json
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
+import onnxruntime
 import torch
+import torch.nn.functional as F
+from common import median_ms
+from onnx import helper
 
-CASES = [
-    ((1024, 1024), 1),
-    ((1024, 1024), 0),
-    ((4096, 4096), 1),
-    ((4096, 4096), 0),
-    ((64, 256), 1),
-    ((262144, 16), 1),
-    ((32, 131072), 1),
-    ((1237, 3001), 0),
-]
+Tensors = dict[str, torch.Tensor]
 
 
-def median_ms(work: Callable[[], object], repeat: int) -> float:
-    work()
-    times = []
-    for _ in range(repeat):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
+@dataclass
+class Op:
+    """`torch` takes the inputs and, if the op has one, the axis."""
+
+    torch: Callable[..., torch.Tensor]
+    onnx: str = ""
+    has_axis: bool = False
+    inputs: tuple[str, ...] = ("x",)
+    attributes: dict[str, Any] = field(default_factory=dict)
 
 
-def notebook(x: torch.Tensor, axis: int) -> object:
-    """What a user writes to learn how far off an f32 softmax is."""
-    got = torch.softmax(x, axis)
-    truth = torch.softmax(x.double(), axis)
-    nearest = truth.float().abs()
-    ulp = torch.nextafter(nearest, torch.tensor(torch.inf)) - nearest
-    error = (got.double() - truth).abs() / ulp.double()
-    return error.max(), error.mean(), got.isnan().sum(), got.isinf().sum()
+def along(norm: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+    """PyTorch's norms take only the last axis."""
+    return lambda x, d: norm(x.movedim(d, -1), (x.shape[d],), eps=1e-5).movedim(-1, d)
 
 
-def ours(cli: str, path: Path, axis: int, repeat: int) -> dict[str, float]:
-    command = [cli, "run", "softmax", "--in", f"x={path}", "--axis", str(axis)]
-    command += ["--repeat", str(repeat), "--threads", str(torch.get_num_threads())]
-    report = json.loads(subprocess.check_output([*command, "--json"]))
-    if report["verdict"] != "rounding":
-        sys.exit(report["explanation"])
-    return {name: float(ms) for name, ms in report["ms"].items()}
+def masked(function: Callable[..., torch.Tensor]) -> Op:
+    def apply(x: torch.Tensor, mask: torch.Tensor, axis: int) -> torch.Tensor:
+        return function(x.masked_fill(~mask, -torch.inf), axis)
+
+    return Op(apply, "", True, ("x", "mask"))
 
 
-def main(cli: str) -> None:
-    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads, ms\n")
-    print("| shape | axis | ours | PyTorch | ratio | inspection | notebook | ratio |")
-    print("| --- " * 8 + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "x.npy"
-        for shape, axis in CASES:
-            torch.manual_seed(0)
-            x = torch.randn(shape)
-            np.save(path, x.numpy())
-            repeat = 9 if x.numel() > 2**21 else 101
-            peer = median_ms(partial(torch.softmax, x, axis), repeat)
-            peer_inspection = median_ms(partial(notebook, x, axis), repeat)
-            ms = ours(cli, path, axis, repeat)
-            print(
-                f"| {shape[0]} x {shape[1]} | {axis} | {ms['compute']:.3g} "
-                f"| {peer:.3g} | {peer / ms['compute']:.1f}x | {ms['inspect']:.3g} "
-                f"| {peer_inspection:.4g} | {peer_inspection / ms['inspect']:.1f}x |"
-            )
+PAIR = ("a", "b")
+OPS = {
+    "softmax": Op(torch.softmax, "Softmax", True),
+    "log_softmax": Op(torch.log_softmax, "LogSoftmax", True),
+    "masked_softmax": masked(torch.softmax),
+    "masked_log_softmax": masked(torch.log_softmax),
+    "logsumexp": Op(torch.logsumexp, "ReduceLogSumExp", True),
+    "cross_entropy": Op(
+        lambda x, p, d: -(p * x.log_softmax(d)).sum(d), "", True, ("x", "labels")
+    ),
+    "layer_norm": Op(along(F.layer_norm), "LayerNormalization", True),
+    "rms_norm": Op(along(F.rms_norm), "RMSNormalization", True),
+    "sum": Op(torch.sum, "ReduceSum", True),
+    "mean": Op(torch.mean, "ReduceMean", True),
+    "max": Op(torch.amax, "ReduceMax", True),
+    "variance": Op(lambda x, d: x.var(d, correction=0), "", True),
+    "take_along_axis": Op(
+        lambda x, i, d: x.gather(d, i), "GatherElements", True, ("x", "indices")
+    ),
+    "sigmoid": Op(torch.sigmoid, "Sigmoid"),
+    "silu": Op(F.silu),
+    "softplus": Op(F.softplus, "Softplus"),
+    "gelu": Op(F.gelu, "Gelu"),
+    "gelu_tanh": Op(
+        lambda x: F.gelu(x, approximate="tanh"),
+        "Gelu",
+        attributes={"approximate": "tanh"},
+    ),
+    "tanh": Op(torch.tanh, "Tanh"),
+    "relu": Op(torch.relu, "Relu"),
+    "exp": Op(torch.exp, "Exp"),
+    "log": Op(torch.log, "Log"),
+    "affine": Op(lambda x: x * 1.0 + 0.0),
+    "cast": Op(lambda x: x.to(torch.float16, copy=True), "Cast", attributes={"to": 10}),
+    "add": Op(torch.add, "Add", inputs=PAIR),
+    "sub": Op(torch.sub, "Sub", inputs=PAIR),
+    "mul": Op(torch.mul, "Mul", inputs=PAIR),
+    "div": Op(torch.div, "Div", inputs=PAIR),
+}
+PRODUCTS = {
+    "matmul": Op(torch.matmul, inputs=PAIR),
+    "matmul_sum": Op(lambda a, b, c: torch.addmm(c, a, b), inputs=("a", "b", "c")),
+    "attention": Op(F.scaled_dot_product_attention, inputs=("q", "k", "v")),
+}
 
 
-if __name__ == "__main__":
-    main(sys.argv[1])
+def torch_ms(op: Op, tensors: Tensors, axis: int) -> float:
+    """With the backward pass if there is a dy."""
+    inputs = [tensors[name].detach() for name in op.inputs]
+    arguments = [*inputs, axis] if op.has_axis else inputs
+    if "dy" not in tensors:
+        return median_ms(lambda: op.torch(*arguments))
+    floats = [t.requires_grad_() for t in inputs if t.is_floating_point()]
+    dy = tensors["dy"].to(op.torch(*arguments).dtype)
+    return median_ms(lambda: torch.autograd.grad(op.torch(*arguments), floats, dy))
+
+
+def onnx_ms(op: Op, tensors: Tensors, axis: int) -> float | None:
+    """Nothing where ONNX Runtime has no such kernel, as for bf16 and for gradients."""
+    x = tensors[op.inputs[0]]
+    is_norm = op.onnx.endswith("Normalization")
+    if not op.onnx or "dy" in tensors or x.dtype == torch.bfloat16:
+        return None
+    if is_norm and axis != x.dim() - 1:
+        return None
+    feed = {name: tensors[name].numpy() for name in op.inputs}
+    attributes = dict(op.attributes)
+    if op.onnx.startswith("Reduce"):
+        feed["axes"] = torch.tensor([axis]).numpy()
+    elif op.has_axis:
+        attributes["axis"] = axis
+    if is_norm:
+        feed["scale"] = torch.ones(x.shape[-1], dtype=x.dtype).numpy()
+    described = [
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
+        )
+        for name, array in feed.items()
+    ]
+    node = helper.make_node(op.onnx, list(feed), ["y"], **attributes)
+    output = helper.make_empty_tensor_value_info("y")
+    graph = helper.make_graph([node], "op", described, [output])
+    opset = helper.make_opsetid("", 23)
+    model = helper.make_model(graph, opset_imports=[opset], ir_version=10)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+        return None
+    return median_ms(lambda: session.run(None, feed))

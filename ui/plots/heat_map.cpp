@@ -105,7 +105,8 @@ void HeatMap::render() {
   const auto wanted = std::tuple(planeOf(content_.tensor, focus, cells), planeOf(content_.mask, focus, cells),
                                  plotArea().size(), scale_);
   if (std::exchange(rendered_, wanted) == wanted) return;
-  job_.startSized(std::get<0>(wanted).size(), [this, cells, wanted](const std::stop_token&) {
+  rendering_ = true;
+job_.startSized(std::get<0>(wanted).size(), [this, cells, wanted](const std::stop_token&) {
     const auto& [plane, mask, area, scale] = wanted;
     const QSize most = (area / (plane.size() > 100'000 ? smallestCell : 1)).toSize().expandedTo({1, 1});
     Picture picture{cells, rasterise(plane, mask, most.height(), most.width())};
@@ -118,6 +119,7 @@ void HeatMap::render() {
     }
     return [this, picture] {
       picture_ = picture;
+rendering_ = false;
       update();
     };
   });
