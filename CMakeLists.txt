@@ -14,9 +14,11 @@ add_compile_options(-fno-semantic-interposition)
 # GCC 12 reports overlaps in std::string that cannot happen (its bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
+include(GNUInstallDirs)
 add_subdirectory(engine)
 add_subdirectory(ui)
 add_subdirectory(app)
 
+include(cmake/package.cmake)
 enable_testing()
 add_subdirectory(tests)

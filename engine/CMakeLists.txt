@@ -1,13 +1,5 @@
-find_package(Threads REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/engine_libraries.cmake)
 find_package(Eigen3 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(TBB REQUIRED)
-find_package(SPIRV-Tools-opt REQUIRED)
-find_package(glslang REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(libraries REQUIRED IMPORTED_TARGET libzip mpfr tomlplusplus)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/shaders/*
      ${PROJECT_SOURCE_DIR}/resources/*.toml ${PROJECT_SOURCE_DIR}/resources/*.recipe ${PROJECT_SOURCE_DIR}/resources/*.svg)
@@ -22,7 +14,9 @@ add_custom_command(
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/gemm.cpp$")
 add_library(engine STATIC ${sources} embedded.cpp)
-target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_features(engine PUBLIC cxx_std_20)
+target_include_directories(engine PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/ulpscope>)
 target_link_libraries(
   engine
   PUBLIC fmt::fmt

@@ -27,6 +27,11 @@ target_compile_definitions(cli_test PRIVATE ULPSCOPE_CLI="$<TARGET_FILE:ulpscope
 add_dependencies(cli_test ulpscope-cli)
 target_compile_definitions(manual_test PRIVATE ULPSCOPE_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(manual_test ulpscope ulpscope-cli)
+add_library(Ulpscope::engine ALIAS engine)
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)
+set_target_properties(judge_kernel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME example COMMAND judge_kernel)
+
 foreach(timer kernel_timer shader_timer window_timer)
   add_executable(${timer} bench/${timer}.cpp)
   set_target_properties(${timer} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

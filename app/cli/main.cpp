@@ -26,16 +26,16 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes is then an error to report
   std::string skipped;
   try {
-    for (const std::string& complaint : ulp::loadOpFolder()) skipped += "; skipped " + complaint;
+    for (const std::string& complaint : ulp::loadOpFolder()) skipped += "skipped " + complaint + "; ";
     const ulp::Command command = ulp::parseCommand({argv + 1, argv + argc});
     const ulp::Report report = ulp::answer(command);
     fmt::print(
         "{}", command.json ? report.json.dump(2, ' ', false, ulp::Json::error_handler_t::replace) + "\n" : report.text);
     if (std::fflush(stdout) != 0) throw ulp::Error("cannot write the answer: {}", std::strerror(errno));
-    if (!skipped.empty()) std::fprintf(stderr, "ulpscope-cli: %s\n", skipped.substr(2).c_str());
+    if (!skipped.empty()) std::fprintf(stderr, "ulpscope-cli: %s\n", skipped.substr(0, skipped.size() - 2).c_str());
     return report.exitCode;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "ulpscope-cli: %s\n", ulp::replaced(ulp::messageOf(error) + skipped, "\n", " ").c_str());
+    std::fprintf(stderr, "ulpscope-cli: %s\n", ulp::replaced(skipped + ulp::messageOf(error), "\n", " ").c_str());
     return 2;
   }
 }

@@ -23,7 +23,11 @@ Real distance(Real a, Real b) {
   return a == b || (std::isnan(a) && std::isnan(b)) ? 0 : infinity;
 }
 
-std::string shown(const Point& point) { return shortestDecimal(point.node->dtype, static_cast<double>(point.got)); }
+/// Whole numbers in full, so that a difference of two large ones can be followed.
+std::string shown(const Point& point) {
+  const bool whole = point.got == std::trunc(point.got) && std::abs(point.got) < 1e12;
+  return shortestDecimal(whole ? DType::F64 : point.node->dtype, static_cast<double>(point.got));
+}
 
 class Tracer {
  public:

@@ -10,15 +10,19 @@ namespace ulp {
 inline constexpr int64_t chunkLength = 4096;
 using Chunk = std::array<double, chunkLength>;
 
+inline const Kernels& chunkKernels() {
+  static const Kernels kernels = kernelsFor(DType::F64);
+  return kernels;
+}
+
 /// Elements [first, first + count) as doubles.
 inline void readChunk(const Tensor& tensor, int64_t first, int64_t count, double* out) {
-  static const Kernels kernels = kernelsFor(DType::F64);
   const bool flat = tensor.layout().isRowMajor();
   for (int64_t done = 0, run = 0; done < count; done += run) {
     run = flat ? count : std::min(count - done, tensor.shape().back() - (first + done) % tensor.shape().back());
-    kernels.load[static_cast<size_t>(tensor.dtype())]({reinterpret_cast<std::byte*>(out + done),
-                                                       tensor.address(first + done), 1, run, 0, 0,
-                                                       flat ? 1 : tensor.layout().strides.back()});
+    chunkKernels().load[static_cast<size_t>(tensor.dtype())]({reinterpret_cast<std::byte*>(out + done),
+                                                              tensor.address(first + done), 1, run, 0, 0,
+                                                              flat ? 1 : tensor.layout().strides.back()});
   }
 }
 

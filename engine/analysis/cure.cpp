@@ -1,6 +1,7 @@
 #include "engine/analysis/cure.hpp"
 
 #include <bit>
+#include "engine/analysis/cut.hpp"
 
 namespace ulp {
 namespace {
@@ -8,24 +9,30 @@ namespace {
 constexpr size_t mostWidened = 7;          // 2^7 subsets
 constexpr int64_t heldElements = 1 << 24;  // in the outputs of the runs that are tried together
 
-/// Those of `trials` that reach the best verdict, if it is acceptable and better than `toBeat`.
-std::vector<Cure> best(Experiment experiment, std::vector<Cure> trials, const RunResult& toBeat,
-                       const std::stop_token& stop) {
+constexpr int64_t smallInput = 1 << 15;
+
+/// Those of `trials` whose verdict is acceptable, and better than `toBeat`.
+std::vector<Cure> tried(Experiment experiment, std::vector<Cure> trials, const RunResult& toBeat,
+                        const std::stop_token& stop) {
   const auto batch = static_cast<size_t>(heldElements / (toBeat.outputs[0].size() + 1) + 1);
-  Verdict lowest = Verdict::Wrong;
+
   for (size_t first = 0; first < trials.size(); first += batch) {
     experiment.runs.clear();
     for (size_t index = first; index < std::min(first + batch, trials.size()); ++index)
       experiment.runs.push_back(trials[index].run);
     size_t index = first;
-    for (const RunResult& result : inspect(experiment, {.explain = false}, stop)) {
-      lowest = std::min(lowest, trials[index++].verdict = result.ran() ? result.verdict : Verdict::Wrong);
-    }
+    for (const RunResult& result : inspect(experiment, {.explain = false}, stop))
+      trials[index++].verdict = result.ran() ? result.verdict : Verdict::Wrong;
   }
-  std::erase_if(trials, [&](const Cure& trial) {
-    return trial.verdict > std::min(lowest, Verdict::Imprecise) || trial.verdict >= toBeat.verdict;
-  });
+  std::erase_if(
+      trials, [&](const Cure& trial) { return trial.verdict > Verdict::Imprecise || trial.verdict >= toBeat.verdict; });
   return trials;
+}
+
+std::vector<Cure> bestOf(std::vector<Cure> cures) {
+  const auto isRounding = [](const Cure& cure) { return cure.verdict == Verdict::Rounding; };
+  if (std::ranges::any_of(cures, isRounding)) std::erase_if(cures, std::not_fn(isRounding));
+  return cures;
 }
 
 /// The recipe with the steps in `chosen`, a bit for each of `plain`, computed in `wide`.
@@ -47,6 +54,14 @@ Cure widened(const Run& run, const Recipe& recipe, const std::vector<const State
 
 std::vector<Cure> findCures(const Experiment& experiment, const RunResult& result, const std::stop_token& stop) {
   if (!result.ran() || !result.program || result.verdict == Verdict::Rounding) return {};
+  // Most trials fail, and do so on the worst slice alone. Only the others need the whole input.
+  const Cut cut = cutAround(result.setting->problem, *result.arithmetic.storage, result.culpritOutput, *result.focus(),
+                            smallInput, stop);
+  const auto best = [&](const std::vector<Cure>& trials) {
+    const bool isCut = cut.problem.first().size() < result.setting->problem.first().size();
+    const std::vector<Cure> hopeful = isCut ? tried(experimentOf(cut.problem), trials, result, stop) : trials;
+    return bestOf(tried(experiment, hopeful, result, stop));
+  };
   const Op& op = *result.setting->problem.op;
   Run base = result.run;
   base.arithmetic = result.arithmetic;
@@ -57,7 +72,7 @@ std::vector<Cure> findCures(const Experiment& experiment, const RunResult& resul
     trials.back().run.recipe = recipe.name;
     trials.back().run.formula.clear();
   }
-  std::vector<Cure> cures = best(experiment, trials, result, stop);
+  std::vector<Cure> cures = best(trials);
   if (result.arithmetic.compute == DType::F64) return cures;
 
   const Recipe recipe = recipeOf(op, base);
@@ -72,7 +87,7 @@ std::vector<Cure> findCures(const Experiment& experiment, const RunResult& resul
     for (unsigned chosen = 1; chosen < 1U << plain.size(); ++chosen) {
       if (std::popcount(chosen) == count) trials.push_back(widened(base, recipe, plain, chosen, wide));
     }
-    if (const auto found = best(experiment, trials, result, stop); !found.empty()) {
+    if (const auto found = best(trials); !found.empty()) {
       cures.push_back(found[0]);
       break;
     }

@@ -115,12 +115,21 @@ std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Ari
 
 std::vector<Wanted> wantedOf(const Program& program) {
   std::vector<Wanted> wanted;
-  for (const Program::Output& output : program.outputs) wanted.push_back({output.value, output.storage});
+  for (const Program::Output& output : program.outputs) wanted.push_back({output.value, output.storage, true});
   return wanted;
 }
 
 std::string shaderTextOf(const Program& program, const Run& run) {
   return shaderText(makePlan(wantedOf(program), program.arithmetic), run.vulkan.math);
+}
+
+Experiment experimentOf(const Problem& problem) {
+  const Axes axes = problem.resolvedAxes();
+  Experiment experiment{
+      problem.op->name, {}, axes.empty() ? "none" : joined(axes, ","), problem.keepDims, problem.parameters};
+  for (const auto& [name, tensor] : problem.inputs)
+    experiment.inputs[name] = {.source = tensor.copy(), .hasOwnDtype = true};
+  return experiment;
 }
 
 }  // namespace ulp

@@ -54,6 +54,9 @@ DType defaultStorage(const Experiment& experiment);
 /// The experiment's inputs other than dy, made and rounded to `storage`.
 Problem makeProblem(const Experiment& experiment, DType storage);
 
+/// An experiment without runs, on a problem's tensors as they are.
+Experiment experimentOf(const Problem& problem);
+
 /// Adds dy, if the experiment has it. Its shape follows from the problem's definition.
 void addSeed(Problem& problem, const Experiment& experiment, DType storage);
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include "engine/analysis/blame.hpp"
+#include "engine/analysis/chunks.hpp"
 #include "engine/cpu/executor.hpp"
 #include "engine/graph/build.hpp"
 
@@ -23,7 +24,7 @@ std::string symptom(const RunResult& result, const std::stop_token& stop) {
     return fmt::format("{} of {}{} hold{} NaN", withThousands(count), counted(sizeOf(holdsNan->shape), "slice"),
                        name == "y" ? "" : " of " + name, count == 1 ? "s" : "");
   }
-  const std::array<std::string_view, 4> states{"", "over the budget, though by little",
+  const std::array<std::string_view, 4> states{"", "over the budget, by a harmless amount",
                                                "off where the op has no agreed value", "wrong"};
   return fmt::format("{} of {} {} {}; {}{} is {} in place of {}", withThousands(tally.offenders),
                      counted(got.size(), "element"), tally.offenders == 1 ? "is" : "are",
@@ -51,6 +52,22 @@ std::string likeliestFault(const std::vector<Match>& matches) {
   return fmt::format("It {} \"{}\": {}.", best.exact ? "matches" : "resembles", best.name, best.detail);
 }
 
+/// NumPy has no bf16, so such outputs often come widened.
+std::string narrowerDtypeNote(const Tensor& got, DType storage) {
+  Chunk values;
+  const int64_t count = std::min(got.size(), chunkLength);
+  readChunk(got, 0, count, values.data());
+  const auto fits = [&](DType dtype) {
+    return std::all_of(values.begin(), values.begin() + count,
+                       [=](double value) { return sameValue(roundTo(dtype, value), value); });
+  };
+  if (isNarrow(storage) || count < 8 || fits(DType::E5M2)) return "";
+  for (const DType dtype : {DType::BF16, DType::F16}) {
+    if (fits(dtype)) return fmt::format(" Its values fit {}; if that is your dtype, choose it.", nameOf(dtype));
+  }
+  return "";
+}
+
 }  // namespace
 
 std::string uncertifiedNote(int64_t count) {
@@ -67,7 +84,8 @@ void explain(RunResult& result, const std::stop_token& stop) {
     result.matches = findMatches({setting.problem, setting.reference, *result.arithmetic.storage, output,
                                   result.outputs[output], result.storageOf(output), culprit.element},
                                  stop);
-    result.explanation = symptom(result, stop) + ". " + likeliestFault(result.matches);
+    result.explanation = symptom(result, stop) + ". " + likeliestFault(result.matches) +
+                         narrowerDtypeNote(result.outputs[output], result.storageOf(output));
   } else {
     const Cause cause = findCause(setting.problem, *result.program, result.run, output, culprit, stop);
     result.culpritStep = cause.step;

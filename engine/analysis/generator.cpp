@@ -3,7 +3,10 @@
 #include <cmath>
 #include <numbers>
 
+#include <list>
+#include <mutex>
 #include "engine/cpu/executor.hpp"
+#include "engine/graph/build.hpp"
 #include "engine/recipe/interpreter.hpp"
 
 namespace ulp {
@@ -35,13 +38,14 @@ class Draws {
  private:
   /// libm's log differs between machines; this series uses only operations that IEEE 754 fixes.
   static double portableLog(double x) {
-    int exponent = 0;
-    const double mantissa = 2 * std::frexp(x, &exponent);
+    const auto bits = std::bit_cast<uint64_t>(x);  // of a normal value
+    const int exponent = static_cast<int>(bits >> 52U) - 1023;
+    const auto mantissa = std::bit_cast<double>(bits - (static_cast<uint64_t>(exponent) << 52U));
     const double s = (mantissa - 1) / (mantissa + 1);
     double series = 0;
     for (const double term : {1 / 13.0, 1 / 11.0, 1 / 9.0, 1 / 7.0, 1 / 5.0, 1 / 3.0, 1.0})
       series = series * (s * s) + term;
-    return 2 * s * series + (exponent - 1) * std::numbers::ln2;
+    return 2 * s * series + exponent * std::numbers::ln2;
   }
 
   uint64_t state_;
@@ -66,10 +70,7 @@ double patternAt(const Generator& generator, int64_t element, int64_t rows, int6
   return Draws(generator.seed, element).uniform() < 0.75 ? 1 : 0;
 }
 
-}  // namespace
-
-Tensor generate(const Generator& generator, const Shape& shape, DType dtype) {
-  checkLimits(shape);
+Tensor generateAfresh(const Generator& generator, const Shape& shape, DType dtype) {
   Tensor tensor(dtype, shape);
   const Shape matrix = aligned(shape, 2);
   const int bytes = bytesOf(dtype);
@@ -80,6 +81,38 @@ Tensor generate(const Generator& generator, const Shape& shape, DType dtype) {
     }
   });
   return tensor;
+}
+
+/// The pattern alone in f64, if it has been asked for before. A slider or a sweep asks again and again, with only
+/// another scale or offset; a single run should not pay the memory.
+Tensor repeatedPattern(const Generator& generator, const Shape& shape) {
+  constexpr int64_t mostKept = 1 << 26;
+  static std::mutex mutex;
+  static std::list<std::pair<Generator, Tensor>> recent;
+  const Generator plain{generator.pattern, shape, generator.seed, 1, -0.0};
+  std::unique_lock lock(mutex);
+  const auto known = std::ranges::find(recent, plain, &std::pair<Generator, Tensor>::first);
+  const bool repeated = known != recent.end();
+  Tensor pattern = repeated ? known->second : Tensor();
+  if (repeated) recent.erase(known);
+  lock.unlock();
+  if (repeated && !pattern && sizeOf(shape) <= mostKept / 2) pattern = generateAfresh(plain, shape, DType::F64);
+  lock.lock();
+  recent.emplace_front(plain, pattern);
+  int64_t kept = 0;
+  std::erase_if(recent, [&](const auto& entry) {
+    return (kept += std::max(sizeOf(*entry.first.shape), mostKept / 16)) > mostKept;
+  });
+  return pattern;
+}
+
+}  // namespace
+
+Tensor generate(const Generator& generator, const Shape& shape, DType dtype) {
+  checkLimits(shape);
+  const Tensor pattern = isFloat(dtype) && sizeOf(shape) >= 8192 ? repeatedPattern(generator, shape) : Tensor();
+  return pattern ? evaluate({{input(pattern, DType::F64) * generator.scale + generator.offset, dtype}})[0]
+                 : generateAfresh(generator, shape, dtype);
 }
 
 std::optional<Generator> parseGenerator(std::string_view text) {

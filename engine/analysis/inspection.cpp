@@ -108,7 +108,8 @@ struct Job {
     firstCandidate = candidates.size();
     for (size_t index = 0; index < result->outputs.size(); ++index) {
       if (result->outputs[index])
-        candidates.push_back({index, result->outputs[index], result->storageOf(index), narrowest});
+        candidates.push_back(
+            {index, result->outputs[index], result->storageOf(index), narrowest, result->run.isOutside()});
     }
   }
 
@@ -147,6 +148,7 @@ void inspectTogether(Setting& setting, std::vector<Job>& jobs, const InspectOpti
         job.conclude(judgement.tallies);
         if (options.explain) explain(*job.result, stop);
         job.inspectTimes.push_back(job.computeTimes.back() + judgeMs + concluding.ms());
+        if (round < options.repeat) return;
         job.result->computeMs = median(job.computeTimes);
         job.result->inspectMs = median(job.inspectTimes);
       });

@@ -16,14 +16,22 @@ namespace {
 
 constexpr double floorRoundoffs = 32;  // the budget of a typical recipe at one magnitude
 constexpr double narrowShare = 0.05;
+constexpr int64_t screenedAtOnce = 1024;
 constexpr int64_t refinedTerms = 1 << 17;  // about a quarter of a second in MPFR
 
+constexpr double outsideUlps = 2;  // what rounding a step or two to a narrow storage dtype costs
+
+template <class T>
 struct Sample {
-  int64_t element;
-  long double got, truth, budget;
-  double scale;
-  bool disputed;
+  T got, truth, budget;
+  double scale = 0;
+  bool disputed = false;
+  int64_t element = -1;
 };
+
+/// Floors and disputed places matter only to elements over their budget, and would cost another pass over each slice.
+/// So they are left out until one such element throws this.
+struct FloorsNeeded {};
 
 struct Ranked {
   Finding finding;
@@ -32,40 +40,19 @@ struct Ranked {
 };
 
 /// Against a true 0, an ordinary f64 is more ULPs off than an f64 can count.
-double finiteUlps(long double ulps) { return std::fmin(static_cast<double>(ulps), formatOf(DType::F64).largest); }
+double finiteUlps(double ulps) { return std::min(formatOf(DType::F64).largest, ulps); }
 
 bool ranksHigher(const Ranked& a, const Ranked& b) {
   return std::pair(a.ceiling(), b.finding.element) > std::pair(b.ceiling(), a.finding.element);
 }
-
-/// `ulpAt` without a call or a branch.
-class UlpMeter {
- public:
-  explicit UlpMeter(const Format& format)
-      : lowest_(format.smallestNormal()),
-        highest_(std::ldexp(1.0, std::ilogb(format.largest))),
-        perBinade_(0.5 / format.unitRoundoff()) {}
-
-  template <class T>
-  [[nodiscard]] double ulpsOf(T distance, T at) const {
-    const auto binade =
-        std::bit_cast<double>(std::bit_cast<uint64_t>(static_cast<double>(at)) & (uint64_t{0x7FF} << 52U));
-    return static_cast<double>(distance * (perBinade_ / static_cast<T>(std::min(std::max(binade, lowest_), highest_))));
-  }
-
- private:
-  double lowest_;
-  double highest_;
-  double perBinade_;
-};
 
 /// One thread's share of a tally.
 struct Share {
   Tally tally;
   double severity = 0;
   std::vector<Ranked> ranked;
-  double cutoff = -1;           ///< what a ceiling must reach to be ranked
-  std::vector<Sample> pending;  ///< the reference could not vouch for these
+  double cutoff = -1;                        ///< what a ceiling must reach to be ranked
+  std::vector<Sample<long double>> pending;  ///< the reference could not vouch for these
 
   void blame(Verdict verdict, double how, const Finding& finding, int64_t count) {
     if (verdict < tally.verdict || count == 0) return;
@@ -82,18 +69,20 @@ struct Share {
     std::ranges::sort(ranked, ranksHigher);
     if (ranked.size() <= worstKept) return;
     ranked.resize(worstKept);
-    cutoff = ranked.back().ceiling();
+    cutoff = ranked.back().ceiling() * (1 + 1e-12);  // or equal errors would all be ranked in turn
   }
 };
 
 class Judge : public Observer {
  public:
-  Judge(const Reference& reference, const Candidate& candidate)
+  Judge(const Reference& reference, const Candidate& candidate, bool hasFloors)
       : reference_(reference),
         index_(candidate.output),
         output_(reference.outputs()[index_]),
         storage_(candidate.storage),
-        narrowest_(candidate.narrowest) {}
+        narrowest_(candidate.narrowest),
+        outside_(candidate.outside),
+        hasFloors_(hasFloors) {}
 
   void observe(const Tile& tile, const Access& elements, std::span<const Operand> operands) override {
     output_.value->dtype == DType::F64 ? observeAs<double>(tile, elements, operands)
@@ -119,99 +108,103 @@ class Judge : public Observer {
   template <class T>
   void observeAs(const Tile& tile, const Access& elements, std::span<const Operand> in) {
     Share& share = shares_.local();
-    const double shrink = reference_.shrink();
-    const UlpMeter meter(formatOf(storage_));
-    std::array<Histogram, 4> histograms{};  // several, so that one count need not wait for the last
-    std::array<double, blockLength> sums{};
-    const auto observeBlock = [&](int64_t first, int64_t count) {
-      const T* got = in[0].at<T>(first);
-      const T* truth = in[1].at<T>(first);
-      const T* budget = in[2].at<T>(first);
-      // Nearly every element is finite, within its budget and not among the worst. This loop vectorises.
-      std::array<double, blockLength> errors;
-      std::array<double, blockLength> limits;
-      const double cutoff = share.cutoff;
-      const double limitUlps = reference_.budgetLimit() / 2 / formatOf(storage_).unitRoundoff();
-      for (int64_t i = 0; i < blockLength; ++i) {
-        const auto allowed = meter.ulpsOf(budget[i], truth[i]);
-        errors[i] = meter.ulpsOf(std::abs(got[i] - truth[i]), truth[i]);
-        limits[i] = std::min(cutoff - allowed * shrink, 0.5 + std::min(allowed, limitUlps));
+    const auto examine = [&](int64_t index) {
+      Sample<T> sample{*in[0].at<T>(index), *in[1].at<T>(index), *in[2].at<T>(index)};
+      if (hasFloors_) {
+        sample.scale = static_cast<double>(*in[3].at<T>(index));
+        sample.disputed = *in[4].at<T>(index) != 0;
       }
-      for (int64_t i = 0; i < count; ++i) {
-        if (errors[i] <= limits[i]) [[likely]] {
-          ++histograms[i & 3][binOf(errors[i])];
-          sums[i] += errors[i];
-        } else if (got[i] != truth[i] || std::isfinite(got[i]) || !std::isfinite(budget[i])) {
-          Sample sample{tile.offsetOf(elements, first + i),
-                        got[i],
-                        truth[i],
-                        budget[i],
-                        static_cast<double>(*in[3].at<T>(first + i)),
-                        *in[4].at<T>(first + i) != 0};
-          const bool vouched =
-              std::isfinite(budget[i]) && !(budget[i] * shrink > Reference::tolerance * limitOf(sample));
-          vouched ? record(share, sample, shrink) : share.pending.push_back(sample);
-        }
-      }
+      const auto locate = [&] { return tile.offsetOf(elements, index); };
+      const T doubt = sample.budget * reference_.shrink();
+      if (std::isfinite(doubt) && doubt <= Reference::tolerance * limitOf(sample))
+        return record(share, sample, doubt, locate);
+      if (!hasFloors_) throw FloorsNeeded();
+      share.pending.push_back({sample.got, sample.truth, sample.budget, sample.scale, sample.disputed, locate()});
     };
+
+    const bool screens = std::is_same_v<T, double> && storage_ != DType::F64;
+    Screening screening{storage_, reference_.shrink(),
+                        reference_.budgetLimit() / 2 / formatOf(storage_).unitRoundoff()};
+    std::array<int32_t, screenedAtOnce> rest;
     tile.forEachRun([&](int64_t first, int64_t count) {
-      for (int64_t done = 0; done < count; done += blockLength)
-        observeBlock(first + done, std::min(blockLength, count - done));
+      for (int64_t done = 0; screens && done < count; done += screenedAtOnce) {
+        screening.cutoff = share.cutoff;
+        const int64_t found =
+            screen_(screening, in.data(), first + done, std::min(screenedAtOnce, count - done), rest.data());
+        std::for_each_n(rest.begin(), found, examine);
+      }
+      for (int64_t index = first; !screens && index < first + count; ++index) examine(index);
     });
-    for (const Histogram& histogram : histograms) addTo(share.tally.histogram, histogram);
-    share.tally.sumUlps += std::accumulate(sums.begin(), sums.end(), 0.0);
+    for (size_t bin = 0; bin < screening.histogram.size(); ++bin)
+      share.tally.histogram[bin] += screening.histogram[bin];
+    share.tally.sumUlps += screening.sumUlps;
   }
 
-  [[nodiscard]] long double limitOf(const Sample& sample) const {
-    return std::fmin(reference_.budgetLimit() * std::fmax(std::abs(sample.truth), sample.scale), infinity);
+  template <class T>
+  [[nodiscard]] T limitOf(const Sample<T>& sample) const {
+    if (reference_.budgetLimit() == infinity) return infinity;
+    return reference_.budgetLimit() * std::fmax(std::abs(sample.truth), sample.scale);
   }
 
-  [[nodiscard]] Verdict excuse(const Sample& sample, long double error, double ulp) const {
+  template <class T>
+  [[nodiscard]] Verdict excuse(const Sample<T>& sample, T error, double ulp) const {
+    if (!hasFloors_) throw FloorsNeeded();
     const double scale = std::isfinite(sample.scale) ? sample.scale : 0;
     const double working = formatOf(reference_.working()).unitRoundoff();
-    if (error <= ulpAt(storage_, scale) / 2 + floorRoundoffs * working * scale) return Verdict::Imprecise;
-    const Format& narrow = formatOf(narrowest_);
-    const long double budget = ulp / 2 + sample.budget * (narrow.unitRoundoff() / working) + narrow.smallestSubnormal();
-    const bool tolerable = error <= budget && error <= narrowShare * std::fmax(std::abs(sample.truth), scale);
-    if (narrow.unitRoundoff() > working && std::isfinite(error) && tolerable) return Verdict::Imprecise;
+    const double floorUlp = ulpAt(storage_, scale);
+    if (error <= floorUlp / 2 + floorRoundoffs * working * scale) return Verdict::Imprecise;
+    if (outside_ && isNarrow(storage_) && error <= outsideUlps * std::max(ulp, floorUlp)) return Verdict::Imprecise;
+    if (const Format& narrow = formatOf(narrowest_); narrow.unitRoundoff() > working && std::isfinite(error)) {
+      const T budget = ulp / 2 + sample.budget * (narrow.unitRoundoff() / working) + narrow.smallestSubnormal();
+      if (error <= budget && error <= narrowShare * std::max<T>(scale, std::abs(sample.truth)))
+        return Verdict::Imprecise;
+    }
     return sample.disputed ? Verdict::Convention : Verdict::Wrong;
   }
 
-  void record(Share& share, Sample sample, double shrink) const {
-    const long double doubt = sample.budget * shrink;
+  /// `doubt` is the reference's own error. Few elements need their number, which is slow to `locate`.
+  template <class T, class Locate>
+  void record(Share& share, Sample<T> sample, T doubt, Locate locate) const {
     sample.budget = std::min(sample.budget, limitOf(sample));
     const auto got = static_cast<double>(sample.got);
     const auto truth = static_cast<double>(sample.truth);
     const bool finite = std::isfinite(got) && std::isfinite(sample.truth);
     const double ulp = ulpAt(storage_, truth);
-    const long double error = finite ? std::abs(sample.got - sample.truth) : infinity;
-    const Finding finding{sample.element, got, truth, finite ? finiteUlps(error / ulp) : infinity,
-                          0.5 + static_cast<double>(sample.budget / ulp)};
+    const T error = finite ? std::abs(sample.got - sample.truth) : infinity;
+    const T allowed = static_cast<T>(ulp) / 2 + sample.budget;
+    const double ulps = finite ? finiteUlps(static_cast<double>(error / ulp)) : infinity;
+    const auto finding = [&] { return Finding{locate(), got, truth, ulps, static_cast<double>(allowed / ulp)}; };
     if (finite) {
-      ++share.tally.histogram[binOf(finding.ulps)];
-      share.tally.sumUlps += finding.ulps;
-      share.ranked.push_back({finding, static_cast<double>(doubt / ulp)});
+      ++share.tally.histogram[binOf(ulps)];
+      share.tally.sumUlps += ulps;
+      if (const auto doubtUlps = static_cast<double>(doubt / ulp); ulps + doubtUlps > share.cutoff)
+        share.ranked.push_back({finding(), doubtUlps});
       if (share.ranked.size() > 2 * worstKept) share.trim();
+      if (error <= allowed) return;
     }
     // A value that the budget lets reach the overflow threshold may overflow.
     const auto farthest = static_cast<double>(sample.truth + std::copysign(sample.budget, sample.truth));
-    const bool overflows = !finite && sameValue(got, roundTo(storage_, farthest));
-    if (sameValue(got, roundTo(storage_, truth)) || overflows || error <= ulp / 2 + sample.budget) return;
-    share.blame(excuse(sample, error, ulp), finite ? static_cast<double>(error / (ulp / 2 + sample.budget)) : infinity,
-                finding, 1);
+    if (!finite && (sameValue(got, roundTo(storage_, truth)) || sameValue(got, roundTo(storage_, farthest)))) return;
+    const Verdict verdict = excuse(sample, error, ulp);
+    const double severity = finite ? static_cast<double>(error / allowed) : infinity;
+    if (verdict == share.tally.verdict && severity < share.severity) {
+      ++share.tally.offenders;
+    } else if (verdict >= share.tally.verdict) {
+      share.blame(verdict, severity, finding(), 1);
+    }
   }
 
   void settlePending(Share& total, const Truth* kept, const std::stop_token& stop) const {
-    std::ranges::sort(total.pending, {}, &Sample::element);
+    std::ranges::sort(total.pending, {}, &Sample<long double>::element);
     std::vector<int64_t> elements;
-    for (const Sample& sample : total.pending) elements.push_back(sample.element);
+    for (const auto& sample : total.pending) elements.push_back(sample.element);
     const auto refined = reference_.refine(index_, elements, stop);
     for (size_t index = 0; index < refined.size(); ++index) {
-      Sample& sample = total.pending[index];
+      Sample<long double>& sample = total.pending[index];
       sample.truth = refined[index].value;
       sample.budget = std::isfinite(refined[index].budget) ? refined[index].budget : 0;
       total.tally.uncertified += refined[index].certified ? 0 : 1;
-      record(total, sample, 0);
+      record(total, sample, 0.0L, [&] { return sample.element; });
       if (kept == nullptr) continue;
       kept->value.set(sample.element, static_cast<double>(sample.truth));
       kept->budget.set(sample.element, static_cast<double>(sample.budget));
@@ -242,7 +235,8 @@ class Judge : public Observer {
     for (size_t index = 0; index < refined.size(); ++index) {
       Finding& finding = *contenders[index];
       finding.truth = static_cast<double>(refined[index].value);
-      const double ulps = finiteUlps(std::abs(finding.got - refined[index].value) / ulpAt(storage_, finding.truth));
+      const double ulps = finiteUlps(
+          static_cast<double>(std::abs(finding.got - refined[index].value) / ulpAt(storage_, finding.truth)));
       --total.tally.histogram[binOf(finding.ulps)];
       ++total.tally.histogram[binOf(ulps)];
       total.tally.sumUlps += ulps - std::exchange(finding.ulps, ulps);
@@ -257,30 +251,26 @@ class Judge : public Observer {
   const Reference::Output& output_;
   DType storage_;
   DType narrowest_;
+  bool outside_;
+  bool hasFloors_;
+  Screen screen_ = kernelsFor(DType::F64).screen;
   tbb::enumerable_thread_specific<Share> shares_;
 };
 
-}  // namespace
-
-double Tally::meanUlps() const {
-  return sumUlps /
-         static_cast<double>(std::max<int64_t>(std::accumulate(histogram.begin(), histogram.end(), int64_t{0}), 1));
-}
-
-Judgement judge(const Reference& reference, const std::vector<Candidate>& candidates, bool keep,
-                const std::stop_token& stop) {
+Judgement judgeOnce(const Reference& reference, const std::vector<Candidate>& candidates, bool keep, bool withFloors,
+                    const std::stop_token& stop) {
   std::deque<Judge> judges;
   std::vector<Wanted> wanted;
   for (const Candidate& candidate : candidates) {
     const Reference::Output& output = reference.outputs()[candidate.output];
     const DType wide = output.value->dtype;
-    const Exprs operands{input(candidate.got.reshaped(output.value->shape), wide), output.value, output.budget,
-                         output.scale, output.disputed};
-    Observer* observer = &judges.emplace_back(reference, candidate);
+    Exprs operands{input(candidate.got.reshaped(output.value->shape), wide), output.value, output.budget};
+    if (withFloors) operands.insert(operands.end(), {output.scale, output.disputed});
+    Observer* observer = &judges.emplace_back(reference, candidate, withFloors);
     wanted.push_back({makeNode(Primitive::Observe, wide, output.value->shape, operands, observer), wide});
   }
   for (const Reference::Output& output : keep ? reference.outputs() : std::vector<Reference::Output>()) {
-    wanted.insert(wanted.end(), {{output.value, DType::F64}, {output.budget, DType::F64}});
+    wanted.insert(wanted.end(), {{output.value, DType::F64}, {output.budget, reference.working()}});
   }
   const std::vector<Tensor> results = evaluate(wanted, stop);
 
@@ -294,6 +284,24 @@ Judgement judge(const Reference& reference, const std::vector<Candidate>& candid
         judges[index].finish(keep ? &judgement.truths[candidates[index].output] : nullptr, stop));
   }
   return judgement;
+}
+
+}  // namespace
+
+double Tally::meanUlps() const {
+  return sumUlps /
+         static_cast<double>(std::max<int64_t>(std::accumulate(histogram.begin(), histogram.end(), int64_t{0}), 1));
+}
+
+Judgement judge(const Reference& reference, const std::vector<Candidate>& candidates, bool keep,
+                const std::stop_token& stop) {
+  const auto isNarrowed = [&](const Candidate& candidate) { return !fitsIn(reference.working(), candidate.narrowest); };
+  try {
+    return judgeOnce(reference, candidates, keep,
+                     reference.budgetLimit() < infinity || std::ranges::any_of(candidates, isNarrowed), stop);
+  } catch (const FloorsNeeded&) {
+    return judgeOnce(reference, candidates, keep, true, stop);
+  }
 }
 
 int64_t sharpen(const Reference& reference, size_t output, const Truth& truth, const std::stop_token& stop) {

@@ -50,11 +50,12 @@ struct Tally {
 struct Candidate {
   size_t output;
   Tensor got;
-  DType storage;    ///< whose ULPs count
-  DType narrowest;  ///< of the dtypes that it was computed in
+  DType storage;         ///< whose ULPs count
+  DType narrowest;       ///< of the dtypes that it was computed in
+  bool outside = false;  ///< made elsewhere, in steps that we cannot see
 };
 
-/// One output of the reference, in f64.
+/// One output of the reference: its value in f64, and its budget in the default compute dtype.
 struct Truth {
   Tensor value;
   Tensor budget;

@@ -67,6 +67,15 @@ class Lineup {
     for (size_t index = 0; index < got_.size(); ++index)
       allowed_[index] =
           ulpAt(evidence.storage, truth_[index]) / 2 + (std::isfinite(allowed_[index]) ? allowed_[index] : 0);
+    double largest = 0;
+    double farthest = 0;
+    for (size_t index = 0; index < got_.size(); ++index) {
+      if (std::isfinite(truth_[index])) largest = std::max(largest, std::abs(truth_[index]));
+      if (isOff(got_[index], index))
+        farthest = std::max(farthest, std::fmin(std::abs(got_[index] - truth_[index]), infinity));
+    }
+    // Beside a gross fault, a kernel's harmless slips must not count against the suspect that explains it.
+    for (double& allowed : allowed_) allowed = std::max(allowed, std::min(1e-4 * farthest, 1e-6 * largest));
   }
 
   [[nodiscard]] Fit fitOf(const Suspect& suspect) const {
@@ -75,7 +84,7 @@ class Lineup {
       const Program program =
           compile(evidence_.problem, recipe, settle(suspect.run.arithmetic, recipe, evidence_.inputStorage));
       const Expr& root = program.outputs[evidence_.output].value;
-      if (root->shape != output_.value->shape) return {};
+      if (root->shape != output_.value->shape || (suspect.unwritten && evidence_.output > 0)) return {};
       const Numbers replay = bySlice(runPart(root, box_, evidence_.storage, program.arithmetic, {}, stop_));
       const Fit fit = compared(replay, suspect.unwritten);
       return fit.exact() || !suspect.noisy ? fit : likeness(replay, suspect.run.arithmetic.accumulate, fit.share);
@@ -124,6 +133,17 @@ class Lineup {
     return {reproduced / std::max(disputed, 1.0), distance / static_cast<double>(got_.size())};
   }
 
+  /// Noise touches many elements, makes no NaN that the replay lacks, and at its worst is not far above the replay's.
+  [[nodiscard]] bool isMereNoise(const Numbers& replay, const std::array<Numbers, 2>& errors) const {
+    const auto worst = [](const Numbers& all) { return std::max(std::ranges::max(all), -std::ranges::min(all)); };
+    const auto hasNan = [](const Numbers& all) {
+      return std::ranges::any_of(all, [](double value) { return std::isnan(value); });
+    };
+    size_t off = 0;
+    for (size_t index = 0; index < got_.size(); ++index) off += isOff(got_[index], index) ? 1 : 0;
+    return 4 * off > got_.size() && (hasNan(got_) ? hasNan(replay) : worst(errors[0]) <= 6 * worst(errors[1]));
+  }
+
   /// Rounding noise cannot be reproduced without the kernel's own order. But it has a size, and leaves a trace: a
   /// faulty sum moves a whole slice one way, or is itself a value of the accumulator's dtype.
   [[nodiscard]] Fit likeness(const Numbers& replay, std::optional<DType> accumulator, double share) const {
@@ -143,7 +163,8 @@ class Lineup {
       }
     }
     const double gap = std::abs(sizes[0] - sizes[1]) / static_cast<double>(got_.size());
-    if (gap > 2 || std::min(sizes[0], sizes[1]) < 0.4 * std::max(sizes[0], sizes[1])) return {share};
+    if (gap > 2 || std::min(sizes[0], sizes[1]) < 0.4 * std::max(sizes[0], sizes[1]) || !isMereNoise(replay, errors))
+      return {share};
 
     const auto length = static_cast<size_t>(length_);
     const auto fitsAccumulator = [&](double value) {
@@ -156,7 +177,7 @@ class Lineup {
     double parallel = 0;
     for (size_t first = 0; first < got_.size(); first += length)
       parallel += cosine(std::span(errors[0]).subspan(first, length), std::span(errors[1]).subspan(first, length));
-    const bool oneFactor = got_.size() > length && cosine(errors[0], truth) > 0.995 && cosine(errors[1], truth) < 0.995;
+    const bool oneFactor = got_.size() > length && cosine(errors[0], truth) > std::max(0.995, cosine(errors[1], truth));
     return {share, gap, !oneFactor && parallel * static_cast<double>(length) > 0.45 * static_cast<double>(got_.size())};
   }
 
@@ -194,7 +215,7 @@ std::vector<Match> findMatches(const Evidence& evidence, const std::stop_token& 
         (fit.exact() ? fit.share > unharmed[base].share + 0.05 : !unharmed[base].alike && !unharmed[base].exact()))
       order.push_back(index);
   }
-  // Distances within a few percent are a tie, which the likelier suspect wins.
+  // Among mere likenesses the textbook form is the likelier, so it gets a head start.
   const auto rank = [&](size_t index) {
     return std::pair(!fits[index].exact(),
                      fits[index].distance * (suspects[index].name == "naive" && !fits[index].exact() ? 0.5 : 1));

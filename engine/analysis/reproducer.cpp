@@ -132,15 +132,11 @@ std::string writeReproducer(const std::filesystem::path& folder, const RunResult
     truth.budget.set(element, truth.budget.at(element) + ulpAt(result.storageOf(output), truth.value.at(element)) / 2);
 
   createFolder(folder);
-  const Axes axes = cut.problem.resolvedAxes();
-  Experiment small{cut.problem.op->name,   {},          axes.empty() ? "none" : joined(axes, ","), cut.problem.keepDims,
-                   cut.problem.parameters, {result.run}};
+  Experiment small = experimentOf(cut.problem);
+  small.runs = {result.run};
   small.runs[0].arithmetic.storage = storage;
   if (result.run.isOutside()) small.runs[0].brought = {{name, {.source = got, .hasOwnDtype = true}}};
-  for (const auto& [input, tensor] : cut.problem.inputs) {
-    small.inputs[input] = {.source = tensor.copy(), .hasOwnDtype = true};
-    writeNpy(folder / (input + ".npy"), tensor);
-  }
+  for (const auto& [input, tensor] : cut.problem.inputs) writeNpy(folder / (input + ".npy"), tensor);
   writeNpy(folder / (name + "_got.npy"), got);
   writeNpy(folder / (name + "_true.npy"), truth.value);
   writeNpy(folder / (name + "_allowed.npy"), truth.budget);

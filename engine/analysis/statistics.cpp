@@ -7,15 +7,6 @@
 #include "engine/analysis/chunks.hpp"
 
 namespace ulp {
-namespace {
-
-/// Orders by magnitude, then -inf, +inf and NaN.
-uint64_t urgency(double value) {
-  const uint64_t magnitude = std::bit_cast<uint64_t>(value) << 1U;
-  return magnitude | (std::signbit(value) ? 0U : 1U);
-}
-
-}  // namespace
 
 Summary summarise(const Tensor& tensor) {
   Summary total;
@@ -24,12 +15,11 @@ Summary summarise(const Tensor& tensor) {
     Chunk values;
     readChunk(tensor, first, count, values.data());
     Summary part;
-    for (const double value : std::span(values).first(count)) {
-      if (std::isfinite(value)) {
-        part.lowest = std::min(part.lowest, value);
-        part.highest = std::max(part.highest, value);
-      } else {
-        ++(std::isnan(value) ? part.nans : (value > 0 ? part.positiveInfinities : part.negativeInfinities));
+    std::fill_n(values.begin() + count, -count & (blockLength - 1), values[0]);
+    if (!chunkKernels().widenRange(values.data(), count, part.lowest, part.highest)) {
+      for (const double value : std::span(values).first(count)) {
+        if (!std::isfinite(value))
+          ++(std::isnan(value) ? part.nans : (value > 0 ? part.positiveInfinities : part.negativeInfinities));
       }
     }
     const std::scoped_lock lock(mutex);
@@ -61,7 +51,7 @@ Comparison compare(const Tensor& values, const Tensor& base, Metric metric, DTyp
   Comparison result{Tensor(DType::F64, values.shape())};
   auto* differences = reinterpret_cast<double*>(result.differences.storage());
   const auto isWorse = [&](int64_t a, int64_t b) {
-    return std::pair(urgency(differences[a]), b) > std::pair(urgency(differences[b]), a);
+    return std::pair(urgencyOf(differences[a]), b) > std::pair(urgencyOf(differences[b]), a);
   };
   std::mutex mutex;
   inChunks(values.size(), [&](int64_t first, int64_t count) {
@@ -96,32 +86,37 @@ Raster rasterise(const Tensor& matrix, const Tensor& mask, int64_t rows, int64_t
   const int64_t width = matrix.shape()[1];
   Raster raster{std::min(rows, height), std::min(columns, width)};
   raster.values.resize(raster.rows * raster.columns);
-  raster.masked.resize(raster.values.size(), 1);
-  const auto shrinkRow = [&](int64_t row, int64_t line) {
-    Chunk values;
-    Chunk kept;
-    for (int64_t column = 0, at = 0; column < raster.columns; ++column) {
-      double& cell = raster.values[row * raster.columns + column];
-      uint8_t& masked = raster.masked[row * raster.columns + column];
-      uint64_t most = masked != 0 ? 0 : urgency(cell);
-      for (const int64_t end = divideUp((column + 1) * width, raster.columns); at < end; ++at) {
-        if (at % chunkLength == 0)
-          readChunk(matrix, line * width + at, std::min(chunkLength, width - at), values.data());
-        if (at % chunkLength == 0 && mask)
-          readChunk(mask, line * width + at, std::min(chunkLength, width - at), kept.data());
-        const double value = values[at % chunkLength];
-        if (urgency(value) < most || (mask && kept[at % chunkLength] == 0 && value < infinity)) continue;
-        most = urgency(value);
-        cell = value;
-        masked = 0;
+  raster.masked.resize(raster.values.size());
+  if (raster.values.empty()) return raster;
+  // Down the lines of one row first, which vectorises, and then across.
+  const auto shrinkRow = [&](int64_t row) {
+    std::vector<uint64_t> cells(raster.columns);
+    for (int64_t first = 0, column = 0; first < width; first += chunkLength) {
+      const int64_t count = std::min(chunkLength, width - first);
+      const int64_t padding = -count & (blockLength - 1);
+      std::array<uint64_t, chunkLength> most;
+      Chunk values;
+      Chunk kept;
+      std::fill_n(most.begin(), count + padding, 0);
+      for (Chunk* chunk : {&values, &kept}) std::fill_n(chunk->begin() + count, padding, 0);
+      for (int64_t line = divideUp(row * height, raster.rows); line < divideUp((row + 1) * height, raster.rows);
+           ++line) {
+        readChunk(matrix, line * width + first, count, values.data());
+        if (mask) readChunk(mask, line * width + first, count, kept.data());
+        chunkKernels().keepMostUrgent(most.data(), values.data(), mask ? kept.data() : nullptr, count);
       }
+      for (int64_t at = first; at < first + count; ++at) {
+        column += at * raster.columns >= (column + 1) * width ? 1 : 0;
+        cells[column] = std::max(cells[column], most[at - first]);
+      }
+    }
+    for (int64_t column = 0; column < raster.columns; ++column) {
+      raster.values[row * raster.columns + column] = valueOfUrgency(cells[column]);
+      raster.masked[row * raster.columns + column] = cells[column] == 0 ? 1 : 0;
     }
   };
   parallelFor(raster.rows, divideUp(65536 * raster.rows + 1, height * width + 1), [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      for (int64_t line = divideUp(row * height, raster.rows); line < divideUp((row + 1) * height, raster.rows); ++line)
-        shrinkRow(row, line);
-    }
+    for (int64_t row = begin; row < end; ++row) shrinkRow(row);
   });
   return raster;
 }

@@ -23,6 +23,8 @@ std::vector<Step> stepsIn(const Program& program, const Expr& root, const NodeMa
   for (const Expr& node : topologicalOrder({program.outputs[0].value, root})) {
     const auto* label = program.labels->labelOf(node.get());
     if (label == nullptr || !values.contains(node.get()) || node->primitive == Primitive::Input) continue;
+    // A step's own copy of an input is none of its work.
+    if (node->primitive == Primitive::Copy && node->operands[0]->primitive == Primitive::Input) continue;
     const auto earlier = std::ranges::find(steps, *label, &Step::label);
     bool adds = node->primitive == Primitive::Add || node->primitive == Primitive::Sub ||
                 node->primitive == Primitive::Sum || node->primitive == Primitive::Matmul;
@@ -63,7 +65,7 @@ void measure(StepReport& report, const Step& step, const Tensor& given, const Te
   if (report.summary.nans > 0 && !operandsHoldNan && !overflow) events.emplace_back("invalid operation");
   if (underflow) events.emplace_back("underflow");
   if (step.adds && magnifies) events.emplace_back("cancellation");
-  if (step.adds && lossy) events.emplace_back("absorption or cancellation");
+  if (step.adds && lossy && !magnifies) events.emplace_back("absorption or cancellation");
   report.events = joined(events);
 }
 

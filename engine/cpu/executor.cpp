@@ -54,7 +54,7 @@ class CpuExecutable : public Executable {
  public:
   explicit CpuExecutable(Plan plan) : plan_(std::move(plan)), buffers_(plan_.buffers.size()) {
     for (const Stage& stage : plan_.stages) {
-      schedules_.push_back(stage.kind == StageKind::Matmul ? Schedule{} : makeSchedule(stage));
+      schedules_.push_back(stage.kind == StageKind::Matmul ? Schedule{} : makeSchedule(stage, plan_.buffers));
       workers_.emplace_back(tbb::this_task_arena::max_concurrency());
     }
   }
@@ -90,9 +90,8 @@ class CpuExecutable : public Executable {
       std::memset(target.storage(), 0, target.storageBytes());
     }
     const Schedule& schedule = schedules_[index];
-    const int64_t work =
-        schedule.tiling.width * std::min(schedule.tiling.jobLength, stage.length()) * std::ssize(stage.instructions);
-    parallelFor(Worker::jobCount(stage, schedule.tiling), divideUp(1 << 16, work), [&](int64_t begin, int64_t end) {
+    const int64_t work = schedule.tiling.width * std::min(schedule.tiling.jobLength, stage.length()) * schedule.cost;
+    parallelFor(Worker::jobCount(stage, schedule.tiling), divideUp(1 << 18, work), [&](int64_t begin, int64_t end) {
       auto& worker = workers_[index].at(std::max(tbb::this_task_arena::current_thread_index(), 0));
       if (!worker) worker = std::make_unique<Worker>(stage, schedule, kernels_, buffers_);
       for (int64_t job = begin; job < end; ++job) worker->run(job, stop);

@@ -46,6 +46,28 @@ struct Patch {
 };
 using Mover = void (*)(const Patch&);
 
+/// Sifts results against their f64 reference. An element passes if it is within its budget, cannot be among the worst
+/// and has a small error, or if it is the same infinity or NaN. Nearly all do, and need only be counted.
+struct Screening {
+  static constexpr int bins = 8;
+
+  DType storage;
+  double shrink;     ///< from a budget to the reference's own error
+  double limitUlps;  ///< of a budget
+  double cutoff;     ///< in ULPs: what the worst errors so far reach
+
+  std::array<int64_t, bins> histogram{};
+  double sumUlps = 0;
+};
+
+/// Takes the result, the reference and the budget from `first` on. Lists the elements that do not pass in `rest`, and
+/// returns their number.
+using Screen = int64_t (*)(Screening& screening, const Operand* in, int64_t first, int64_t count, int32_t* rest);
+
+/// How much a value needs to be seen: by magnitude, then -inf, +inf and NaN. It is the bits with the sign moved last.
+inline uint64_t urgencyOf(double value) { return std::rotl(std::bit_cast<uint64_t>(value), 1) ^ 1U; }
+inline double valueOfUrgency(uint64_t urgency) { return std::bit_cast<double>(std::rotr(urgency ^ 1U, 1)); }
+
 /// Every loop for one carrier.
 struct Kernels {
   /// By primitive. `Cast` rounds to the call's dtype.
@@ -63,6 +85,16 @@ struct Kernels {
   /// By the tensor's dtype. Stores round.
   std::array<Mover, 9> load{};
   std::array<Mover, 9> store{};
+  Screen screen = nullptr;
+  /// These two take whole blocks. The first counts finite values only, and tells whether all were.
+  bool (*widenRange)(const double* values, int64_t count, double& lowest, double& highest) = nullptr;
+  /// `kept` may be null. What it masks has the urgency 0, unless it is NaN or +inf.
+  void (*keepMostUrgent)(uint64_t* most, const double* values, const double* kept, int64_t count) = nullptr;
+  /// Where gathers read and scatters add: the first operand plus `stride` times the second, each clamped to be from 0
+  /// to its `last`, because padding holds arbitrary values and a formula may compute any index.
+  void (*places)(const Call& call, int64_t stride, int64_t lastIndex, int64_t lastPlace) = nullptr;
+  /// Evenly spaced values.
+  void (*ramp)(double* out, int64_t count, double start, double step) = nullptr;
 };
 
 /// For the best SIMD target of this processor.
@@ -70,6 +102,9 @@ Kernels kernelsFor(DType carrier);
 
 /// Plain loops for every entry; SIMD targets replace the ones that they do better.
 Kernels scalarKernels(DType carrier);
+
+/// With fused multiply-add and f16 conversions.
+bool hasAvx2();
 
 /// Runs `body` once on each SIMD target that this processor has, with the target's name.
 void forEachSimdTarget(const std::function<void(const char*)>& body);

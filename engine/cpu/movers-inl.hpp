@@ -19,6 +19,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 /// Without the processor's own conversion, Highway's f16 mishandles infinities and rounding.
 inline constexpr bool hasNativeHalf = HWY_TARGET <= HWY_AVX2 || HWY_ARCH_ARM_A64 != 0;
 
+/// Without SIMD, Highway's f64 to f32 stops at the largest value.
+inline constexpr bool overflowsToInfinity = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+
 template <DType Dtype, class Tag>
 hn::Vec<Tag> loadLanes(Tag tag, const std::byte* memory) {
   using T = hn::TFromD<Tag>;
@@ -60,21 +63,67 @@ template <DType Dtype>
 inline constexpr int64_t storedBytes = Dtype == DType::F64 ? 8
                                                            : (Dtype == DType::F32 ? 4 : (Dtype == DType::Bool ? 1 : 2));
 
-/// Moves whole vectors with `moveLanes`, and what is left with the plain loop.
+/// Moves rows vector by vector with `moveLanes`. A row's last vector overlaps the one before, if it must.
 template <class T, DType Dtype, class MoveLanes>
-void movePatch(Patch patch, Mover plain, MoveLanes moveLanes) {
+HWY_INLINE void moveRows(const Patch patch, MoveLanes moveLanes) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(hn::CappedTag<T, blockLength>()));
-  const int64_t whole = patch.columnStride == 1 ? patch.columns / lanes * lanes : 0;
-  for (int64_t row = 0; whole > 0 && row < patch.rows; ++row) {
+  const int64_t last = patch.columns - lanes;
+  for (int64_t row = 0; row < patch.rows; ++row) {
     T* tile = reinterpret_cast<T*>(patch.tile) + row * patch.tileRowStride;
     std::byte* memory = patch.memory + row * patch.rowStride * storedBytes<Dtype>;
-    for (int64_t column = 0; column < whole; column += lanes)
+    for (int64_t column = 0; column < last; column += lanes)
       moveLanes(tile + column, memory + column * storedBytes<Dtype>);
+    moveLanes(tile + last, memory + last * storedBytes<Dtype>);
   }
-  patch.tile += whole * static_cast<int64_t>(sizeof(T));
-  patch.memory += whole * storedBytes<Dtype>;
-  patch.columns -= whole;
-  if (patch.columns > 0) plain(patch);
+}
+
+template <class T>
+bool hasWholeRows(const Patch& patch) {
+  return patch.columnStride == 1 && patch.columns >= static_cast<int64_t>(hn::Lanes(hn::CappedTag<T, blockLength>()));
+}
+
+/// The side of the squares that are transposed in 128-bit vectors.
+template <class T>
+inline constexpr int64_t squareSide = HWY_TARGET == HWY_SCALAR ? maxElements : 16 / sizeof(T);
+
+template <class T>
+bool hasWholeColumns(const Patch& patch) {
+  return patch.rowStride == 1 && patch.rows >= squareSide<T> && patch.columns >= squareSide<T>;
+}
+
+/// For a patch whose columns are contiguous in memory. `read` and `write` take a square's corner and a line of it.
+template <class T, class Read, class Write>
+HWY_INLINE void transposeSquares([[maybe_unused]] const Patch patch, [[maybe_unused]] Read read,
+                                 [[maybe_unused]] Write write) {
+#if HWY_TARGET != HWY_SCALAR
+  const hn::Full128<T> tag;
+  constexpr int64_t side = squareSide<T>;
+  for (int64_t left = 0; left < patch.columns; left += side) {
+    for (int64_t top = 0; top < patch.rows; top += side) {
+      const int64_t row = std::min(top, patch.rows - side);
+      const int64_t column = std::min(left, patch.columns - side);
+      if constexpr (side == 2) {
+        const auto a = read(tag, row, column, 0);
+        const auto b = read(tag, row, column, 1);
+        write(hn::InterleaveLower(tag, a, b), tag, row, column, 0);
+        write(hn::InterleaveUpper(tag, a, b), tag, row, column, 1);
+      } else {
+        const auto a = read(tag, row, column, 0);
+        const auto b = read(tag, row, column, 1);
+        const auto c = read(tag, row, column, 2);
+        const auto d = read(tag, row, column, 3);
+        const auto lowAc = hn::InterleaveLower(tag, a, c);
+        const auto lowBd = hn::InterleaveLower(tag, b, d);
+        const auto highAc = hn::InterleaveUpper(tag, a, c);
+        const auto highBd = hn::InterleaveUpper(tag, b, d);
+        write(hn::InterleaveLower(tag, lowAc, lowBd), tag, row, column, 0);
+        write(hn::InterleaveUpper(tag, lowAc, lowBd), tag, row, column, 1);
+        write(hn::InterleaveLower(tag, highAc, highBd), tag, row, column, 2);
+        write(hn::InterleaveUpper(tag, highAc, highBd), tag, row, column, 3);
+      }
+    }
+  }
+#endif
 }
 
 template <class T>
@@ -84,14 +133,26 @@ const Kernels& plainKernels() {
 }
 
 template <class T, DType Dtype>
-void load(const Patch& patch) {
+HWY_FLATTEN void load(const Patch& given) {
+  const Patch patch = given;  // a copy, which no store can alias
   const hn::CappedTag<T, blockLength> tag;
   const Mover plain = plainKernels<T>().load[static_cast<size_t>(Dtype)];
-  if (patch.columnStride != 0) {
-    return movePatch<T, Dtype>(patch, plain, [tag](T* tile, const std::byte* memory) HWY_ATTR {
-      hn::StoreU(loadLanes<Dtype>(tag, memory), tag, tile);
-    });
+  if (hasWholeRows<T>(patch)) {
+    return moveRows<T, Dtype>(patch, [tag](T* tile, const std::byte* memory)
+                                         HWY_ATTR { hn::StoreU(loadLanes<Dtype>(tag, memory), tag, tile); });
   }
+  if (patch.columnStride != 0 && hasWholeColumns<T>(patch)) {
+    return transposeSquares<T>(
+        patch,
+        [=](auto square, int64_t row, int64_t column, int line) HWY_ATTR {
+          return loadLanes<Dtype>(square,
+                                  patch.memory + (row + (column + line) * patch.columnStride) * storedBytes<Dtype>);
+        },
+        [=](auto values, auto square, int64_t row, int64_t column, int line) HWY_ATTR {
+          hn::StoreU(values, square, reinterpret_cast<T*>(patch.tile) + (row + line) * patch.tileRowStride + column);
+        });
+  }
+  if (patch.columnStride != 0) return plain(patch);
   Patch firstColumn = patch;
   firstColumn.columns = 1;
   plain(firstColumn);
@@ -106,20 +167,32 @@ void load(const Patch& patch) {
 }
 
 template <class T, DType Dtype>
-void store(const Patch& patch) {
+HWY_FLATTEN void store(const Patch& given) {
+  const Patch patch = given;
   const hn::CappedTag<T, blockLength> tag;
-  const Mover plain = plainKernels<T>().store[static_cast<size_t>(Dtype)];
+  if (!hasWholeRows<T>(patch)) {
+    if (!hasWholeColumns<T>(patch)) return plainKernels<T>().store[static_cast<size_t>(Dtype)](patch);
+    return transposeSquares<T>(
+        patch,
+        [=](auto square, int64_t row, int64_t column, int line) HWY_ATTR {
+          return hn::LoadU(square,
+                           reinterpret_cast<const T*>(patch.tile) + (row + line) * patch.tileRowStride + column);
+        },
+        [=](auto values, auto square, int64_t row, int64_t column, int line) HWY_ATTR {
+          storeLanes<Dtype>(values, square,
+                            patch.memory + (row + (column + line) * patch.columnStride) * storedBytes<Dtype>);
+        });
+  }
   if constexpr (storedBytes<Dtype> == sizeof(T)) {
     const auto start = reinterpret_cast<uintptr_t>(patch.memory);
-    if (patch.bypassCache && (start | static_cast<uintptr_t>(patch.rowStride) * sizeof(T)) % 64 == 0) {
-      return movePatch<T, Dtype>(patch, plain, [tag](const T* tile, std::byte* memory) HWY_ATTR {
+    if (patch.bypassCache && (start | static_cast<uintptr_t>(patch.rowStride | patch.columns) * sizeof(T)) % 64 == 0) {
+      return moveRows<T, Dtype>(patch, [tag](const T* tile, std::byte* memory) HWY_ATTR {
         hn::Stream(hn::LoadU(tag, tile), tag, reinterpret_cast<T*>(memory));
       });
     }
   }
-  movePatch<T, Dtype>(patch, plain, [tag](const T* tile, std::byte* memory) HWY_ATTR {
-    storeLanes<Dtype>(hn::LoadU(tag, tile), tag, memory);
-  });
+  moveRows<T, Dtype>(patch, [tag](const T* tile, std::byte* memory)
+                                HWY_ATTR { storeLanes<Dtype>(hn::LoadU(tag, tile), tag, memory); });
 }
 
 template <class T>
@@ -128,7 +201,7 @@ void addMovers(Kernels& kernels) {
   kernels.load[at(DType::F32)] = load<T, DType::F32>;
   kernels.load[at(DType::BF16)] = load<T, DType::BF16>;
   kernels.load[at(DType::Bool)] = load<T, DType::Bool>;
-  kernels.store[at(DType::F32)] = store<T, DType::F32>;
+  if (sizeof(T) == 4 || overflowsToInfinity) kernels.store[at(DType::F32)] = store<T, DType::F32>;
   if constexpr (hasNativeHalf) kernels.load[at(DType::F16)] = load<T, DType::F16>;
   if constexpr (sizeof(T) == 8) {
     kernels.load[at(DType::F64)] = load<T, DType::F64>;

@@ -10,6 +10,7 @@
 
 #include "engine/cpu/lanes-inl.hpp"
 #include "engine/cpu/movers-inl.hpp"
+#include "engine/cpu/surveys-inl.hpp"
 
 // A call per vector would cost more than most primitives do.
 #undef ULP_LANEWISE
@@ -53,21 +54,14 @@ HWY_FLATTEN void arithmetic(const Call& call) {
     const auto operand = [&](int index) ULP_LANEWISE {
       return hn::LoadU(typename Lanes<T>::Tag(), in[std::min(index, int{last})].template at<T>(block) + lane);
     };
-    return Lanes<T>().template apply<Operation>(operand(0), operand(1), operand(2), rate);
+    return Lanes<T>().apply(Operation, operand(0), operand(1), operand(2), rate);
   });
 }
 
 template <class T>
 HWY_FLATTEN void roundToFormat(const Call& call) {
-  Lanes<T> lanes;
-  const Format& format = formatOf(call.dtype);
-  const auto gap = lanes.splat(static_cast<double>(uint64_t{1} << (Lanes<T>::mantissaBits - format.mantissaBits)));
-  const auto lowestBinade = lanes.splat(format.smallestNormal());
-  const auto largest = lanes.splat(format.largest);
-  const auto overflow = lanes.splat(format.overflow);
-  forEachVector<T>(call, [&, in = call.in[0]](int64_t block, int64_t lane) ULP_LANEWISE {
-    return lanes.roundedTo(hn::LoadU(typename Lanes<T>::Tag(), in.at<T>(block) + lane), gap, lowestBinade, largest,
-                           overflow);
+  forEachVector<T>(call, [in = call.in[0], format = formatOf(call.dtype)](int64_t block, int64_t lane) ULP_LANEWISE {
+    return Lanes<T>().roundedTo(hn::LoadU(typename Lanes<T>::Tag(), in.at<T>(block) + lane), format);
   });
 }
 
@@ -78,7 +72,7 @@ HWY_INLINE auto treeOf(const T* first, int64_t group) {
   } else {
     const auto left = treeOf<T, Operation, Radix / 2>(first, group);
     const auto right = treeOf<T, Operation, Radix / 2>(first + Radix / 2 * group, group);
-    return Lanes<T>().template apply<Operation>(left, right, right, {});
+    return Lanes<T>().apply(Operation, left, right, right, {});
   }
 }
 
@@ -88,6 +82,77 @@ HWY_FLATTEN void joinGroups(const Call& call) {
   forEachVector<T>(call, [group, in = call.in[0].at<T>(0)](int64_t block, int64_t lane) ULP_LANEWISE {
     return treeOf<T, Operation, Radix>(in + block + (block & -group) * (Radix - 1) + lane, group);
   });
+}
+
+template <class T, Primitive Operation, int64_t Stride>
+HWY_INLINE auto halvesOf(const T* first) {
+  if constexpr (Stride == blockLength) {
+    return hn::LoadU(typename Lanes<T>::Tag(), first);
+  } else {
+    const auto high = halvesOf<T, Operation, 2 * Stride>(first + Stride);
+    return Lanes<T>().apply(Operation, halvesOf<T, Operation, 2 * Stride>(first), high, high, {});
+  }
+}
+
+/// The first halvings join whole vectors, and the others a vector with its own lanes swapped.
+template <class T, Primitive Operation>
+HWY_FLATTEN void joinLanes(const Call& call) {
+  const typename Lanes<T>::Tag tag;
+  const hn::RebindToSigned<decltype(tag)> indices;
+  constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(tag));
+  const T* in = call.in[0].at<T>(0);
+  T* out = reinterpret_cast<T*>(call.out);
+  for (int64_t block = 0; block < call.count; block += blockLength) {
+    auto total = halvesOf<T, Operation, lanes>(in + block);
+#pragma GCC unroll 4
+    for (int half = lanes / 2; half > 0; half /= 2) {
+      const auto other =
+          hn::TableLookupLanes(total, hn::IndicesFromVec(tag, hn::Xor(hn::Iota(indices, 0), hn::Set(indices, half))));
+      total = Lanes<T>().apply(Operation, total, other, other, {});
+    }
+    for (int64_t lane = 0; lane < blockLength; lane += lanes) hn::StoreU(total, tag, out + block + lane);
+  }
+}
+
+template <class T>
+HWY_FLATTEN void convertFromOtherWidth(const Call& call) {
+  const hn::CappedTag<double, blockLength> wide;
+  const hn::Rebind<float, decltype(wide)> narrow;
+  T* out = reinterpret_cast<T*>(call.out);
+  const Operand in = call.in[0];
+  for (int64_t i = 0, count = call.count; i < count; i += static_cast<int64_t>(hn::Lanes(wide))) {
+    if constexpr (sizeof(T) == 8) {
+      hn::StoreU(hn::PromoteTo(wide, hn::LoadU(narrow, in.at<float>(i))), wide, out + i);
+    } else {
+      hn::StoreU(hn::DemoteTo(narrow, hn::LoadU(wide, in.at<double>(i))), narrow, out + i);
+    }
+  }
+}
+
+void places(const Call& call, int64_t stride, int64_t lastIndex, int64_t lastPlace) {
+  const hn::CappedTag<double, blockLength> tag;
+  const hn::Rebind<int32_t, decltype(tag)> words;
+  const auto within = [&](auto value, int64_t last) HWY_ATTR {
+    return hn::Min(hn::IfThenElseZero(value > hn::Zero(tag), value), hn::Set(tag, static_cast<double>(last)));
+  };
+  auto* out = reinterpret_cast<int32_t*>(call.out);
+  const std::array<Operand, 3> in = call.in;
+  for (int64_t i = 0, count = call.count; i < count; i += static_cast<int64_t>(hn::Lanes(tag))) {
+    const auto index = within(hn::LoadU(tag, in[1].at<double>(i)), lastIndex);
+    const auto place =
+        hn::MulAdd(index, hn::Set(tag, static_cast<double>(stride)), hn::LoadU(tag, in[0].at<double>(i)));
+    hn::StoreU(hn::DemoteTo(words, within(place, lastPlace)), words, out + i);
+  }
+}
+
+void ramp(double* out, int64_t count, double start, double step) {
+  const hn::CappedTag<double, blockLength> tag;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+  auto values = hn::MulAdd(hn::Iota(tag, 0), hn::Set(tag, step), hn::Set(tag, start));
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes, values += hn::Set(tag, step * static_cast<double>(lanes)))
+    hn::StoreU(values, tag, out + i);
+  for (; i < count; ++i) out[i] = start + static_cast<double>(i) * step;
 }
 
 template <class T, size_t... Index>
@@ -102,6 +167,14 @@ Kernels kernelsOf() {
   kernels.arithmetic[static_cast<size_t>(Primitive::Cast)] = roundToFormat<T>;
   kernels.joinGroups = {{{joinGroups<T, Primitive::Add, 2>, joinGroups<T, Primitive::Add, 8>},
                          {joinGroups<T, Primitive::Maximum, 2>, joinGroups<T, Primitive::Maximum, 8>}}};
+  kernels.joinLanes = {joinLanes<T, Primitive::Add>, joinLanes<T, Primitive::Maximum>};
+  kernels.screen = screen;
+  kernels.widenRange = widenRange;
+  kernels.keepMostUrgent = keepMostUrgent;
+  kernels.places = places;
+  kernels.ramp = ramp;
+  if (sizeof(T) == 8 || overflowsToInfinity)
+    kernels.convert[static_cast<size_t>(sizeof(T) == 8 ? DType::F32 : DType::F64)] = convertFromOtherWidth<T>;
   addMovers<T>(kernels);
   return kernels;
 }
@@ -119,6 +192,8 @@ HWY_EXPORT(simdKernels);
 Kernels kernelsFor(DType carrier) {
   return carrier == DType::Extended ? scalarKernels(carrier) : HWY_DYNAMIC_DISPATCH(simdKernels)(carrier);
 }
+
+bool hasAvx2() { return HWY_ARCH_X86_64 != 0 && (hwy::SupportedTargets() & (HWY_AVX2 | HWY_AVX3)) != 0; }
 
 void forEachSimdTarget(const std::function<void(const char*)>& body) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {

@@ -22,6 +22,9 @@ struct Tiling {
   [[nodiscard]] int64_t groupSize() const { return lanes * width; }
   [[nodiscard]] int64_t perSliceSize() const { return alongSlices ? groupSize() : width; }
 
+  /// A compiled loop runs along rows of blocks. These are a slice's blocks or a position's; but where slices are short,
+  /// one block of each slice.
+  [[nodiscard]] bool loopsOverSlices() const { return alongSlices && width > 1 && tileLength < 16 * blockLength; }
   /// Elements that `positions` take up, padding included.
   [[nodiscard]] int64_t sizeOf(int64_t positions) const { return ((positions + lanes - 1) & -lanes) * width; }
 
@@ -30,6 +33,9 @@ struct Tiling {
     return (position & -blockLength) * width + slice * blockLength + (position & (blockLength - 1));
   }
 };
+
+inline constexpr int64_t uncachedBytes = int64_t{16}
+                                         << 20U;  ///< a larger result would only push its inputs out of the cache
 
 Tiling chooseTiling(const Stage& stage);
 
@@ -44,6 +50,8 @@ struct Tile {
 
   /// Where the tile's element `index` lies in `access`.
   [[nodiscard]] int64_t offsetOf(const Access& access, int64_t index) const;
+
+  [[nodiscard]] int64_t startOf(const Access& access) const;
 
   /// The offset of the first element, if the tile lies in memory just as it does in a register.
   [[nodiscard]] std::optional<int64_t> contiguousOffset(const Access& access) const;
@@ -107,6 +115,10 @@ inline std::optional<int64_t> Tile::contiguousOffset(const Access& access) const
       runLength(firstPosition, positions, stage.positionExtents) != positions) {
     return std::nullopt;
   }
+  return startOf(access);
+}
+
+inline int64_t Tile::startOf(const Access& access) const {
   return access.offset + offsetAlong(firstSlice, stage.sliceExtents, access.sliceStrides) +
          offsetAlong(firstPosition, stage.positionExtents, access.positionStrides);
 }

@@ -7,8 +7,6 @@
 namespace ulp {
 namespace {
 
-constexpr size_t uncachedBytes = size_t{16} << 20U;  // a larger result would only push its inputs out of the cache
-
 template <class Enum>
 size_t indexOf(Enum value) {
   return static_cast<size_t>(value);
@@ -25,26 +23,6 @@ void spreadFirstLanes(std::byte* out, const std::byte* in, int64_t count) {
   for (int64_t block = 0; block < count; block += blockLength) {
     std::fill_n(reinterpret_cast<T*>(out) + block, blockLength, T{reinterpret_cast<const T*>(in)[block]});
   }
-}
-
-void writeOffsets(const Tile& tile, const Access& access, double* out) {
-  tile.forEachPart(access, [&](const Tile::Part& part) {
-    for (int64_t row = 0; row < part.rows; ++row) {
-      double* line = out + part.index + row * part.tileRowStride;
-      const auto start = static_cast<double>(part.offset + row * part.rowStride);
-      const auto step = static_cast<double>(part.columnStride);
-      for (int column = 0; column < part.columns; ++column) line[column] = start + column * step;
-    }
-  });
-}
-
-/// Clamped, because padding holds arbitrary values and a formula may compute any index.
-int64_t indexedOffset(const Access& access, const Tensor& buffer, double start, double index) {
-  const auto within = [](double value, int64_t extent) {
-    return value > 0 ? std::min(static_cast<int64_t>(std::min(value, 1e10)), extent - 1) : 0;
-  };
-  const int64_t offset = within(start, buffer.storageSize()) + within(index, access.extraExtent) * access.extraStride;
-  return std::clamp<int64_t>(offset, 0, buffer.storageSize() - 1);
 }
 
 }  // namespace
@@ -97,7 +75,13 @@ void Worker::run(int64_t job, const std::stop_token& stop) {
   const Tile perSlice{stage_, tiling_, firstSlice, slices, 0, 1};
 
   for (const Schedule::Pass& pass : schedule_.passes) {
-    for (const int index : pass.perSlice) {
+    for (const Schedule::Step& step : pass.perSlice) {
+      if (step.fused) {
+        tiling_.alongSlices ? runLoop(step.loops[0], perSlice, 0, 1, slices)
+                            : runLoop(step.loops[0], perSlice, 0, tiling_.width / blockLength, 1);
+        continue;
+      }
+      const int index = step.instructions[0];
       const Instruction& instruction = stage_.instructions[index];
       if (familyOf(instruction.primitive) == Family::Reduction) {
         finishReduction(index, tiles);
@@ -143,25 +127,53 @@ std::byte* Worker::placeInOutput(int index, const Tile& tile) const {
   const Schedule::Register& place = schedule_.registers[index];
   if (place.store == nullptr || place.kept) return nullptr;
   const Tensor& buffer = buffers_[place.store->access.buffer];
-  if (buffer.dtype() != carrierOf(buffer.dtype()) || buffer.storageBytes() >= uncachedBytes) return nullptr;
+  if (buffer.dtype() != carrierOf(buffer.dtype()) || std::cmp_greater_equal(buffer.storageBytes(), uncachedBytes))
+    return nullptr;
   const auto offset = tile.contiguousOffset(place.store->access);
   return offset ? buffer.storage() + *offset * elementBytes_[index] : nullptr;
+}
+
+inline void Worker::runLoop(const FusedLoop& loop, const Tile& tile, int64_t number, int64_t blocks, int64_t rows) {
+  starts_.resize(std::max(starts_.size(), loop.ports.size()));
+  const std::byte** start = starts_.data();
+  for (const FusedLoop::Port& port : loop.ports) {
+    if (port.access != nullptr) {
+      const Tensor& buffer = buffers_[port.access->buffer];
+      *start++ = buffer.storage() + tile.startOf(*port.access) * bytesOf(buffer.dtype());
+      continue;
+    }
+    if (port.writes) values_[port.instruction].data = registerOf(port.instruction, number);
+    *start++ = values_[port.instruction].data;
+  }
+  loop.code.run(starts_.data(), blocks, rows);
+}
+
+void Worker::runFused(const Schedule::Step& step, const Tile& tile, int64_t number) {
+  const int64_t inBlocks = tiling_.alongSlices ? tile.positions : tile.slices;
+  const int64_t blocks = divideUp(inBlocks, blockLength);
+  const int64_t rows = tiling_.alongSlices ? tile.slices : tile.positions;
+  const FusedLoop& loop = step.loops[inBlocks % blockLength == 0 ? 0 : 1];
+  tiling_.loopsOverSlices() ? runLoop(loop, tile, number, rows, blocks) : runLoop(loop, tile, number, blocks, rows);
+  for (const int index : loop.unstored) store(index, tile, 0);
 }
 
 void Worker::runTile(const Schedule::Pass& pass, const Tile& tile, int64_t number) {
   for (const int index : kept_) {
     if (!readInPlace(index, tile)) values_[index].data = registerOf(index, number);
   }
-  for (const int index : pass.perTile) {
+  for (const Schedule::Step& step : pass.perTile) {
+    if (step.fused) {
+      runFused(step, tile, number);
+      continue;
+    }
+    const int index = step.instructions[0];
     const Instruction& instruction = stage_.instructions[index];
     const Schedule::Register& place = schedule_.registers[index];
     if (instruction.perSlice) {
       accumulate(index, tile, number);
       continue;
     }
-    if (place.skipped && values_[instruction.operands[0]].mask == -1) {
-      values_[index].data = values_[instruction.operands[0]].data;
-    } else if (!readInPlace(index, tile)) {
+    if (!readInPlace(index, tile)) {
       std::byte* direct = placeInOutput(index, tile);
       std::byte* out = direct != nullptr ? direct : registerOf(index, number);
       values_[index].data = out;
@@ -197,12 +209,18 @@ void Worker::executeSpecial(int index, const Tile& tile, Call call) {
       const Mover load = kernels.load[indexOf(buffers_[instruction.access->buffer].dtype())];
       return move(load, tile, *instruction.access, out, elementBytes_[index]);
     }
-    case Primitive::Position: return writeOffsets(tile, *instruction.access, reinterpret_cast<double*>(out));
+    case Primitive::Position:
+      return tile.forEachPart(*instruction.access, [&](const Tile::Part& part) {
+        for (int64_t row = 0; row < part.rows; ++row) {
+          kernels.ramp(reinterpret_cast<double*>(out) + part.index + row * part.tileRowStride, part.columns,
+                       static_cast<double>(part.offset + row * part.rowStride), static_cast<double>(part.columnStride));
+        }
+      });
     case Primitive::Slot:
     case Primitive::Copy: return kernels.arithmetic[indexOf(Primitive::Copy)](call);
     case Primitive::Cast: return convert(instruction, call);
     case Primitive::Gather: return gather(instruction, call);
-    case Primitive::Scatter: return scatter(instruction, tile);
+    case Primitive::Scatter: return scatter(instruction, tile, call);
     case Primitive::Observe: {
       std::array<Operand, 8> operands;
       std::ranges::transform(instruction.operands, operands.begin(), [&](int operand) { return values_[operand]; });
@@ -238,7 +256,7 @@ void Worker::move(Mover mover, const Tile& tile, const Access& access, std::byte
                   int64_t extra) const {
   const Tensor& buffer = buffers_[access.buffer];
   const int bytes = bytesOf(buffer.dtype());
-  const bool large = buffer.storageBytes() >= uncachedBytes;
+  const bool large = std::cmp_greater_equal(buffer.storageBytes(), uncachedBytes);
   tile.forEachPart(access, [&](const Tile::Part& part) {
     mover({data + part.index * elementBytes, buffer.storage() + (part.offset + extra) * bytes, part.rows, part.columns,
            part.tileRowStride, part.rowStride, part.columnStride, large});
@@ -252,33 +270,50 @@ void Worker::store(int index, const Tile& tile, int64_t segment) const {
        segment * access.extraStride);
 }
 
-void Worker::gather(const Instruction& instruction, const Call& call) const {
-  const Tensor& buffer = buffers_[instruction.access->buffer];
-  const int64_t bytes = bytesOf(buffer.dtype());
-  std::byte* picked = at(schedule_.spare);
-  for (int64_t i = 0; i < call.count; ++i) {
-    const int64_t offset =
-        indexedOffset(*instruction.access, buffer, *call.in[0].at<double>(i), *call.in[1].at<double>(i));
-    std::memcpy(picked + i * bytes, buffer.storage() + offset * bytes, bytes);
-  }
-  kernels_[instruction.dtype].load[indexOf(buffer.dtype())]({call.out, picked, 1, call.count, 0, 0, 1});
+const int32_t* Worker::placesOf(const Instruction& instruction, Call call) const {
+  const Access& access = *instruction.access;
+  call.out = at(schedule_.places);
+  kernels_[DType::F64].places(call, access.extraStride, access.extraExtent - 1,
+                              buffers_[access.buffer].storageSize() - 1);
+  return reinterpret_cast<const int32_t*>(call.out);
 }
 
-void Worker::scatter(const Instruction& instruction, const Tile& tile) const {
+void Worker::gather(const Instruction& instruction, const Call& call) const {
+  const Tensor& buffer = buffers_[instruction.access->buffer];
+  const bool converts = buffer.dtype() != carrierOf(instruction.dtype);
+  std::byte* picked = converts ? at(schedule_.spare) : call.out;
+  const auto pick = [=, places = placesOf(instruction, call), source = buffer.storage(),
+                     count = call.count](auto word) {
+    for (int64_t i = 0; i < count; ++i)
+      std::memcpy(picked + i * sizeof word, source + places[i] * sizeof word, sizeof word);
+  };
+  switch (bytesOf(buffer.dtype())) {
+    case 1: pick(uint8_t{}); break;
+    case 2: pick(uint16_t{}); break;
+    case 4: pick(uint32_t{}); break;
+    case 8: pick(uint64_t{}); break;
+    default: pick(0.0L);
+  }
+  if (converts) kernels_[instruction.dtype].load[indexOf(buffer.dtype())]({call.out, picked, 1, call.count, 0, 0, 1});
+}
+
+void Worker::scatter(const Instruction& instruction, const Tile& tile, const Call& call) const {
   const Tensor& buffer = buffers_[instruction.access->buffer];
   const DType dtype = buffer.dtype();
-  const auto operand = [&](int number) { return values_[instruction.operands[number]]; };
+  const int32_t* places = placesOf(instruction, call);
+  const auto addAll = [&]<class Target, class Term>(Target* target, Term /*unused*/) {
+    tile.forEachRun([=, terms = call.in[2]](int64_t first, int64_t count) {
+      for (int64_t i = first; i < first + count; ++i) target[places[i]] += static_cast<Target>(*terms.at<Term>(i));
+    });
+  };
+  if (dtype == DType::F32) return addAll(reinterpret_cast<float*>(buffer.storage()), 0.0F);
+  if (dtype == DType::F64) return addAll(reinterpret_cast<double*>(buffer.storage()), 0.0);
+  if (dtype == DType::Index) return addAll(reinterpret_cast<int32_t*>(buffer.storage()), 0.0);
+  if (dtype == DType::Extended) return addAll(reinterpret_cast<long double*>(buffer.storage()), 0.0L);
   tile.forEachRun([&](int64_t first, int64_t count) {
     for (int64_t i = first; i < first + count; ++i) {
-      const int64_t offset =
-          indexedOffset(*instruction.access, buffer, *operand(0).at<double>(i), *operand(1).at<double>(i));
-      std::byte* target = buffer.storage() + offset * bytesOf(dtype);
-      if (dtype == DType::Extended) {
-        *reinterpret_cast<long double*>(target) += *operand(2).at<long double>(i);
-      } else {
-        const double term = carrierOf(dtype) == DType::F32 ? *operand(2).at<float>(i) : *operand(2).at<double>(i);
-        writeElement(dtype, target, readElement(dtype, target) + term);
-      }
+      std::byte* target = buffer.storage() + int64_t{places[i]} * bytesOf(dtype);
+      writeElement(dtype, target, readElement(dtype, target) + *call.in[2].at<float>(i));
     }
   });
 }

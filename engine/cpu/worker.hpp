@@ -26,6 +26,8 @@ class Worker {
 
  private:
   void runTile(const Schedule::Pass& pass, const Tile& tile, int64_t number);
+  void runLoop(const FusedLoop& loop, const Tile& tile, int64_t number, int64_t blocks, int64_t rows);
+  void runFused(const Schedule::Step& step, const Tile& tile, int64_t number);
   void execute(int index, const Tile& tile, std::byte* out);
   void executeSpecial(int index, const Tile& tile, Call call);
   bool readInPlace(int index, const Tile& tile);
@@ -42,7 +44,8 @@ class Worker {
             int64_t extra = 0) const;
   void store(int index, const Tile& tile, int64_t segment) const;
   void gather(const Instruction& instruction, const Call& call) const;
-  void scatter(const Instruction& instruction, const Tile& tile) const;
+  void scatter(const Instruction& instruction, const Tile& tile, const Call& call) const;
+  [[nodiscard]] const int32_t* placesOf(const Instruction& instruction, Call call) const;
   void accumulate(int index, const Tile& tile, int64_t number);
   void finishReduction(int index, int64_t tiles);
   void combine(const Instruction& reduction, std::byte* into, const std::byte* other, int64_t count) const;
@@ -59,6 +62,7 @@ class Worker {
   std::vector<Operand> values_;
   std::vector<int> elementBytes_;
   std::vector<int> kept_;
+  std::vector<const std::byte*> starts_;
 
   // Worked out once, because a short slice leaves little time to spare.
   int64_t slices_ = stage_.slices();

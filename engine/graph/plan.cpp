@@ -176,6 +176,13 @@ class Planner {
   NodeMap<int> buffers_;
 };
 
+/// What `value` only repeats or passes on, with the same values once they are stored as `storage`.
+Expr sourceOf(const Expr& value, DType storage) {
+  if (value->primitive == Primitive::Copy) return sourceOf(value->operands[0], storage);
+  const bool given = value->primitive == Primitive::Input && value->as<Tensor>().dtype() == storage;
+  return given ? input(value->as<Tensor>(), storage) : value;
+}
+
 /// `value` in a row-major buffer of `storage`. A final reshape stays outside, where it costs no stage.
 Expr asOutput(const Expr& value, DType storage) {
   if (value->primitive == Primitive::Observe) return value;
@@ -196,8 +203,19 @@ Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic) {
   Exprs roots;
   for (const Wanted& output : wanted) roots.push_back(output.value);
   roots = lower(roots, arithmetic);
-  for (size_t index = 0; index < roots.size(); ++index) roots[index] = asOutput(roots[index], wanted[index].storage);
-  return Planner(roots).take();
+  for (size_t index = 0; index < roots.size(); ++index) {
+    const auto& [value, storage, mayBeView] = wanted[index];
+    const Expr source = mayBeView ? sourceOf(roots[index], storage) : roots[index];
+    roots[index] = mayBeView && source->primitive == Primitive::Input && source->as<Tensor>().dtype() == storage
+                       ? source
+                       : asOutput(source, storage);
+  }
+  Plan plan = Planner(roots).take();
+  for (size_t index = 0; index < roots.size(); ++index) {
+    if (roots[index]->shape != wanted[index].value->shape)
+      plan.outputs[index].layout = plan.outputs[index].layout.broadcast(wanted[index].value->shape);
+  }
+  return plan;
 }
 
 }  // namespace ulp

@@ -81,6 +81,7 @@ struct Plan {
 struct Wanted {
   Expr value;
   DType storage;
+  bool mayBeView = false;  ///< of an input, or a broadcast of a smaller result; else it is row-major and its own
 };
 
 /// Fuses the graph into stages. Fusion never changes a rounding.

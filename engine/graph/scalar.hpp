@@ -38,10 +38,10 @@ T applyScalar(Primitive primitive, const T& a, const T& b, const T& c, const Rat
     // The rounding error of a result `a` made from `b` and `c`. Every primitive is exact on zeros and non-finite
     // operands; from any others, an infinite result has overflowed and its error is infinite too.
     case Primitive::Charge:
-      return ordinary(b) && ordinary(c) && !isnan(a) ? abs(a) * T(rate.relative) + T(rate.absolute) : T(0);
-    // The error `a`, plus what an operand's error `c` has grown to: `b`. Where the result is infinite or NaN
-    // whatever that error is, `b` is not finite and adds nothing; but an unbounded error stays unbounded.
-    case Primitive::Accrue: return isinf(c) ? c : (isfinite(b) ? a + abs(b) : a);
+      return ordinary(b) && ordinary(c) ? abs(a) * T(rate.relative) + T(rate.absolute) : T(0);
+      // The error `a`, plus what an operand's error `c` has grown to: `b`. Where the result is infinite or NaN
+      // whatever that error is, `b` is not finite and `c` stands in for it; so only an unbounded error is unbounded.
+    case Primitive::Accrue: return a + (isfinite(b) ? abs(b) : c);
     default: return a;
   }
 }

@@ -147,7 +147,7 @@ class JsonObject : public Archive {
   void gather(const std::string& prefix, const Json& object) {
     for (const auto& [name, value] : object.items()) {
       if (value.is_object()) gather(prefix + name + ".", value);
-      if (value.is_array() || value.is_number()) literals_[prefix + name] = value.dump();
+      if (value.is_array() || value.is_number() || value.is_null()) literals_[prefix + name] = value.dump();
     }
   }
 

@@ -74,10 +74,11 @@ NpyHeader readNpyHeader(ByteSource& source) {
 LoadedTensor readNpy(ByteSource& source) {
   const NpyHeader header = readNpyHeader(source);
   const Tensor tensor = readElements(source, header.encoding, header.shape);
+  const bool mayBeBits = !header.encoding.dtype && header.encoding.bytes == 2;
   return {header.columnMajor ? tensor.viewed(Layout::columnMajor(header.shape)) : tensor,
           header.opaque ? fmt::format("{} an element, read as {}", counted(header.encoding.bytes, "opaque byte"),
                                       nameOf(tensor.dtype()))
-                        : ""};
+                        : (mayBeBits ? "read as 16-bit integers; for the bits of bf16, save array.view('V2')" : "")};
 }
 
 std::string describeNpy(ByteSource& source) {

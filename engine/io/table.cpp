@@ -25,6 +25,7 @@ std::vector<TextLine> filledLines(std::string_view text) {
   int64_t number = 0;
   for (const std::string_view line : split(text, end)) {
     ++number;
+    if (trimmed(line) == "\"\"") throw Error("line {} is an empty cell; write nan for a missing value", number);
     if (line.find_first_not_of(" \t\r,;|\"\x1A") != std::string_view::npos && !isComment(trimmed(line)))
       lines.push_back({number, line});
   }
@@ -98,6 +99,11 @@ class TableReader {
     std::vector<std::string> notes;
     if (first_ > 0)
       notes.push_back(fmt::format("skipped {} above the values", counted(static_cast<int64_t>(first_), "line")));
+    const int64_t empty =
+        lines_.back().number - lines_[first_].number + 1 - static_cast<int64_t>(lines_.size() - first_);
+    if (empty > 0) notes.push_back(fmt::format("skipped {} among them", counted(empty, "empty line")));
+    if (first_ == 0 && lines_.size() > 1 && columns > 1 && isNumbering(cells(0)))
+      notes.emplace_back("took the first row, 0, 1, ..., for values and not for a header");
     if (labelled_) notes.emplace_back("took the first column for row names");
     if (!commaCell_.empty()) notes.emplace_back("read commas as decimal marks");
     const auto rows = static_cast<int64_t>(lines_.size() - first_);
@@ -120,11 +126,13 @@ class TableReader {
   }
 
   void checkNumberedHeader() const {
-    if (first_ > 0 || lines_.size() < 2 || width_ < 2 || !isNumbering(cells(0))) return;
+    if (first_ > 0 || lines_.size() < 2 || !isNumbering(cells(0))) return;
     const auto isWhole = [](std::string_view cell) {
       return cell.find_first_not_of("-0123456789") == std::string_view::npos;
     };
-    if (std::ranges::any_of(cells(1), isWhole)) return;
+    for (size_t line = 1; line < std::min<size_t>(lines_.size(), 8); ++line) {
+      if (std::ranges::any_of(cells(line), isWhole)) return;
+    }
     throw Error("line {} could be column numbers or values; save with header=False, or write its first value as 0.0",
                 lines_[0].number);
   }

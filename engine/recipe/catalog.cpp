@@ -64,7 +64,9 @@ Op readOp(const std::string& name, std::string_view text) {
     throw Error("the first input must hold values, and cannot be optional");
   for (const toml::node& node : arrayAt(file, "parameters")) {
     const toml::table& parameter = withKeys(tableOf(node, "parameters"), {"name", "default"});
-    op.parameters.push_back({checkedName(textAt(parameter, "name")), textAt(parameter, "default")});
+    const auto number = parameter["default"].value<double>();
+    op.parameters.push_back(
+        {checkedName(textAt(parameter, "name")), number ? fmt::format("{}", *number) : textAt(parameter, "default")});
   }
   op.resultDtype = textAt(file, "result_dtype");
   op.isOpen = valueAt<bool>(file, "open");

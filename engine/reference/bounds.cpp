@@ -52,24 +52,36 @@ class BoundBuilder {
     return where(less(abs(distance), bound * (4 * shrink_)), infinity, where(equal(bound, infinity), bound, 0));
   }
 
+  /// A divisor is often the same all along a slice, and then its part is better worked out once.
+  static Expr spreadOf(const Expr& node, size_t operand, const Expr& bound) {
+    const Expr& divisor = node->operands.back();
+    if (node->primitive != P::Div || sizeOf(divisor->shape) == sizeOf(node->shape))
+      return pullBack(node, operand, bound);
+    return operand == 0 ? bound * (constantLike(1, divisor) / divisor) : node * (bound / divisor);
+  }
+
   /// The chain rule again: an operand's error spreads like a gradient.
   Expr smooth(const Expr& node) {
     const P primitive = node->primitive;
     const Expr& a = node->operands.front();
     const Expr& b = node->operands.back();
-    Expr total = primitive == P::Ldexp ? charge(primitive, node, a, a) : charge(primitive, node, a, b);
+    // Outside its domain a function gives NaN, and does so exactly.
+    const bool partial = primitive == P::Log || primitive == P::Log1p || primitive == P::Sqrt;
+    Expr total = charge(primitive, node, a, partial ? where(equal(node, node), a, 0) : (primitive == P::Ldexp ? a : b));
+    // A square's error has a second-order term, without which that of an uncertain zero would be none.
+    if (primitive == P::Mul && a == b && of(a)) return apply(P::Accrue, {total, of(a) * (abs(a) * 2 + of(a)), of(a)});
     if (primitive == P::Add || primitive == P::Sub) return plus(total, plus(of(a), of(b)));
     for (size_t index = 0; index < node->operands.size(); ++index) {
       const Expr& operand = node->operands[index];
       Expr bound = of(operand);
-      const Expr spread = bound ? pullBack(node, index, bound) : Expr{};
+      const Expr spread = bound ? spreadOf(node, index, bound) : Expr{};
       if (!spread) continue;
+
       const bool pole = primitive == P::Log || primitive == P::Sqrt || (primitive == P::Div && index == 1);
       if (pole || primitive == P::Log1p) bound = doubt(pole ? operand : operand + 1, bound);
       total = apply(P::Accrue, {total, spread, bound});
     }
-    // The product of two uncertain zeros has no first-order error.
-    return primitive == P::Mul && a == b && of(a) ? apply(P::Accrue, {total, of(a) * of(a), of(a)}) : total;
+    return total;
   }
 
   Expr product(const Expr& node) {

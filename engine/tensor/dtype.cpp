@@ -7,11 +7,6 @@
 namespace ulp {
 namespace {
 
-double powerOfTwo(int exponent) {
-  if (exponent < -1022) return std::ldexp(1.0, exponent);
-  return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52U);
-}
-
 int exponentIn(const Format& format, double value) {
   const auto field = static_cast<int>((std::bit_cast<uint64_t>(value) >> 52U) & 0x7FFU);
   return std::max(field - 1023, format.minExponent);
@@ -31,10 +26,6 @@ void write(std::byte* at, T value) {
 
 }  // namespace
 
-double Format::unitRoundoff() const { return powerOfTwo(-mantissaBits - 1); }
-double Format::smallestNormal() const { return powerOfTwo(minExponent); }
-double Format::smallestSubnormal() const { return powerOfTwo(minExponent - mantissaBits); }
-
 bool fitsIn(DType narrow, DType wide) {
   if (narrow == wide || narrow == DType::Bool) return true;
   const Format& inner = formatOf(narrow);
@@ -45,7 +36,7 @@ bool fitsIn(DType narrow, DType wide) {
 
 double ulpAt(DType dtype, double value) {
   const Format& format = formatOf(dtype);
-  return powerOfTwo(exponentIn(format, std::fmin(std::abs(value), format.largest)) - format.mantissaBits);
+  return powerOfTwo(exponentIn(format, std::min(format.largest, std::abs(value))) - format.mantissaBits);
 }
 
 double roundTo(DType dtype, double value) {

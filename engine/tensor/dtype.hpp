@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include <bit>
 #include "engine/tensor/text.hpp"
 
 namespace ulp {
@@ -20,6 +21,11 @@ enum class DType : uint8_t { F64, F32, F16, BF16, E4M3, E5M2, Bool, Index, Exten
 /// The dtypes that users choose from.
 inline constexpr Names<DType, 6> floatNames{"dtype", {"f64", "f32", "f16", "bf16", "e4m3", "e5m2"}};
 
+inline double powerOfTwo(int exponent) {
+  if (exponent >= -1022) return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52U);
+  return exponent < -1074 ? 0 : std::bit_cast<double>(uint64_t{1} << (exponent + 1074));
+}
+
 struct Format {
   std::string_view name;
   int bytes;
@@ -28,9 +34,9 @@ struct Format {
   double largest;
   double overflow;  ///< what a larger value becomes
 
-  [[nodiscard]] double unitRoundoff() const;
-  [[nodiscard]] double smallestNormal() const;
-  [[nodiscard]] double smallestSubnormal() const;
+  [[nodiscard]] double unitRoundoff() const { return powerOfTwo(-mantissaBits - 1); }
+  [[nodiscard]] double smallestNormal() const { return powerOfTwo(minExponent); }
+  [[nodiscard]] double smallestSubnormal() const { return powerOfTwo(minExponent - mantissaBits); }
   [[nodiscard]] int exponentBits() const { return 8 * bytes - 1 - mantissaBits; }
 };
 

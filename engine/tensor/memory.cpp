@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t mebibyte = size_t{1} << 20U;
 constexpr size_t cacheLine = 64;
+constexpr size_t slackBytes = 128;
 constexpr size_t hugePage = 2 * mebibyte;
 
 size_t roundUp(size_t bytes, size_t step) { return (bytes + step - 1) / step * step; }
@@ -69,7 +70,7 @@ class Pool {
 
   static void* fresh(size_t bytes) {
     if (bytes < hugePage) return std::aligned_alloc(cacheLine, bytes);
-    void* data = std::aligned_alloc(hugePage, bytes);
+    void* data = std::aligned_alloc(hugePage, roundUp(bytes, hugePage));
     if (data != nullptr) madvise(data, bytes, MADV_HUGEPAGE);
     return data;
   }
@@ -90,7 +91,7 @@ class Pool {
 
 Memory allocate(size_t bytes) {
   static Pool& pool = *new Pool;  // never destroyed: static tensors may outlive any owner
-  const size_t size = roundUp(std::max(bytes, cacheLine), bytes < hugePage ? cacheLine : hugePage);
+  const size_t size = roundUp(bytes + slackBytes, cacheLine);
   const bool pooled = size >= mebibyte / 16;
   void* data = pooled ? pool.take(size) : std::aligned_alloc(cacheLine, size);
   if (data == nullptr) throw shortage(size);

@@ -168,6 +168,24 @@ class CheckTest : public QObject {
     }
   }
 
+  void aLargeOffsetExcusesNoBug() {
+    const Tensor x = generate({.seed = 1, .offset = 1000}, {13, 517}, DType::F32);
+    const auto verdictWith = [&](float fewer) {
+      const auto deviation = [=](float squares, float n, float) { return std::sqrt(squares / (n - fewer) + 1e-5F); };
+      return checked("layer_norm", x, byRows(x, [=](const Row& row, auto) { return normOf(row, deviation); })).verdict;
+    };
+    QCOMPARE(verdictWith(0), Verdict::Rounding);
+    QCOMPARE(verdictWith(1), Verdict::Wrong);
+  }
+
+  void aStepRoundedToTheStorageDtypeIsNoBug() {
+    const Tensor x = normalTensor({13, 517}, DType::BF16, 2, 1);
+    const auto total = [](const Row& terms) { return static_cast<float>(roundTo(DType::BF16, plainSum(terms))); };
+    QCOMPARE(
+        checked("softmax", x, byRows(x, [=](const Row& row, auto) { return softmaxOf(row, true, total); })).verdict,
+        Verdict::Imprecise);
+  }
+
   void whatNothingReproducesIsLeftUnnamed() {
     const Tensor x = normalTensor({9, 333}, DType::F32, 5, 1);
     const Tensor noise = normalTensor(x.shape(), DType::F32, 6, 1e-3);
@@ -183,7 +201,8 @@ class CheckTest : public QObject {
     for (const RowKernel& kernel : kernels) expect("", checked("softmax", x, byRows(x, kernel)));
   }
 
-  /// tests/bench/verdicts.py wrote these outputs. Each name is the op, the dtype and the shape of a generated input.
+  /// `./dev bench verdicts --fixture FILE` wrote these outputs. Each name is the op, the dtype and the shape of a
+  /// generated input.
   void realPyTorchOutputs() {
     const std::string path = dataPath("pytorch_outputs.safetensors").toStdString();
     int count = 0;

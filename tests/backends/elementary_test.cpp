@@ -1,4 +1,5 @@
 #include <random>
+#include "engine/cpu/fused_loop.hpp"
 
 #include "engine/cpu/kernels.hpp"
 #include "engine/reference/big_float.hpp"
@@ -30,7 +31,10 @@ std::string everywhere(const std::function<std::string(const Run&)>& check) {
   const auto note = [&](const char* where, const std::string& fault) {
     complaints += fault.empty() ? "" : fmt::format("{}: {}\n", where, fault);
   };
+  note("CPU", check({}));
+  const int64_t usual = leastFusedElements.exchange(maxElements);
   forEachSimdTarget([&](const char* target) { note(target, check({})); });
+  leastFusedElements = usual;
   note("Vulkan", check({.backend = Backend::Vulkan}));
   return complaints;
 }

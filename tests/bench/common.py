@@ -23,6 +23,15 @@ CODES = {dtype: name.upper() for name, dtype in DTYPES.items()}
 CODES |= {torch.bool: "BOOL", torch.int64: "I64"}
 
 
+def await_idle_threads() -> None:
+    """A peer's threads spin for a while after its work, and would slow whoever is next."""
+    while True:
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
+
+
 def median_ms(work: Callable[[], object], seconds: float = 0.04) -> float:
     """Of warm runs: at least three, and as many as fit in the time."""
     work()
@@ -31,7 +40,7 @@ def median_ms(work: Callable[[], object], seconds: float = 0.04) -> float:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    time.sleep(0.01)  # idle threads spin for a while, and would slow whoever is next
+    await_idle_threads()
     return 1000 * statistics.median(times)
 
 

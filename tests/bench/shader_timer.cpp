@@ -9,7 +9,8 @@ using namespace ulp;
 int main() {
   constexpr int side = 1024;
   constexpr int repeat = 15;
-  const Experiment experiment{.inputs = {{"x", {Generator{.shape = Shape{side, side}}}}}, .runs = {{.backend = Backend::Vulkan}}};
+  const Experiment experiment{.inputs = {{"x", {Generator{.shape = Shape{side, side}}}}},
+                              .runs = {{.backend = Backend::Vulkan}}};
   const RunResult generated = inspect(experiment, {.repeat = repeat})[0];
 
   const Tensor& x = generated.setting->problem.first();
@@ -17,11 +18,15 @@ int main() {
   const std::array buffers{device->allocate(x.storageBytes()), device->allocate(x.storageBytes())};
   buffers[0]->upload(x.storage(), x.storageBytes());
   std::vector<uint32_t> parameters;
-  for (const auto& buffer : buffers) parameters.insert(parameters.end(), {static_cast<uint32_t>(buffer->address()), static_cast<uint32_t>(buffer->address() >> 32U)});
+  for (const auto& buffer : buffers)
+    parameters.insert(parameters.end(),
+                      {static_cast<uint32_t>(buffer->address()), static_cast<uint32_t>(buffer->address() >> 32U)});
   parameters.push_back(side);
-  const std::string source = replaced(InputFile(ULPSCOPE_SOURCE_DIR "/tests/bench/softmax.comp").rest(), "$LANES", std::to_string(vulkanDevice({}).subgroupSize));
+  const std::string source = replaced(InputFile(ULPSCOPE_SOURCE_DIR "/tests/bench/softmax.comp").rest(), "$LANES",
+                                      std::to_string(vulkanDevice({}).subgroupSize));
   std::vector<double> times;
-  for (int round = 0; round < repeat; ++round) times.push_back(device->launch(source, Math::Native, parameters, {{}, side}));
+  for (int round = 0; round < repeat; ++round)
+    times.push_back(device->launch(source, Math::Native, parameters, {{}, side}));
   std::ranges::sort(times);
 
   const Tensor y(DType::F32, x.shape());

@@ -66,7 +66,8 @@ int main(int argc, char** argv) {
   MainWindow window(session);
   window.show();
   awaitPicture(session, window);
-  fmt::print("first_picture {}\nslider_at_start {}\n", launch.ms(), timeKeys(session, window, "x offset", {Qt::Key_Right}).median);
+  fmt::print("first_picture {}\nslider_at_start {}\n", launch.ms(),
+             timeKeys(session, window, "x offset", {Qt::Key_Right}).median);
 
   // The notebook's work: one f32 run, forward only.
   for (const Shape& shape : {Shape{64, 256}, Shape{1024, 1024}, Shape{4096, 4096}}) {
@@ -75,6 +76,7 @@ int main(int argc, char** argv) {
     const Timing slider = timeKeys(session, window, "x offset", {Qt::Key_Right});
     fmt::print("slider_{0} {1}\nslider_stall_{0} {2}\n", shape[0], slider.median, slider.stall);
   }
-  const Timing zoom = timeKeys(session, window, "values run", {Qt::Key_Plus, Qt::Key_Plus, Qt::Key_Minus, Qt::Key_Minus});
+  const Timing zoom =
+      timeKeys(session, window, "values run", {Qt::Key_Plus, Qt::Key_Plus, Qt::Key_Minus, Qt::Key_Minus});
   fmt::print("zoom {}\nzoom_stall {}\n", zoom.median, zoom.stall);
 }

@@ -36,8 +36,11 @@ class MinutesTest : public WindowFixture {
     QCOMPARE(find("bits")->accessibleDescription().mid(2, 5), "11111");
     choose("mask source", "painted");
     click("B verdict");
-    for (int column = 0; column < 10; ++column)
-      click("values input", find<HeatMap>("values input")->centreOf(4, column));
+    auto* map = find<HeatMap>("values input");
+    QTest::mousePress(map, Qt::LeftButton, {}, map->centreOf(4, 0));
+    QTest::mouseMove(map, map->centreOf(4, 9));
+    QTest::mouseRelease(map, Qt::LeftButton, {}, map->centreOf(4, 9));
+    settle();
     QCOMPARE(shownRow("values run", 4).highest, 0.0);
 
     openTab(4);

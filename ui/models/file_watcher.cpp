@@ -3,20 +3,6 @@
 #include "ui/models/strings.hpp"
 
 namespace ulp::ui {
-namespace {
-
-template <class AnyExperiment, class Visit>
-void forEachFile(AnyExperiment& experiment, Visit visit) {
-  const auto visitAll = [&](auto& specs) {
-    for (auto& [name, spec] : specs) {
-      if (!spec.path.empty()) visit(spec);
-    }
-  };
-  visitAll(experiment.inputs);
-  for (auto& run : experiment.runs) visitAll(run.brought);
-}
-
-}  // namespace
 
 FileWatcher::FileWatcher(Session& session) : session_(session) {
   // A writer takes several steps, and may write several files.
@@ -55,6 +41,12 @@ void FileWatcher::reload() {
   for (const auto& [path, stamp] : stamps_) {
     std::error_code absent;
     if (stampOf(path) != stamp && std::filesystem::exists(path, absent)) changed[path] = stampOf(path);
+  }
+  for (auto& [path, stamp] : stamps_) {
+    if (!changed.empty() || stampOf(path) == stamp) continue;
+    stamp = stampOf(path);
+    session_.complain(path + " is gone");
+    return;
   }
   if (changed.empty()) return;
   const auto read = [this, changed, experiment = session_.experiment()](const std::stop_token&) {

@@ -95,7 +95,11 @@ Opening planOpening(const Experiment& experiment, const std::string& file, const
 }
 
 void applyOpening(Experiment& experiment, const Opening& opening) {
-  if (opening.op != experiment.op) switchOp(experiment, opening.op);
+  if (opening.op != experiment.op) {
+    switchOp(experiment, opening.op);
+    std::erase_if(experiment.runs, [](const Run& run) { return run.isOutside(); });  // they were the old op's outputs
+    if (experiment.runs.empty()) experiment.runs.emplace_back();
+  }
   for (const Opening::Place& place : opening.places) {
     if (!place.source) continue;
     const Source& source = opening.sources.at(*place.source);

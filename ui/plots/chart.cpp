@@ -59,6 +59,14 @@ void Chart::paintEvent(QPaintEvent* /*event*/) {
   // Otherwise thin lines are one device pixel wide, which is quick, but faint on a dense screen or in a figure.
   if (painter.deviceTransform().m11() > 1) painter.setModes(QCPPainter::pmVectorized | QCPPainter::pmNonCosmetic);
   plot_->toPainter(&painter, width(), height());
+  painter.setClipRect(plot_->axisRect()->rect());
+  for (const Series& entry : dots_) {
+    for (size_t point = 0; point < entry.curve.values.size(); ++point) {
+      const QPointF centre(plot_->xAxis->coordToPixel(entry.curve.positions[point]),
+                           plot_->yAxis->coordToPixel(entry.curve.values[point]));
+      painter.fillRect(QRect(centre.toPoint() - QPoint(1, 1), QSize(2, 2)), entry.colour);
+    }
+  }
 }
 
 void Chart::mousePressEvent(QMouseEvent* event) { emit picked(plot_->xAxis->pixelToCoord(event->position().x())); }
@@ -66,6 +74,7 @@ void Chart::mousePressEvent(QMouseEvent* event) { emit picked(plot_->xAxis->pixe
 void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
   plot_->clearPlottables();
   plot_->clearItems();
+  dots_.clear();
   plot_->setBackground(QApplication::palette().base());
   for (QCPAxis* axis : {plot_->xAxis, plot_->yAxis}) {
     axis->setLabel(axis == plot_->xAxis ? across : up);
@@ -107,22 +116,28 @@ void Chart::showCurves(const std::vector<Series>& series, const Frame& frame) {
     QCPGraph* marks = plot_->addGraph();
     const bool joins = entry.style < Style::Dots;
     const bool few = entry.curve.values.size() <= 48 && entry.style != Style::Dashed;
+    Curve& dots = dots_.emplace_back(Series{{}, entry.colour}).curve;
     for (size_t point = 0; point < entry.curve.values.size(); ++point) {
       const double value = entry.curve.values[point];
       const double shown = std::clamp(value, least, mostPlotted);
       span.expand(entry.curve.positions[point]);
       if (joins) line->addData(entry.curve.positions[point], std::isfinite(value) ? shown : notANumber);
       if (!std::isfinite(value)) continue;
-      if (few || !joins) marks->addData(entry.curve.positions[point], shown);
       range.expand(shown);
+      if (few || entry.style == Style::Rings) marks->addData(entry.curve.positions[point], shown);
+      if (few || entry.style != Style::Dots) continue;
+      dots.positions.push_back(entry.curve.positions[point]);
+      dots.values.push_back(shown);
     }
-    // Wide pens are slow on long curves.
-    line->setPen(QPen(entry.colour, entry.style == Style::Backdrop && entry.curve.values.size() <= 512 ? 4 : 1,
+    // Wide pens are slow on long curves, so there a backdrop is an area.
+    if (entry.style == Style::Backdrop && !few) line->setBrush(entry.colour);
+    line->setAntialiasedFill(false);
+    line->setPen(QPen(entry.colour, entry.style == Style::Backdrop && few ? 4 : 1,
                       entry.style == Style::Dashed ? Qt::DashLine : Qt::SolidLine));
     marks->setPen(entry.colour);
     marks->setLineStyle(QCPGraph::lsNone);
     marks->setScatterStyle(entry.style == Style::Rings ? QCPScatterStyle(QCPScatterStyle::ssCircle, 9)
-                                                       : QCPScatterStyle(QCPScatterStyle::ssDisc, few ? 4 : 2));
+                                                       : QCPScatterStyle(QCPScatterStyle::ssDisc, 4));
     if (entry.name.isEmpty()) continue;
     (joins ? line : marks)->setName(entry.name);
     (joins ? line : marks)->addToLegend();

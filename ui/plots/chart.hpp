@@ -51,7 +51,8 @@ class Chart : public QWidget {
   void reset(const QString& across, const QString& up, bool logarithmic);
   void markSpecials(const Curve& curve);
 
-  QCustomPlot* plot_;  // hidden, and painted by this widget, so that figures get it as vectors
+  std::vector<Series> dots_;  // drawn by hand, which is many times quicker
+  QCustomPlot* plot_;         // hidden, and painted by this widget, so that figures get it as vectors
 };
 
 }  // namespace ulp::ui

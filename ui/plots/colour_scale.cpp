@@ -17,6 +17,8 @@ constexpr Stops divergingStops{0x2166ac, 0x4393c3, 0x92c5de, 0xd1e5f0, 0xf7f7f7,
 
 constexpr double linearPart = 1e-5;  // of a logarithmic scale's reach
 
+constexpr auto bitsOfOne = std::bit_cast<int64_t>(1.0);
+
 Table tableOf(const Stops& stops) {
   Table table{};
   for (size_t index = 0; index < table.size(); ++index) {
@@ -42,16 +44,23 @@ ColourScale::ColourScale(const Summary& range, bool logarithmic)
 }
 
 double ColourScale::warped(double value) const {
-  return logarithmic_ ? std::asinh(value / reach_ / linearPart) : value / reach_;
+  if (!logarithmic_) return value / reach_;
+  // A double's bits rise as its logarithm does, near enough for colours, and are much quicker to come by.
+  return std::copysign(
+      static_cast<double>(std::bit_cast<int64_t>(1 + std::abs(value) / reach_ / linearPart) - bitsOfOne), value);
 }
 
 double ColourScale::fractionOf(double value) const {
-  return std::fmin(std::fmax((warped(value) - low_) / (high_ - low_), 0.0), 1.0);
+  return std::min(1.0, std::max(0.0, (warped(value) - low_) / (high_ - low_)));
 }
 
 double ColourScale::valueAt(double fraction) const {
   const double place = low_ + fraction * (high_ - low_);
-  return (logarithmic_ ? std::sinh(place) * linearPart : place) * reach_;
+  return (logarithmic_
+              ? std::copysign(std::bit_cast<double>(static_cast<int64_t>(std::abs(place)) + bitsOfOne) - 1, place) *
+                    linearPart
+              : place) *
+         reach_;
 }
 
 QRgb ColourScale::colourAt(double fraction) const {

@@ -20,16 +20,17 @@ constexpr int figureMargin = 12;
 
 }  // namespace
 
-Figure::Figure(QWidget& view, const Snapshot* snapshot, int run)
+Figure::Figure(QWidget& view, const Snapshot* snapshot, std::optional<int> run)
     : view_(view), bare_(snapshot == nullptr), size_(view.size()) {
   if (bare_) return;
   size_.setWidth(std::max(size_.width(), px(320)));
-  const RunResult& result = snapshot->runs[run].result;
+  const RunResult& result = snapshot->runs[run.value_or(0)].result;
   caption_ = QString("%1, run %2: %3")
-                 .arg(qt(snapshot->experiment.op), runLetter(run),
+                 .arg(qt(snapshot->experiment.op), runLetter(run.value_or(0)),
                       qt(result.ran() ? fmt::format("{}. {}", verdictNames[result.verdict], result.explanation)
                                       : result.failure))
                  .remove('`');
+  if (!run) caption_ = qt(snapshot->experiment.op);
   captionPlace_ = QFontMetrics(QApplication::font())
                       .boundingRect(QRect(figureMargin, figureMargin, size_.width() - 2 * figureMargin, 0),
                                     Qt::TextWordWrap, caption_);
@@ -40,6 +41,7 @@ Figure::Figure(QWidget& view, const Snapshot* snapshot, int run)
   keys_.push_back({QObject::tr("reference"), lineColour()});
   for (int special = 0; special < std::ssize(specialNames.words); ++special)
     keys_.push_back({qt(specialNames.words.at(special)), specialColour(static_cast<Special>(special)), special});
+  if (!run) keys_.clear();
   QPoint next(figureMargin, captionPlace_.bottom() + 4 + view.height());
   for (Key& key : keys_) {
     const int width = px(18) + QFontMetrics(smallFont()).horizontalAdvance(key.text) + px(14);

@@ -10,8 +10,8 @@ namespace ulp::ui {
 /// A view without its controls, with a caption above and a legend below.
 class Figure {
  public:
-  /// With no snapshot, the view is drawn just as it is.
-  Figure(QWidget& view, const Snapshot* snapshot, int run);
+  /// With no snapshot, the view is drawn just as it is. With no run, it is about the op and gets no legend.
+  Figure(QWidget& view, const Snapshot* snapshot, std::optional<int> run);
 
   /// At twice the screen's resolution.
   [[nodiscard]] QImage image() const;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include <QPaintEngine>
+#include <QtMath>
 #include "ui/models/strings.hpp"
 #include "ui/plots/theme.hpp"
 
@@ -106,7 +107,7 @@ void HeatMap::render() {
                                  plotArea().size(), scale_);
   if (std::exchange(rendered_, wanted) == wanted) return;
   rendering_ = true;
-job_.startSized(std::get<0>(wanted).size(), [this, cells, wanted](const std::stop_token&) {
+  job_.startSized(std::get<0>(wanted).size(), [this, cells, wanted](const std::stop_token&) {
     const auto& [plane, mask, area, scale] = wanted;
     const QSize most = (area / (plane.size() > 100'000 ? smallestCell : 1)).toSize().expandedTo({1, 1});
     Picture picture{cells, rasterise(plane, mask, most.height(), most.width())};
@@ -119,7 +120,7 @@ job_.startSized(std::get<0>(wanted).size(), [this, cells, wanted](const std::sto
     }
     return [this, picture] {
       picture_ = picture;
-rendering_ = false;
+      rendering_ = false;
       update();
     };
   });
@@ -245,9 +246,10 @@ void HeatMap::drawColourBar(QPainter& painter) const {
   for (int stop = 0; stop <= 8; ++stop) gradient.setColorAt(stop / 8.0, scale_.colourAt(stop / 8.0));
   painter.fillRect(bar, gradient);
   for (const auto& [fraction, side] : {std::pair(0.0, Qt::AlignLeft), {0.5, Qt::AlignHCenter}, {1.0, Qt::AlignRight}}) {
-    if (fraction == 0.5 && bar.width() < px(140)) continue;
+    const bool close = QString::number(scale_.valueAt(0), 'g', 2) == QString::number(scale_.valueAt(1), 'g', 2);
+    if (fraction == 0.5 && (close || bar.width() < px(140))) continue;
     painter.drawText(QRectF(bar.left(), bar.bottom() + 2, bar.width(), px(14)), side,
-                     QString::number(scale_.valueAt(fraction), 'g', fraction == 0.5 ? 2 : 3));
+                     QString::number(scale_.valueAt(fraction), 'g', (fraction == 0.5 ? 2 : 3) + (close ? 4 : 0)));
   }
 }
 
@@ -263,7 +265,14 @@ void HeatMap::mousePressEvent(QMouseEvent* event) {
 void HeatMap::mouseMoveEvent(QMouseEvent* event) {
   if (!hasCells()) return;
   if (painting_) {
-    emit painted(clampedTo(elementAt(event->position()), content_.tensor.shape()), false);
+    // A quick drag skips pixels, and the cells between must be painted too.
+    const QLineF stroke(std::exchange(grip_, event->position()), event->position());
+    Coordinates last;
+    for (int step = 1, steps = qCeil(2 * stroke.length()); step <= steps; ++step) {
+      const Coordinates cell =
+          clampedTo(elementAt(stroke.pointAt(static_cast<double>(step) / steps)), content_.tensor.shape());
+      if (std::exchange(last, cell) != cell) emit painted(cell, false);
+    }
     return;
   }
   const QPointF moved = std::exchange(grip_, event->position()) - event->position();

@@ -33,7 +33,7 @@ class HeatMap : public QWidget {
   [[nodiscard]] QPoint centreOf(int64_t row, int64_t column) const;
 
   [[nodiscard]] bool isRendering() const { return rendering_; }
-/// Dragging then emits `painted` in place of panning.
+  /// Dragging then emits `painted` in place of panning.
   void setPainting(bool painting) { painting_ = painting; }
 
  signals:
@@ -80,7 +80,7 @@ class HeatMap : public QWidget {
   std::tuple<Tensor, Tensor, QSizeF, ColourScale> rendered_;
   QPointF grip_;
   bool painting_ = false;
-bool rendering_ = false;
+  bool rendering_ = false;
   LatestJob job_;
 };
 

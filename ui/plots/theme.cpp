@@ -57,6 +57,7 @@ QColor lineColour() { return QApplication::palette().mid().color(); }
 QFont smallFont() {
   QFont font = QApplication::font();
   font.setPointSizeF(font.pointSizeF() - 1);
+  font.setStyleStrategy(QFont::PreferNoShaping);  // shaping the plots' many short labels would take half of each frame
   return font;
 }
 

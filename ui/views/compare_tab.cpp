@@ -1,5 +1,6 @@
 #include "ui/views/compare_tab.hpp"
 
+#include <QHeaderView>
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -38,6 +39,7 @@ CompareTab::CompareTab(Session& session)
   figures_->setWordWrap(true);
   figures_->setIndent(8);
   worst_->setColumnCount(4);
+  worst_->horizontalHeader()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
   const auto select = [this](int line) {
     this->session().look([&](Focus& focus) { focus.element = worstPlaces_.at(line); });
   };
@@ -65,11 +67,14 @@ void CompareTab::setFlipped(bool flipped) {
 void CompareTab::listChoices(const Snapshot& snapshot) {
   const auto runs = static_cast<int>(snapshot.runs.size());
   const bool fresh = first_->count() != runs + 1;
+  // A run that was just added is most likely a fix for the one being looked at.
+  const bool grown = runs > 3 && !snapshot.runs[0].result.run.isOutside() && session().focus().run != runs - 1;
+  const auto pair = grown ? std::pair(session().focus().run, runs - 1) : firstPair(snapshot);
   for (QComboBox* box : {first_, second_}) {
     if (fresh) {
       box->clear();
       box->addItems(QStringList(runs + 1, tr("reference")));
-      box->setCurrentIndex(box == first_ ? firstPair(snapshot).first : firstPair(snapshot).second);
+      box->setCurrentIndex(box == first_ ? pair.first : pair.second);
     }
     for (int run = 0; run < runs; ++run) box->setItemText(run, runLetter(run) + ": " + qt(snapshot.describeRun(run)));
   }

@@ -4,6 +4,7 @@
 #include <QMessageBox>
 #include <QSettings>
 
+#include <QDateTime>
 #include "engine/analysis/experiment_file.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/models/strings.hpp"
@@ -12,6 +13,14 @@
 
 namespace ulp::ui {
 namespace {
+
+std::string newerSource(const Experiment& experiment, const QString& saved) {
+  std::string newer;
+  forEachFile(experiment, [&](const InputSpec& spec) {
+    if (QFileInfo(qt(spec.path)).lastModified() > QFileInfo(saved).lastModified()) newer = spec.path;
+  });
+  return newer;
+}
 
 void remember(const QString& path) {
   QStringList recent = QStringList(QFileInfo(path).absoluteFilePath()) + Document::recentFiles();
@@ -45,6 +54,9 @@ bool Document::open(const std::vector<std::string>& files) {
       if (!mayLeave()) return false;
       session_.replace(experiment);
       setPath(qt(*saved));
+      emit replaced();
+      if (const std::string newer = newerSource(experiment, qt(*saved)); !newer.empty())
+        emit remarked(tr("%1 has changed since this was saved; open it to see it as it is now").arg(qt(newer)));
     } catch (const std::exception& error) {
       session_.complain(messageOf(error));
       return false;
@@ -59,6 +71,7 @@ bool Document::open(const std::vector<std::string>& files) {
 void Document::startAfresh() {
   if (!mayLeave()) return;
   session_.replace(startingExperiment());
+  emit replaced();
   detach();
 }
 

@@ -29,6 +29,8 @@ class Document : public QObject {
   [[nodiscard]] static QStringList recentFiles();
 
  signals:
+  /// Another experiment has taken the place of the last.
+  void replaced();
   void remarked(const QString& text);
 
  private:

@@ -14,7 +14,8 @@ double valueAt(const Tensor& tensor, const Focus& focus) {
 
 QString tableRow(const QString& name, const QColor& colour, const std::string& value, const QString& remark = {}) {
   return QString(
-             "<tr><td style='color:%1'><b>%2</b>&nbsp;</td><td>%3</td><td align=right style='color:%4'>%5</td></tr>")
+             "<tr><td style='color:%1'><b>%2</b>&nbsp;</td><td style='white-space:pre'>%3</td><td align=right "
+             "style='color:%4'>%5</td></tr>")
       .arg(colour.name(), name, qt(value), faintColour().name(), remark);
 }
 

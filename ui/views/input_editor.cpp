@@ -128,7 +128,20 @@ QToolButton* InputEditor::makeEdgeCases() {
       change(planted.first, [&](InputSpec& spec) { spec.edits.push_back(edit); });
     });
   }
+  if (canMask(session_.experiment()))
+    button->menu()->addAction(tr("Fully masked slice"), this, &InputEditor::maskSlice);
   return button;
+}
+
+void InputEditor::maskSlice() {
+  if (!session_.snapshot()) return;
+  const Problem& problem = session_.snapshot()->runs[0].result.setting->problem;
+  session_.edit(tr("masking"), [&](Experiment& experiment) {
+    if (!experiment.inputs.contains("mask")) useMask(experiment, InputSpec{Generator{Pattern::Constant}});
+    const Shape shape = makeProblem(experiment, defaultStorage(experiment)).inputs.at("mask").shape();
+    experiment.inputs["mask"].edits.push_back(
+        {Edit::Kind::Slice, clampedTo(session_.focus().element, shape), 0, problem.sliceAxes(rankOf(shape))});
+  });
 }
 
 void InputEditor::chooseSource(int index) {

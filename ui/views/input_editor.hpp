@@ -24,6 +24,7 @@ class InputEditor : public QWidget {
   void listSources();
   QWidget* makeDial(const QString& name, double Generator::*setting, int lowest);
   QToolButton* makeEdgeCases();
+  void maskSlice();
   void chooseSource(int index);
   void change(const QString& what, const std::function<void(InputSpec&)>& apply);
   void changeGenerator(const QString& what, const std::function<void(Generator&)>& apply);

@@ -38,6 +38,7 @@ MainWindow::MainWindow(Session& session) : session_(session), document_(*this, s
   addToolsMenu();
   connect(&document_, &Document::remarked, this,
           [this](const QString& text) { statusBar()->showMessage(text, remarkMs); });
+  connect(&document_, &Document::replaced, this, [this] { workspace_->lesson().turnTo(nullptr, 0); });
   resize(1280, 720);
   const QSettings settings;
   restoreGeometry(settings.value("geometry").toByteArray());
@@ -191,7 +192,9 @@ void MainWindow::copySlice() const {
 
 Figure MainWindow::figure(QWidget* view) const {
   return {view != nullptr ? *view : *workspace_->tabs().currentWidget(), session_.snapshot().get(),
-          session_.focus().run};
+          workspace_->tabs().currentIndex() == static_cast<int>(Workspace::Tab::Edges)
+              ? std::nullopt
+              : std::optional(session_.focus().run)};
 }
 
 void MainWindow::exportFigure(QWidget* view) {

@@ -1,0 +1,20 @@
+// Judges a kernel from a C++ test: it fails if the output is wrong, and prints why.
+
+#include <cmath>
+
+#include "engine/analysis/inspection.hpp"
+
+void sigmoidKernel(const float* x, float* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = 1 / (1 + std::exp(-x[i]));
+}
+
+int main() {
+  const ulp::Tensor x = ulp::generate({.scale = 5}, {64, 1000}, ulp::DType::F32);
+  const ulp::Tensor y(ulp::DType::F32, x.shape());
+  sigmoidKernel(reinterpret_cast<float*>(x.storage()), reinterpret_cast<float*>(y.storage()), x.size());
+
+  const ulp::Run kernel{.brought = {{"y", {.source = y, .hasOwnDtype = true}}}};
+  const ulp::RunResult result = ulp::inspect({.op = "sigmoid", .inputs = {{"x", {x}}}, .runs = {kernel}})[0];
+  fmt::print("{}{}\n", result.failure, result.explanation);
+  return result.ran() && result.verdict <= ulp::Verdict::Imprecise ? 0 : 1;
+}
