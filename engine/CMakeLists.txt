@@ -23,6 +23,8 @@ target_link_libraries(
   PRIVATE hwy::hwy nlohmann_json::nlohmann_json TBB::tbb PkgConfig::libraries glslang::glslang glslang::SPIRV
           glslang::glslang-default-resource-limits ${CMAKE_DL_LIBS})
 
+# glslang is built without the type information that this one check needs.
+set_source_files_properties(vulkan/spirv.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
 # Elementary functions are long chains; interleaving several keeps the processor busy.
 set_source_files_properties(cpu/simd_kernels.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")

@@ -27,6 +27,14 @@ target_compile_definitions(cli_test PRIVATE ULPSCOPE_CLI="$<TARGET_FILE:ulpscope
 add_dependencies(cli_test ulpscope-cli)
 target_compile_definitions(manual_test PRIVATE ULPSCOPE_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(manual_test ulpscope ulpscope-cli)
+# Any build compiles and lints the fuzzer; the `fuzz` preset links it.
+add_library(fuzz_target OBJECT fuzz/readers.cpp)
+target_link_libraries(fuzz_target PUBLIC engine)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer)
+  add_executable(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_target -fsanitize=fuzzer)
+endif()
+
 add_library(Ulpscope::engine ALIAS engine)
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)
 set_target_properties(judge_kernel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

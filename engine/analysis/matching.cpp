@@ -86,6 +86,7 @@ class Lineup {
       const Expr& root = program.outputs[evidence_.output].value;
       if (root->shape != output_.value->shape || (suspect.unwritten && evidence_.output > 0)) return {};
       const Numbers replay = bySlice(runPart(root, box_, evidence_.storage, program.arithmetic, {}, stop_));
+      if (suspect.unwritten && std::ranges::all_of(replay, [](double value) { return std::isnan(value); })) return {};
       const Fit fit = compared(replay, suspect.unwritten);
       return fit.exact() || !suspect.noisy ? fit : likeness(replay, suspect.run.arithmetic.accumulate, fit.share);
     } catch (const Error&) {  // it does not fit this problem
@@ -167,8 +168,12 @@ class Lineup {
       return {share};
 
     const auto length = static_cast<size_t>(length_);
+    const auto terms =
+        static_cast<double>(sizeOf(extentsOn(evidence_.problem.first().shape(), evidence_.problem.resolvedAxes())));
     const auto fitsAccumulator = [&](double value) {
-      return accumulator && sameValue(roundTo(*accumulator, value), value);
+      const double undivided = value * terms;  // of a mean
+      return sameValue(roundTo(*accumulator, value), value) ||
+             std::abs(roundTo(*accumulator, undivided) - undivided) <= 2 * terms * ulpAt(DType::F32, value);
     };
     if (evidence_.problem.op->axes == AxisUse::None || length == 1)
       return {share, gap,

@@ -123,6 +123,8 @@ class CheckTest : public QObject {
         out.resize(row.size(), 7);
         return out;
       });
+      run("low-precision accumulator", "mean", x,
+          [=](const Row& row, auto) { return Row{laneSum(row, 8, DType::F16) / static_cast<float>(width)}; });
       run("dropped tail", "sum", x, [](const Row& row, auto) {
         return Row{plainSum({row.begin(), row.end() - std::ssize(row) % 32})};
       });

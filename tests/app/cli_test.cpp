@@ -221,6 +221,21 @@ class CliTest : public QObject {
     }
   }
 
+  void pastALimitIsRefusedUnderAMemoryCap() {
+    const std::map<QString, std::string> cases{
+        {"run add --in 'a=normal(100000,1)' 'b=normal(1,100000)'", "2^28"},
+        {"run matmul --in 'a=normal(100000,1)' 'b=normal(1,100000)'", "2^28"},
+        {"run custom --in 'x=[1]' --formula 'y = broadcast(x, (1,1,1,1,1,1,1,1,1))'", "rank 9"},
+        {"run add --in 'a=constant(16384,1)' 'b=constant(1,16384)' --dtype f64 --backend reference", "memory at hand"}};
+    for (const auto& [line, cause] : cases) {
+      QProcess shell;
+      shell.start("sh", {"-c", "ulimit -v 4194304; exec \"$0\" " + line, ULPSCOPE_CLI});
+      shell.waitForFinished(-1);
+      VERIFY_HAS(shell.readAllStandardError().toStdString(), cause);
+      QCOMPARE(shell.exitCode(), 2);
+    }
+  }
+
   void withoutVulkanTheRestWorks() {
     const QStringList run{"run", "softmax", "--in", "x=[1,2]"};
     const Outcome refused = cli(run + QStringList{"--backend", "vulkan"}, false);

@@ -86,6 +86,7 @@ def grid() -> list[Cell]:
         for shape, dtype, (name, op) in product(SHAPES, DTYPES, OPS.items())
         for axis in (range(len(shape)) if op.has_axis else [0])
         for backward in (False, True)
+        if (name, dtype) != ("cast", "f16")  # to f16, which leaves nothing to do
     ]
 
 

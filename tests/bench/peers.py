@@ -69,7 +69,7 @@ OPS = {
     "exp": Op(torch.exp, "Exp"),
     "log": Op(torch.log, "Log"),
     "affine": Op(lambda x: x * 1.0 + 0.0),
-    "cast": Op(lambda x: x.to(torch.float16, copy=True), "Cast", attributes={"to": 10}),
+    "cast": Op(lambda x: x.to(torch.float16), "Cast", attributes={"to": 10}),
     "add": Op(torch.add, "Add", inputs=PAIR),
     "sub": Op(torch.sub, "Sub", inputs=PAIR),
     "mul": Op(torch.mul, "Mul", inputs=PAIR),
