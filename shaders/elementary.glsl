@@ -4,8 +4,13 @@
 //   choose, mad, atMost and atLeast (which keep a NaN), abs, roundEven, isNan, copySign,
 //   twoTo(k) for normal powers, exponentField(x), binade(x) (x without its sign and mantissa),
 //   and upperHalf(x) (x with half of its mantissa, so that its square is exact).
+// It may define BY_HARDWARE(value) to return a value that has the same bits as the lines after it give.
 // Nothing needs mad to be fused. The polynomials are Chebyshev fits to the expression named above each.
 // tests/backends/elementary_test.cpp holds each function to the bound in docs/errors.md.
+
+#ifndef BY_HARDWARE
+#define BY_HARDWARE(value)
+#endif
 
 Real horner(Real x, Real a, Real b, Real c) { return mad(mad(a, x, b), x, c); }
 Real horner(Real x, Real a, Real b, Real c, Real d) { return mad(horner(x, a, b, c), x, d); }
@@ -17,6 +22,7 @@ Real horner(Real x, Real a, Real b, Real c, Real d) { return mad(horner(x, a, b,
 
 // In two steps, so that the result may overflow or be subnormal.
 Real scaled(Real x, Real k) {
+  BY_HARDWARE(scaledAtOnce(x, k))
   precise Real part = roundEven(k * K(0.5));
   precise Real y = x * twoTo(part) * twoTo(k - part);
   return y;
@@ -33,6 +39,7 @@ Real ldexpOf(Real x, Real exponent) {
 }
 
 Real exponentOf(Real x) {
+  BY_HARDWARE(exponentAtOnce(x))
   precise Real a = abs(x);
   precise Real k = choose(a < SMALLEST_NORMAL, exponentField(a * K(18446744073709551616.0)) - K(64.0), exponentField(a));
   return choose(a < INF, choose(a == K(0.0), K(0.0), k), K(0.0));
@@ -179,6 +186,7 @@ Real erfOf(Real x) {
   return copySign(y, x);
 }
 
+#undef BY_HARDWARE
 #undef LN2_HIGH
 #undef LN2_LOW
 #undef SMALLEST_NORMAL

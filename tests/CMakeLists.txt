@@ -6,11 +6,21 @@ add_library(support STATIC support/support.cpp support/oracle.cpp support/formul
 target_compile_definitions(support PUBLIC ULPSCOPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(support PUBLIC engine Qt6::Test PkgConfig::mpfr)
 
+add_library(fault_layer MODULE support/fault_layer.cpp)
+file(GENERATE OUTPUT layers/fault_layer.json INPUT support/fault_layer.json.in)
+add_dependencies(support fault_layer)
+
 # Tests run on lavapipe under the validation layers, whatever else the machine has, and need no display.
 file(GLOB lavapipe /usr/share/vulkan/icd.d/lvp_icd*.json)
 list(JOIN lavapipe ":" lavapipe)
-set(environment VK_DRIVER_FILES=${lavapipe} VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation QT_QPA_PLATFORM=offscreen
-                ULPSCOPE_OPS=/nonexistent)
+set(environment
+    VK_DRIVER_FILES=${lavapipe}
+    VK_LAYER_PATH=/usr/share/vulkan/explicit_layer.d:${CMAKE_CURRENT_BINARY_DIR}/layers
+    VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation:VK_LAYER_ULPSCOPE_faults
+    QT_QPA_PLATFORM=offscreen
+    ULPSCOPE_OPS=/nonexistent)
+
+add_custom_target(engine_tests)
 
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS *_test.cpp)
 foreach(source IN LISTS suites)
@@ -21,6 +31,10 @@ foreach(source IN LISTS suites)
   target_link_libraries(${suite} PRIVATE support)
   add_test(NAME ${suite} COMMAND ${suite})
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT "${environment}")
+  if(NOT source MATCHES "/(app|ui)/[a-z_]*.cpp$")
+    set_tests_properties(${suite} PROPERTIES LABELS engine)
+    add_dependencies(engine_tests ${suite})
+  endif()
 endforeach()
 
 target_compile_definitions(cli_test PRIVATE ULPSCOPE_CLI="$<TARGET_FILE:ulpscope-cli>")

@@ -109,8 +109,8 @@ Recipe recipeOf(const Op& op, const Run& run) {
 }
 
 std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Run& run) {
-  Plan plan = makePlan(wanted, arithmetic);
-  return run.backend == Backend::Vulkan ? prepareOnVulkan(std::move(plan), run.vulkan) : prepareOnCpu(std::move(plan));
+  return run.backend == Backend::Vulkan ? prepareOnVulkan(wanted, arithmetic, run.vulkan)
+                                        : prepareOnCpu(wanted, arithmetic);
 }
 
 std::vector<Wanted> wantedOf(const Program& program) {

@@ -84,6 +84,8 @@ class Judge : public Observer {
         outside_(candidate.outside),
         hasFloors_(hasFloors) {}
 
+  void begin() override { shares_.clear(); }
+
   void observe(const Tile& tile, const Access& elements, std::span<const Operand> operands) override {
     output_.value->dtype == DType::F64 ? observeAs<double>(tile, elements, operands)
                                        : observeAs<long double>(tile, elements, operands);

@@ -18,7 +18,8 @@ namespace {
 template <class T>
 void multiply(const Gemm<T>& gemm) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return avx2::multiply(gemm);
+  if (instructionSet() == InstructionSet::Avx512) return avx512::multiply(gemm);
+  if (instructionSet() == InstructionSet::Avx2) return avx2::multiply(gemm);
 #endif
   baseline::multiply(gemm);
 }
@@ -53,7 +54,8 @@ void runMatmul(const Stage& stage, const std::vector<Tensor>& buffers, const std
 class CpuExecutable : public Executable {
  public:
   explicit CpuExecutable(Plan plan) : plan_(std::move(plan)), buffers_(plan_.buffers.size()) {
-    for (const Stage& stage : plan_.stages) {
+    for (Stage& stage : plan_.stages) {
+      if (stage.kind == StageKind::Map) splitIntoSlices(stage);
       schedules_.push_back(stage.kind == StageKind::Matmul ? Schedule{} : makeSchedule(stage, plan_.buffers));
       workers_.emplace_back(tbb::this_task_arena::max_concurrency());
     }
@@ -89,9 +91,12 @@ class CpuExecutable : public Executable {
       const Tensor& target = buffers_[stage.instructions.back().access->buffer];
       std::memset(target.storage(), 0, target.storageBytes());
     }
+    for (const Instruction& instruction : stage.instructions) {
+      if (instruction.primitive == Primitive::Observe) std::get<Observer*>(instruction.detail)->begin();
+    }
     const Schedule& schedule = schedules_[index];
     const int64_t work = schedule.tiling.width * std::min(schedule.tiling.jobLength, stage.length()) * schedule.cost;
-    parallelFor(Worker::jobCount(stage, schedule.tiling), divideUp(1 << 18, work), [&](int64_t begin, int64_t end) {
+    parallelFor(schedule.tiling.jobs, divideUp(1 << 18, work), [&](int64_t begin, int64_t end) {
       auto& worker = workers_[index].at(std::max(tbb::this_task_arena::current_thread_index(), 0));
       if (!worker) worker = std::make_unique<Worker>(stage, schedule, kernels_, buffers_);
       for (int64_t job = begin; job < end; ++job) worker->run(job, stop);
@@ -108,10 +113,14 @@ class CpuExecutable : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepareOnCpu(Plan plan) { return std::make_unique<CpuExecutable>(std::move(plan)); }
+std::unique_ptr<Executable> prepareOnCpu(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic) {
+  constexpr int64_t longestCachedRow = 1 << 18;
+  return prepareHopefully(wanted, arithmetic, {longestCachedRow, blockLength},
+                          [](Plan plan) { return std::make_unique<CpuExecutable>(std::move(plan)); });
+}
 
 std::vector<Tensor> evaluate(const std::vector<Wanted>& wanted, const std::stop_token& stop) {
-  return prepareOnCpu(makePlan(wanted))->run(stop).outputs;
+  return prepareOnCpu(wanted)->run(stop).outputs;
 }
 
 Tensor converted(const Tensor& tensor, DType dtype) {

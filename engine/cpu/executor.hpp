@@ -1,10 +1,10 @@
 #pragma once
 
-#include "engine/graph/plan.hpp"
+#include "engine/graph/executable.hpp"
 
 namespace ulp {
 
-std::unique_ptr<Executable> prepareOnCpu(Plan plan);
+std::unique_ptr<Executable> prepareOnCpu(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic = {});
 
 /// Plans and runs on the CPU, once.
 std::vector<Tensor> evaluate(const std::vector<Wanted>& wanted, const std::stop_token& stop = {});

@@ -4,6 +4,11 @@
 #include "engine/graph/literal.hpp"
 
 namespace ulp {
+namespace {
+
+constexpr int64_t cachedBytes = 1 << 20;  // about a core's own cache
+
+}  // namespace
 
 LoopMaker::LoopMaker(const Stage& stage, const Tiling& tiling, const std::vector<Buffer>& buffers)
     : stage_(stage),
@@ -12,14 +17,12 @@ LoopMaker::LoopMaker(const Stage& stage, const Tiling& tiling, const std::vector
       enabled_(stage.slices() * stage.length() >= leastFusedElements && canCompileLoops()) {}
 
 bool LoopMaker::isDirect(const Access& access) const {
-  const auto staysOnOneRun = [](const Shape& extents, int64_t step) {
-    return extents.size() == 1 || extents.back() % step == 0;
-  };
   const int64_t along = access.positionStrides.back();
   const int64_t across = access.sliceStrides.back();
-  const bool fitsInstruction = std::max(std::abs(along), std::abs(across)) < 1 << 25;
-  return (tiling_.alongSlices ? along : across) == 1 && fitsInstruction &&
-         staysOnOneRun(stage_.sliceExtents, tiling_.width) && staysOnOneRun(stage_.positionExtents, tiling_.tileLength);
+  const bool fitsInstruction = std::max(std::abs(along), std::abs(across)) < 1 << 23;
+  const bool inOneRun = tiling_.sliceRun == stage_.sliceExtents.back() &&
+                        (stage_.positionExtents.size() == 1 || stage_.positionExtents.back() % tiling_.tileLength == 0);
+  return (tiling_.alongSlices ? along : across) == 1 && fitsInstruction && inOneRun;
 }
 
 bool LoopMaker::canFuse(int instruction) const {
@@ -40,17 +43,21 @@ VectorProgram::Stream LoopMaker::tensorStream(const Access& access, bool writes)
   const int64_t across = access.sliceStrides.back() * bytes;
   VectorProgram::Stream stream{buffer.dtype, block,
                                tiling_.alongSlices ? across : access.positionStrides.back() * bytes};
-  if (tiling_.loopsOverSlices()) std::swap(stream.blockStride, stream.rowStride);
   const auto isAligned = [&](int64_t stride) { return stride == 1 || stride * bytes % 64 == 0; };
   stream.bypassCache = writes && buffer.size * bytes >= uncachedBytes && access.offset == 0 &&
-                       (stream.blockStride == block || bytes >= 4) &&
-                       std::ranges::all_of(access.sliceStrides, isAligned) &&
+                       (!tiling_.turnsLoops() || bytes >= 4) && std::ranges::all_of(access.sliceStrides, isAligned) &&
                        std::ranges::all_of(access.positionStrides, isAligned);
-
-  if (!writes && !tiling_.alongSlices && std::abs(stream.rowStride) > tiling_.width * bytes &&
-      std::abs(stream.rowStride) < 1 << 26)
-    stream.lookAhead = 8 * stream.rowStride;
+  if (!writes && buffer.size * bytes > cachedBytes) stream.lookAhead = lookAhead(stream.rowStride);
+  if (tiling_.turnsLoops()) std::swap(stream.blockStride, stream.rowStride);
   return stream;
+}
+
+/// The processor fetches ahead only what a loop is running through, and a long body runs too slowly for even that.
+int64_t LoopMaker::lookAhead(int64_t rowStride) const {
+  constexpr int64_t page = 4096;
+  if (!tiling_.alongSlices) return std::abs(rowStride) > page / 8 ? 8 * rowStride : page;
+  const int64_t nextJob = tiling_.width * rowStride;
+  return stage_.passes() > 2 && std::abs(nextJob) < cachedBytes / 4 ? nextJob : page;
 }
 
 VectorProgram::Stream LoopMaker::scratchStream(int instruction, bool perSliceLoop) const {
@@ -59,10 +66,12 @@ VectorProgram::Stream LoopMaker::scratchStream(int instruction, bool perSliceLoo
   const int64_t block = blockLength * bytesOf(carrier);
   if (perSliceLoop)
     return tiling_.alongSlices ? VectorProgram::Stream{carrier, 0, block, true} : VectorProgram::Stream{carrier, block};
-  if (!tiling_.alongSlices) return {carrier, block, own.perSlice ? 0 : tiling_.width * bytesOf(carrier)};
-  const int64_t group = own.perSlice ? 0 : tiling_.width * block;
-  return tiling_.loopsOverSlices() ? VectorProgram::Stream{carrier, block, group}
-                                   : VectorProgram::Stream{carrier, group, block, own.perSlice};
+  const int64_t perPosition = own.perSlice ? 0 : tiling_.width * bytesOf(carrier);
+  VectorProgram::Stream stream = tiling_.alongSlices ? VectorProgram::Stream{carrier, perPosition * blockLength, block}
+                                                     : VectorProgram::Stream{carrier, block, perPosition};
+  if (tiling_.turnsLoops()) std::swap(stream.blockStride, stream.rowStride);
+  stream.uniform = tiling_.alongSlices && stream.blockStride == 0;
+  return stream;
 }
 
 FusedLoop LoopMaker::make(const std::vector<int>& instructions, const std::function<bool(int)>& needed,
@@ -70,7 +79,7 @@ FusedLoop LoopMaker::make(const std::vector<int>& instructions, const std::funct
   using Real = VectorBuilder::Real;
   const Instruction& first = stage_.instructions[instructions[0]];
   const bool wide = carrierOf(first.dtype) == DType::F64;
-  VectorBuilder builder(wide);
+  VectorBuilder builder(instructionSet() == InstructionSet::Avx512, wide);
   FusedLoop loop;
   std::map<int, Real> values;
   const auto valueOf = [&](int index) {

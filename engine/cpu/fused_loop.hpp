@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+
 #include "engine/cpu/tile.hpp"
 #include "engine/cpu/vector_program.hpp"
 
@@ -36,6 +37,7 @@ class LoopMaker {
  private:
   [[nodiscard]] bool isDirect(const Access& access) const;
   [[nodiscard]] VectorProgram::Stream tensorStream(const Access& access, bool writes) const;
+  [[nodiscard]] int64_t lookAhead(int64_t rowStride) const;
   [[nodiscard]] VectorProgram::Stream scratchStream(int instruction, bool perSliceLoop) const;
 
   const Stage& stage_;

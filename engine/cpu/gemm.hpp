@@ -27,4 +27,9 @@ void multiply(const Gemm<float>& gemm);
 void multiply(const Gemm<double>& gemm);
 }  // namespace avx2
 
+namespace avx512 {
+void multiply(const Gemm<float>& gemm);
+void multiply(const Gemm<double>& gemm);
+}  // namespace avx512
+
 }  // namespace ulp

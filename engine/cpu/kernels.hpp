@@ -7,6 +7,8 @@ namespace ulp {
 /// Kernels work in blocks of this many elements on every SIMD target, so that none has a tail.
 inline constexpr int64_t blockLength = 16;
 
+inline constexpr int largestRadix = 8;
+
 /// What a dtype's values are held in while they are computed with: f32, f64 or extended.
 inline DType carrierOf(DType dtype) {
   if (dtype == DType::Index) return DType::F64;
@@ -76,8 +78,8 @@ struct Kernels {
   /// By the operand's carrier.
   std::array<Kernel, 9> convert{};
 
-  /// By reduction and by radix 2 or 8: joins neighbouring groups of `in[1].mask + 1` elements, as a binary tree would.
-  std::array<std::array<Kernel, 2>, 2> joinGroups{};
+  /// By reduction and by radix less 1: joins that many neighbouring groups of `in[1].mask + 1` elements, pairwise.
+  std::array<std::array<Kernel, largestRadix>, 2> joinGroups{};
 
   /// By reduction: joins each block's lanes by halves, and fills the block with the result.
   std::array<Kernel, 2> joinLanes{};
@@ -90,21 +92,23 @@ struct Kernels {
   bool (*widenRange)(const double* values, int64_t count, double& lowest, double& highest) = nullptr;
   /// `kept` may be null. What it masks has the urgency 0, unless it is NaN or +inf.
   void (*keepMostUrgent)(uint64_t* most, const double* values, const double* kept, int64_t count) = nullptr;
-  /// Where gathers read and scatters add: the first operand plus `stride` times the second, each clamped to be from 0
-  /// to its `last`, because padding holds arbitrary values and a formula may compute any index.
-  void (*places)(const Call& call, int64_t stride, int64_t lastIndex, int64_t lastPlace) = nullptr;
+  /// The steps that a gather's or scatter's indices make. They are clamped, since a formula may compute any.
+  void (*steps)(const Call& call, int64_t stride, int64_t lastIndex) = nullptr;
   /// Evenly spaced values.
   void (*ramp)(double* out, int64_t count, double start, double step) = nullptr;
+  /// Any number of elements.
+  void (*fill)(std::byte* out, int64_t count, long double value) = nullptr;
 };
 
 /// For the best SIMD target of this processor.
 Kernels kernelsFor(DType carrier);
 
-/// Plain loops for every entry; SIMD targets replace the ones that they do better.
+/// Plain loops for `long double`, and the moves and conversions that a SIMD target may not do better.
 Kernels scalarKernels(DType carrier);
 
-/// With fused multiply-add and f16 conversions.
-bool hasAvx2();
+/// The widest of the instruction sets that we compile loops and products for. AVX2 comes with fused multiply-add.
+enum class InstructionSet : uint8_t { Baseline, Avx2, Avx512 };
+InstructionSet instructionSet();
 
 /// Runs `body` once on each SIMD target that this processor has, with the target's name.
 void forEachSimdTarget(const std::function<void(const char*)>& body);

@@ -52,6 +52,7 @@ struct Lanes {
   Real atMost(Real x, Real limit) { return keepsSecond ? hn::Min(limit, x) : choose(x > limit, limit, x); }
   Real atLeast(Real x, Real limit) { return keepsSecond ? hn::Max(limit, x) : choose(x < limit, limit, x); }
   Real maximumOf(Real a, Real b) {
+    if (HWY_ARCH_X86 != 0 && HWY_TARGET <= HWY_AVX3) return choose(isNan(a), a, hn::Max(a, b));
     return keepsSecond ? hn::Or(hn::Max(a, b), hn::VecFromMask(Tag(), isNan(a)))
                        : choose(hn::Or(isNan(a), a > b), a, b);
   }

@@ -28,6 +28,8 @@ hn::Vec<Tag> loadLanes(Tag tag, const std::byte* memory) {
   const hn::Rebind<float, Tag> floats;
   if constexpr (Dtype == (sizeof(T) == 8 ? DType::F64 : DType::F32)) {
     return hn::LoadU(tag, reinterpret_cast<const T*>(memory));
+  } else if constexpr (Dtype == DType::Index) {
+    return hn::PromoteTo(tag, hn::LoadU(hn::Rebind<int32_t, Tag>(), reinterpret_cast<const int32_t*>(memory)));
   } else if constexpr (sizeof(T) == 8) {
     return hn::PromoteTo(tag, loadLanes<Dtype>(floats, memory));
   } else if constexpr (Dtype == DType::Bool) {
@@ -60,8 +62,8 @@ void storeLanes(hn::Vec<Tag> values, Tag tag, std::byte* memory) {
 }
 
 template <DType Dtype>
-inline constexpr int64_t storedBytes = Dtype == DType::F64 ? 8
-                                                           : (Dtype == DType::F32 ? 4 : (Dtype == DType::Bool ? 1 : 2));
+inline constexpr int64_t storedBytes =
+    Dtype == DType::F64 ? 8 : (Dtype == DType::F32 || Dtype == DType::Index ? 4 : (Dtype == DType::Bool ? 1 : 2));
 
 /// Moves rows vector by vector with `moveLanes`. A row's last vector overlaps the one before, if it must.
 template <class T, DType Dtype, class MoveLanes>
@@ -88,38 +90,63 @@ inline constexpr int64_t squareSide = HWY_TARGET == HWY_SCALAR ? maxElements : 1
 
 template <class T>
 bool hasWholeColumns(const Patch& patch) {
-  return patch.rowStride == 1 && patch.rows >= squareSide<T> && patch.columns >= squareSide<T>;
+  return patch.rowStride == 1 && patch.rows >= squareSide<T> &&
+         patch.columns >= static_cast<int64_t>(hn::Lanes(hn::CappedTag<T, blockLength>()));
 }
 
-/// For a patch whose columns are contiguous in memory. `read` and `write` take a square's corner and a line of it.
+/// A vector whose 128-bit parts lie `step` bytes apart in memory.
+template <DType Dtype, class Tag>
+HWY_INLINE hn::Vec<Tag> loadParts(Tag tag, const std::byte* memory, [[maybe_unused]] int64_t step) {
+  constexpr auto parts = static_cast<int64_t>(hn::MaxLanes(Tag()) * sizeof(hn::TFromD<Tag>) / 16);
+  if constexpr (parts <= 1) {
+    return loadLanes<Dtype>(tag, memory);
+  } else {
+    const hn::Half<Tag> half;
+    return Combine(tag, loadParts<Dtype>(half, memory + parts / 2 * step, step), loadParts<Dtype>(half, memory, step));
+  }
+}
+
+template <DType Dtype, class Tag>
+HWY_INLINE void storeParts(hn::Vec<Tag> values, Tag tag, std::byte* memory, [[maybe_unused]] int64_t step) {
+  constexpr auto parts = static_cast<int64_t>(hn::MaxLanes(Tag()) * sizeof(hn::TFromD<Tag>) / 16);
+  if constexpr (parts <= 1) {
+    storeLanes<Dtype>(values, tag, memory);
+  } else {
+    const hn::Half<Tag> half;
+    storeParts<Dtype>(LowerHalf(half, values), half, memory, step);
+    storeParts<Dtype>(UpperHalf(half, values), half, memory + parts / 2 * step, step);
+  }
+}
+
+/// For a patch whose columns are contiguous in memory. Each 128-bit part of a vector holds a line of one square, and
+/// the squares lie side by side. `read` and `write` take the first square's corner and a line of it.
 template <class T, class Read, class Write>
 HWY_INLINE void transposeSquares([[maybe_unused]] const Patch patch, [[maybe_unused]] Read read,
                                  [[maybe_unused]] Write write) {
 #if HWY_TARGET != HWY_SCALAR
-  const hn::Full128<T> tag;
+  const hn::CappedTag<T, blockLength> tag;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   constexpr int64_t side = squareSide<T>;
-  for (int64_t left = 0; left < patch.columns; left += side) {
+  for (int64_t left = 0; left < patch.columns; left += lanes) {
     for (int64_t top = 0; top < patch.rows; top += side) {
       const int64_t row = std::min(top, patch.rows - side);
-      const int64_t column = std::min(left, patch.columns - side);
+      const int64_t column = std::min(left, patch.columns - lanes);
+      const auto a = read(row, column, 0);
+      const auto b = read(row, column, 1);
       if constexpr (side == 2) {
-        const auto a = read(tag, row, column, 0);
-        const auto b = read(tag, row, column, 1);
-        write(hn::InterleaveLower(tag, a, b), tag, row, column, 0);
-        write(hn::InterleaveUpper(tag, a, b), tag, row, column, 1);
+        write(hn::InterleaveLower(tag, a, b), row, column, 0);
+        write(hn::InterleaveUpper(tag, a, b), row, column, 1);
       } else {
-        const auto a = read(tag, row, column, 0);
-        const auto b = read(tag, row, column, 1);
-        const auto c = read(tag, row, column, 2);
-        const auto d = read(tag, row, column, 3);
+        const auto c = read(row, column, 2);
+        const auto d = read(row, column, 3);
         const auto lowAc = hn::InterleaveLower(tag, a, c);
         const auto lowBd = hn::InterleaveLower(tag, b, d);
         const auto highAc = hn::InterleaveUpper(tag, a, c);
         const auto highBd = hn::InterleaveUpper(tag, b, d);
-        write(hn::InterleaveLower(tag, lowAc, lowBd), tag, row, column, 0);
-        write(hn::InterleaveUpper(tag, lowAc, lowBd), tag, row, column, 1);
-        write(hn::InterleaveLower(tag, highAc, highBd), tag, row, column, 2);
-        write(hn::InterleaveUpper(tag, highAc, highBd), tag, row, column, 3);
+        write(hn::InterleaveLower(tag, lowAc, lowBd), row, column, 0);
+        write(hn::InterleaveUpper(tag, lowAc, lowBd), row, column, 1);
+        write(hn::InterleaveLower(tag, highAc, highBd), row, column, 2);
+        write(hn::InterleaveUpper(tag, highAc, highBd), row, column, 3);
       }
     }
   }
@@ -142,14 +169,15 @@ HWY_FLATTEN void load(const Patch& given) {
                                          HWY_ATTR { hn::StoreU(loadLanes<Dtype>(tag, memory), tag, tile); });
   }
   if (patch.columnStride != 0 && hasWholeColumns<T>(patch)) {
+    const int64_t step = patch.columnStride * storedBytes<Dtype>;
     return transposeSquares<T>(
         patch,
-        [=](auto square, int64_t row, int64_t column, int line) HWY_ATTR {
-          return loadLanes<Dtype>(square,
-                                  patch.memory + (row + (column + line) * patch.columnStride) * storedBytes<Dtype>);
+        [=](int64_t row, int64_t column, int line) HWY_ATTR {
+          return loadParts<Dtype>(tag, patch.memory + row * storedBytes<Dtype> + (column + line) * step,
+                                  squareSide<T> * step);
         },
-        [=](auto values, auto square, int64_t row, int64_t column, int line) HWY_ATTR {
-          hn::StoreU(values, square, reinterpret_cast<T*>(patch.tile) + (row + line) * patch.tileRowStride + column);
+        [=](auto values, int64_t row, int64_t column, int line) HWY_ATTR {
+          hn::StoreU(values, tag, reinterpret_cast<T*>(patch.tile) + (row + line) * patch.tileRowStride + column);
         });
   }
   if (patch.columnStride != 0) return plain(patch);
@@ -172,15 +200,15 @@ HWY_FLATTEN void store(const Patch& given) {
   const hn::CappedTag<T, blockLength> tag;
   if (!hasWholeRows<T>(patch)) {
     if (!hasWholeColumns<T>(patch)) return plainKernels<T>().store[static_cast<size_t>(Dtype)](patch);
+    const int64_t step = patch.columnStride * storedBytes<Dtype>;
     return transposeSquares<T>(
         patch,
-        [=](auto square, int64_t row, int64_t column, int line) HWY_ATTR {
-          return hn::LoadU(square,
-                           reinterpret_cast<const T*>(patch.tile) + (row + line) * patch.tileRowStride + column);
+        [=](int64_t row, int64_t column, int line) HWY_ATTR {
+          return hn::LoadU(tag, reinterpret_cast<const T*>(patch.tile) + (row + line) * patch.tileRowStride + column);
         },
-        [=](auto values, auto square, int64_t row, int64_t column, int line) HWY_ATTR {
-          storeLanes<Dtype>(values, square,
-                            patch.memory + (row + (column + line) * patch.columnStride) * storedBytes<Dtype>);
+        [=](auto values, int64_t row, int64_t column, int line) HWY_ATTR {
+          storeParts<Dtype>(values, tag, patch.memory + row * storedBytes<Dtype> + (column + line) * step,
+                            squareSide<T> * step);
         });
   }
   if constexpr (storedBytes<Dtype> == sizeof(T)) {
@@ -206,6 +234,7 @@ void addMovers(Kernels& kernels) {
   if constexpr (sizeof(T) == 8) {
     kernels.load[at(DType::F64)] = load<T, DType::F64>;
     kernels.store[at(DType::F64)] = store<T, DType::F64>;
+    kernels.load[at(DType::Index)] = load<T, DType::Index>;
   } else {  // from f64 these would round twice
     kernels.store[at(DType::BF16)] = store<T, DType::BF16>;
     if constexpr (hasNativeHalf) kernels.store[at(DType::F16)] = store<T, DType::F16>;

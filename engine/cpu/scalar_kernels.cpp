@@ -8,11 +8,12 @@ namespace ulp {
 namespace {
 
 template <class T, Primitive Operation>
-void arithmetic(const Call& call) {
+[[gnu::flatten]] void arithmetic(const Call& given) {
   constexpr int arity = std::max(infoOf(Operation).arity, 1);
+  const Call call = given;  // a copy, which no store can alias
   auto* out = reinterpret_cast<T*>(call.out);
   for (int64_t i = 0; i < call.count; ++i) {
-    const auto operand = [&](int index) { return *call.in[std::min(index, arity - 1)].at<T>(i); };
+    const auto operand = [&](int index) -> const T& { return *call.in[std::min(index, arity - 1)].at<T>(i); };
     out[i] = applyScalar<T>(Operation, operand(0), operand(1), operand(2), call.rate);
   }
 }
@@ -23,40 +24,41 @@ void convert(const Call& call) {
   for (int64_t i = 0; i < call.count; ++i) out[i] = static_cast<T>(*call.in[0].at<From>(i));
 }
 
-template <class T, Primitive Operation>
-void joinPairs(const Call& call) {
-  const int64_t group = call.in[1].mask + 1;
-  auto* out = reinterpret_cast<T*>(call.out);
-  for (int64_t i = 0; i < call.count; ++i) {
-    const T* pair = call.in[0].at<T>(i + (i & -group));
-    out[i] = applyScalar<T>(Operation, pair[0], pair[group], 0);
-  }
-}
-
-template <class T, Primitive Operation, int Stride = 1>
-[[gnu::always_inline]] inline T joinedFrom(const T* lane) {
-  if constexpr (Stride == blockLength) {
-    return *lane;
+template <class T, Primitive Operation, unsigned Radix>
+T treeOf(const T* first, int64_t group) {
+  if constexpr (Radix == 1) {
+    return *first;
   } else {
-    const T low = joinedFrom<T, Operation, 2 * Stride>(lane);
-    const T high = joinedFrom<T, Operation, 2 * Stride>(lane + Stride);
-    if constexpr (Operation == Primitive::Add) return low + high;
-    return std::max(low, high);
+    constexpr unsigned half = std::bit_floor(Radix - 1);
+    return applyScalar<T>(Operation, treeOf<T, Operation, half>(first, group),
+                          treeOf<T, Operation, Radix - half>(first + half * group, group), 0);
   }
 }
 
+template <class T, Primitive Operation, unsigned Radix>
+[[gnu::flatten]] void joinGroups(const Call& call) {
+  const int64_t group = call.in[1].mask + 1;
+  for (int64_t i = 0; i < call.count; ++i)
+    reinterpret_cast<T*>(call.out)[i] =
+        treeOf<T, Operation, Radix>(call.in[0].at<T>(i + (i & -group) * (Radix - 1)), group);
+}
+
 template <class T, Primitive Operation>
-void joinLanes(const Call& call) {
+[[gnu::flatten]] void joinLanes(const Call& call) {
+  std::array<T, blockLength> lanes;
   for (int64_t block = 0; block < call.count; block += blockLength) {
-    const T* lanes = call.in[0].at<T>(block);
-    T total = joinedFrom<T, Operation>(lanes);
-    if constexpr (Operation == Primitive::Maximum) {  // apart, so that both loops are free of branches
-      int nans = 0;
-      for (int64_t lane = 0; lane < blockLength; ++lane) nans += std::isnan(lanes[lane]) ? 1 : 0;
-      if (nans > 0) total = std::numeric_limits<T>::quiet_NaN();
+    std::copy_n(call.in[0].at<T>(block), blockLength, lanes.begin());
+    for (int64_t half = blockLength / 2; half > 0; half /= 2) {
+      for (int64_t lane = 0; lane < half; ++lane)
+        lanes[lane] = applyScalar<T>(Operation, lanes[lane], lanes[lane + half], 0);
     }
-    std::fill_n(reinterpret_cast<T*>(call.out) + block, blockLength, total);
+    std::fill_n(reinterpret_cast<T*>(call.out) + block, blockLength, lanes[0]);
   }
+}
+
+template <class T>
+void fill(std::byte* out, int64_t count, long double value) {
+  std::fill_n(reinterpret_cast<T*>(out), count, static_cast<T>(value));
 }
 
 /// Visits a patch along whichever direction is contiguous in memory.
@@ -121,18 +123,28 @@ void storeEncoded(const Patch& patch) {
   });
 }
 
+/// Only `long double` computes here.
+template <size_t... Index, size_t... Radix>
+void addArithmetic(Kernels& kernels, std::index_sequence<Index...> /*unused*/,
+                   std::index_sequence<Radix...> /*unused*/) {
+  using T = long double;
+  ((kernels.arithmetic[Index] = arithmetic<T, static_cast<Primitive>(Index)>), ...);
+  kernels.joinGroups = {
+      {{joinGroups<T, Primitive::Add, Radix + 1>...}, {joinGroups<T, Primitive::Maximum, Radix + 1>...}}};
+  kernels.joinLanes = {joinLanes<T, Primitive::Add>, joinLanes<T, Primitive::Maximum>};
+  kernels.fill = fill<T>;
+}
+
 template <class T>
 Kernels kernelsOf() {
   Kernels kernels;
-  [&]<size_t... Index>(std::index_sequence<Index...> /*unused*/) {
-    ((kernels.arithmetic[Index] = arithmetic<T, static_cast<Primitive>(Index)>), ...);
+  if (std::is_same_v<T, long double>) {
+    addArithmetic(kernels, std::make_index_sequence<static_cast<size_t>(Primitive::Copy) + 1>(),
+                  std::make_index_sequence<largestRadix>());
   }
-  (std::make_index_sequence<static_cast<size_t>(Primitive::Copy) + 1>());
   kernels.convert[static_cast<size_t>(DType::F64)] = convert<T, double>;
   kernels.convert[static_cast<size_t>(DType::F32)] = convert<T, float>;
   kernels.convert[static_cast<size_t>(DType::Extended)] = convert<T, long double>;
-  kernels.joinGroups = {{{joinPairs<T, Primitive::Add>}, {joinPairs<T, Primitive::Maximum>}}};
-  kernels.joinLanes = {joinLanes<T, Primitive::Add>, joinLanes<T, Primitive::Maximum>};
   kernels.load = {loadNative<T, double>,
                   loadNative<T, float>,
                   loadEncoded<T, DType::F16, uint16_t>,

@@ -76,7 +76,8 @@ class Scheduler {
       schedule_.cost += own.perSlice && !isReduction(own) ? 0 : costOf(own);
     for (Schedule::Pass& pass : schedule_.passes) {
       compile(pass.perSlice, false);
-      compile(pass.perTile, (schedule_.tiling.alongSlices ? stage.length() : stage.slices()) % blockLength != 0);
+      compile(pass.perTile,
+              (schedule_.tiling.alongSlices ? stage.length() : schedule_.tiling.sliceRun) % blockLength != 0);
     }
   }
 
@@ -137,12 +138,11 @@ class Scheduler {
       const Instruction& instruction = at(index);
       if (instruction.primitive == Primitive::Constant) {
         schedule_.constants.push_back(index);
-      } else if (instruction.perSlice) {
+      } else if (instruction.perSlice && !isReduction(instruction)) {
         perSlice[instruction.pass].push_back(index);
-      }
-
-      if ((!instruction.perSlice || isReduction(instruction)) && !absorbed_[index])
+      } else if (!absorbed_[index]) {
         perTile[sweeps_[index]].push_back(index);
+      }
     }
     for (size_t pass = 0; pass < schedule_.passes.size(); ++pass)
       schedule_.passes[pass] = {stepsOf(perSlice[pass]), stepsOf(perTile[pass])};
@@ -151,9 +151,7 @@ class Scheduler {
   /// Which values some other step reads from scratch memory, and which step does so last.
   void findReaders() {
     for (const Schedule::Pass& pass : schedule_.passes) {
-      for (const Schedule::Step& step : pass.perSlice) {
-        if (!isReduction(at(step.instructions[0]))) noteReads(step);  // a reduction reads in the tiles before
-      }
+      for (const Schedule::Step& step : pass.perSlice) noteReads(step);
       for (const Schedule::Step& step : pass.perTile) noteReads(step);
     }
     for (const int state : stage_.nextStates) {

@@ -65,23 +65,26 @@ HWY_FLATTEN void roundToFormat(const Call& call) {
   });
 }
 
-template <class T, Primitive Operation, int Radix>
+template <class T, Primitive Operation, unsigned Radix>
 HWY_INLINE auto treeOf(const T* first, int64_t group) {
   if constexpr (Radix == 1) {
     return hn::LoadU(typename Lanes<T>::Tag(), first);
   } else {
-    const auto left = treeOf<T, Operation, Radix / 2>(first, group);
-    const auto right = treeOf<T, Operation, Radix / 2>(first + Radix / 2 * group, group);
-    return Lanes<T>().apply(Operation, left, right, right, {});
+    constexpr unsigned half = std::bit_floor(Radix - 1);
+    const auto left = treeOf<T, Operation, half>(first, group);
+    const auto right = treeOf<T, Operation, Radix - half>(first + half * group, group);
+    return Operation == Primitive::Add ? left + right : Lanes<T>().maximumOf(left, right);
   }
 }
 
-template <class T, Primitive Operation, int Radix>
+template <class T, Primitive Operation, unsigned Radix>
 HWY_FLATTEN void joinGroups(const Call& call) {
+  const typename Lanes<T>::Tag tag;
   const int64_t group = call.in[1].mask + 1;
-  forEachVector<T>(call, [group, in = call.in[0].at<T>(0)](int64_t block, int64_t lane) ULP_LANEWISE {
-    return treeOf<T, Operation, Radix>(in + block + (block & -group) * (Radix - 1) + lane, group);
-  });
+  const T* in = call.in[0].at<T>(0);
+  T* out = reinterpret_cast<T*>(call.out);
+  for (int64_t i = 0, count = call.count; i < count; i += static_cast<int64_t>(hn::Lanes(tag)))
+    hn::StoreU(treeOf<T, Operation, Radix>(in + i + (i & -group) * (Radix - 1), group), tag, out + i);
 }
 
 template <class T, Primitive Operation, int64_t Stride>
@@ -129,20 +132,27 @@ HWY_FLATTEN void convertFromOtherWidth(const Call& call) {
   }
 }
 
-void places(const Call& call, int64_t stride, int64_t lastIndex, int64_t lastPlace) {
+void steps(const Call& call, int64_t stride, int64_t lastIndex) {
   const hn::CappedTag<double, blockLength> tag;
   const hn::Rebind<int32_t, decltype(tag)> words;
-  const auto within = [&](auto value, int64_t last) HWY_ATTR {
-    return hn::Min(hn::IfThenElseZero(value > hn::Zero(tag), value), hn::Set(tag, static_cast<double>(last)));
-  };
   auto* out = reinterpret_cast<int32_t*>(call.out);
-  const std::array<Operand, 3> in = call.in;
+  const Operand in = call.in[0];
   for (int64_t i = 0, count = call.count; i < count; i += static_cast<int64_t>(hn::Lanes(tag))) {
-    const auto index = within(hn::LoadU(tag, in[1].at<double>(i)), lastIndex);
-    const auto place =
-        hn::MulAdd(index, hn::Set(tag, static_cast<double>(stride)), hn::LoadU(tag, in[0].at<double>(i)));
-    hn::StoreU(hn::DemoteTo(words, within(place, lastPlace)), words, out + i);
+    const auto given = hn::LoadU(tag, in.at<double>(i));
+    const auto index =
+        hn::Min(hn::IfThenElseZero(given > hn::Zero(tag), given), hn::Set(tag, static_cast<double>(lastIndex)));
+    hn::StoreU(hn::DemoteTo(words, index * hn::Set(tag, static_cast<double>(stride))), words, out + i);
   }
+}
+
+template <class T>
+void fill(std::byte* data, int64_t count, long double value) {
+  const typename Lanes<T>::Tag tag;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+  const auto rounded = static_cast<T>(value);
+  T* out = reinterpret_cast<T*>(data);
+  for (; count >= lanes; count -= lanes, out += lanes) hn::StoreU(hn::Set(tag, rounded), tag, out);
+  if (count > 0) hn::BlendedStore(hn::Set(tag, rounded), hn::FirstN(tag, count), tag, out);
 }
 
 void ramp(double* out, int64_t count, double start, double step) {
@@ -160,18 +170,24 @@ void addArithmetic(Kernels& kernels, std::index_sequence<Index...> /*unused*/) {
   ((kernels.arithmetic[Index] = arithmetic<T, static_cast<Primitive>(Index)>), ...);
 }
 
+template <class T, size_t... Radix>
+void addJoins(Kernels& kernels, std::index_sequence<Radix...> /*unused*/) {
+  kernels.joinGroups = {
+      {{joinGroups<T, Primitive::Add, Radix + 1>...}, {joinGroups<T, Primitive::Maximum, Radix + 1>...}}};
+  kernels.joinLanes = {joinLanes<T, Primitive::Add>, joinLanes<T, Primitive::Maximum>};
+}
+
 template <class T>
 Kernels kernelsOf() {
   Kernels kernels = plainKernels<T>();
   addArithmetic<T>(kernels, std::make_index_sequence<static_cast<size_t>(Primitive::Copy) + 1>());
   kernels.arithmetic[static_cast<size_t>(Primitive::Cast)] = roundToFormat<T>;
-  kernels.joinGroups = {{{joinGroups<T, Primitive::Add, 2>, joinGroups<T, Primitive::Add, 8>},
-                         {joinGroups<T, Primitive::Maximum, 2>, joinGroups<T, Primitive::Maximum, 8>}}};
-  kernels.joinLanes = {joinLanes<T, Primitive::Add>, joinLanes<T, Primitive::Maximum>};
+  addJoins<T>(kernels, std::make_index_sequence<largestRadix>());
   kernels.screen = screen;
   kernels.widenRange = widenRange;
   kernels.keepMostUrgent = keepMostUrgent;
-  kernels.places = places;
+  kernels.steps = steps;
+  kernels.fill = fill<T>;
   kernels.ramp = ramp;
   if (sizeof(T) == 8 || overflowsToInfinity)
     kernels.convert[static_cast<size_t>(sizeof(T) == 8 ? DType::F32 : DType::F64)] = convertFromOtherWidth<T>;
@@ -181,6 +197,11 @@ Kernels kernelsOf() {
 
 Kernels simdKernels(DType carrier) { return carrier == DType::F32 ? kernelsOf<float>() : kernelsOf<double>(); }
 
+InstructionSet ownInstructionSet() {
+  if (HWY_ARCH_X86_64 == 0 || HWY_TARGET > HWY_AVX2) return InstructionSet::Baseline;
+  return HWY_TARGET == HWY_AVX2 ? InstructionSet::Avx2 : InstructionSet::Avx512;
+}
+
 }  // namespace ulp::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -188,12 +209,13 @@ HWY_AFTER_NAMESPACE();
 namespace ulp {
 
 HWY_EXPORT(simdKernels);
+HWY_EXPORT(ownInstructionSet);
 
 Kernels kernelsFor(DType carrier) {
   return carrier == DType::Extended ? scalarKernels(carrier) : HWY_DYNAMIC_DISPATCH(simdKernels)(carrier);
 }
 
-bool hasAvx2() { return HWY_ARCH_X86_64 != 0 && (hwy::SupportedTargets() & (HWY_AVX2 | HWY_AVX3)) != 0; }
+InstructionSet instructionSet() { return HWY_DYNAMIC_DISPATCH(ownInstructionSet)(); }
 
 void forEachSimdTarget(const std::function<void(const char*)>& body) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {

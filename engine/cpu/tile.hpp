@@ -18,13 +18,19 @@ struct Tiling {
   int64_t lanes = blockLength;
   int64_t tileLength = 0;  ///< in positions
   int64_t jobLength = 0;
+  int64_t sliceRun = 0;  ///< no job takes slices from two runs of this many
+  int64_t jobs = 0;
 
   [[nodiscard]] int64_t groupSize() const { return lanes * width; }
   [[nodiscard]] int64_t perSliceSize() const { return alongSlices ? groupSize() : width; }
 
-  /// A compiled loop runs along rows of blocks. These are a slice's blocks or a position's; but where slices are short,
-  /// one block of each slice.
-  [[nodiscard]] bool loopsOverSlices() const { return alongSlices && width > 1 && tileLength < 16 * blockLength; }
+  /// A compiled loop runs along rows of blocks, which are a slice's blocks or a position's. Where those are few, it is
+  /// turned: a row is then one block of each slice, or of each position.
+  [[nodiscard]] bool turnsLoops() const {
+    return alongSlices ? tileLength < 16 * blockLength && width > 1
+                       : width < 8 * blockLength && tileLength >= blockLength;
+  }
+
   /// Elements that `positions` take up, padding included.
   [[nodiscard]] int64_t sizeOf(int64_t positions) const { return ((positions + lanes - 1) & -lanes) * width; }
 
@@ -34,8 +40,11 @@ struct Tiling {
   }
 };
 
-inline constexpr int64_t uncachedBytes = int64_t{16}
-                                         << 20U;  ///< a larger result would only push its inputs out of the cache
+/// A larger result would only push its inputs out of the cache.
+inline constexpr int64_t uncachedBytes = int64_t{12} << 20U;
+
+/// Gives a map whose tensors do not all lie in one run slices and positions, so that tiles lie in few runs.
+void splitIntoSlices(Stage& map);
 
 Tiling chooseTiling(const Stage& stage);
 
@@ -91,6 +100,9 @@ class Observer {
   Observer(const Observer&) = delete;
   Observer& operator=(const Observer&) = delete;
   virtual ~Observer() = default;
+
+  /// Any tiles before this no longer count.
+  virtual void begin() = 0;
 
   /// `elements` gives row-major element numbers. The operands are in the node's carrier.
   virtual void observe(const Tile& tile, const Access& elements, std::span<const Operand> operands) = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <map>
 
 #include "engine/cpu/vector_program.hpp"
@@ -28,7 +29,7 @@ class VectorBuilder {
     Real operator==(Real b) const { return builder->add(Code::Equal, *this, b); }
   };
 
-  explicit VectorBuilder(bool isWide) : program_{isWide} {}
+  VectorBuilder(bool isAvx512, bool isWide) : program_{isAvx512, isWide} {}
 
   [[nodiscard]] const VectorProgram& program() const { return program_; }
 
@@ -46,6 +47,8 @@ class VectorBuilder {
   }
   Real splat(double value) { return bits(encode(wide() ? DType::F64 : DType::F32, value)); }
 
+#define BY_HARDWARE(value) \
+  if (avx512()) return value;
 #include "engine/cpu/primitives-inl.hpp"
 
  private:
@@ -67,7 +70,15 @@ class VectorBuilder {
     return opOf(op).code == Code::Constant && opOf(op).detail == encode(wide() ? DType::F64 : DType::F32, value);
   }
 
+  [[nodiscard]] bool isOrdinaryConstant(int op) const {
+    const uint64_t pattern = opOf(op).detail;
+    return opOf(op).code == Code::Constant &&
+           (wide() ? std::isnormal(std::bit_cast<double>(pattern))
+                   : std::isnormal(std::bit_cast<float>(static_cast<uint32_t>(pattern))));
+  }
+
   [[nodiscard]] bool wide() const { return program_.wide; }
+  [[nodiscard]] bool avx512() const { return program_.avx512; }
   Real bits(uint64_t pattern) { return add({Code::Constant, {-1, -1, -1}, pattern}); }
 
   Real choose(Real test, Real a, Real b) {
@@ -76,22 +87,28 @@ class VectorBuilder {
     if (outer.code == Code::Equal && isConstant(outer.in[1], 0) && truths_.contains(outer.in[0]))
       return choose({this, truths_[outer.in[0]]}, b, a);
     if (isConstant(b.op, 0)) return onlyIf(test, a);
-    return isConstant(a.op, 0) ? add(Code::AndNot, test, b) : add({Code::Choose, {test.op, a.op, b.op}});
+    return isConstant(a.op, 0) && !avx512() ? add(Code::Unless, test, b) : add({Code::Choose, {test.op, a.op, b.op}});
   }
 
   Real onlyIf(Real test, Real a) {
-    const Real kept = add(Code::And, test, a);
+    const Real kept = add(Code::OnlyIf, test, a);
     if (isConstant(a.op, 1)) truths_[kept.op] = test.op;
     return kept;
   }
 
-  Real both(Real a, Real b) { return a.op == b.op ? a : add(Code::And, a, b); }
+  Real both(Real a, Real b) { return a.op == b.op ? a : add(Code::Both, a, b); }
   Real differ(Real a, Real b) { return add(Code::Differ, a, b); }
   Real isNan(Real x) { return add(Code::Unordered, x, x); }
   Real mad(Real a, Real b, Real c) { return add({Code::Mad, {a.op, b.op, c.op}}); }
   Real atMost(Real x, Real limit) { return add(Code::Min, limit, x); }
   Real atLeast(Real x, Real limit) { return add(Code::Max, limit, x); }
-  Real maximumOf(Real a, Real b) { return orBits(add(Code::Max, a, b), isNan(a)); }
+  Real maximumOf(Real a, Real b) {
+    if (isOrdinaryConstant(b.op)) return atLeast(a, b);
+    const Real larger = add(Code::Max, a, b);
+    return avx512() ? choose(isNan(a), a, larger) : orBits(larger, isNan(a));
+  }
+  Real scaledAtOnce(Real x, Real k) { return add(Code::Scale, x, k); }
+  Real exponentAtOnce(Real x) { return onlyIf(isOrdinary(x), add({Code::Exponent, {x.op, -1, -1}})); }
   Real roundEven(Real x) { return add({Code::Round, {x.op, -1, -1}}); }
   Real squareRoot(Real x) { return add({Code::Sqrt, {x.op, -1, -1}}); }
   Real negated(Real x) { return add(Code::Xor, x, splat(-0.0)); }

@@ -14,10 +14,13 @@ struct VectorProgram {
   // clang-format off
   enum class Code : uint8_t {
     Constant, Load, Store,
-    Add, Mul, And, Or, Xor, Equal, Differ, Unordered,  // these commute
-    Sub, Div, Min, Max, AndNot, Less, LessEqual,       // Min and Max give their second operand if either is NaN
+    Add, Mul, And, Or, Xor,                           // these commute
+    Both, Equal, Differ, Unordered, Less, LessEqual,  // these give masks
+    Sub, Div, Min, Max,                               // Min and Max give their second operand if either is NaN
     Sqrt, Round, ShiftLeft, ShiftRight, RoundToHalf,
-    Mad, Choose,
+    Mad, Choose, OnlyIf,
+    Unless,                                           // AVX2 only
+    Scale, Exponent,                                  // AVX-512 only
   };
   // clang-format on
 
@@ -26,6 +29,9 @@ struct VectorProgram {
     std::array<int, 3> in{-1, -1, -1};  ///< earlier operations
     uint64_t detail = 0;                ///< a constant's bits, a stream's number, or a shift
 
+    [[nodiscard]] bool isStore() const { return code == Code::Store; }
+    [[nodiscard]] bool commutes() const { return code >= Code::Add && code <= Code::Unordered; }
+    [[nodiscard]] bool isMask() const { return code >= Code::Both && code <= Code::LessEqual; }
     auto operator<=>(const Op&) const = default;
   };
 
@@ -41,7 +47,8 @@ struct VectorProgram {
     auto operator<=>(const Stream&) const = default;
   };
 
-  bool wide = false;  ///< f64, else f32
+  bool avx512 = false;  ///< else AVX2
+  bool wide = false;    ///< f64, else f32
   std::vector<Stream> streams;
   std::vector<Op> ops;
 

@@ -21,7 +21,6 @@ class Worker {
  public:
   Worker(const Stage& stage, const Schedule& schedule, const KernelSet& kernels, const std::vector<Tensor>& buffers);
 
-  static int64_t jobCount(const Stage& stage, const Tiling& tiling);
   void run(int64_t job, const std::stop_token& stop);
 
  private:
@@ -42,13 +41,17 @@ class Worker {
   void convert(const Instruction& instruction, Call call) const;
   void move(Mover mover, const Tile& tile, const Access& access, std::byte* data, int elementBytes,
             int64_t extra = 0) const;
-  void store(int index, const Tile& tile, int64_t segment) const;
-  void gather(const Instruction& instruction, const Call& call) const;
+  void store(int index, const Tile& tile, const std::byte* data, int64_t layer = 0) const;
+  void gather(const Instruction& instruction, const Tile& tile, const Call& call) const;
   void scatter(const Instruction& instruction, const Tile& tile, const Call& call) const;
-  [[nodiscard]] const int32_t* placesOf(const Instruction& instruction, Call call) const;
+  /// Calls `visit` with each element's index in the tile and its place in the gather's or scatter's tensor.
+  template <class Visit>
+  void forEachPlace(const Instruction& instruction, const Tile& tile, Call call, Visit visit) const;
+  const std::byte* joinGroups(const Instruction& reduction, const Tile& tile, std::byte* out);
   void accumulate(int index, const Tile& tile, int64_t number);
-  void finishReduction(int index, int64_t tiles);
-  void combine(const Instruction& reduction, std::byte* into, const std::byte* other, int64_t count) const;
+  void finishReduction(int index, const Tile& tile, const std::byte* lanes);
+  void combine(const Instruction& reduction, std::byte* out, const std::byte* a, const std::byte* b,
+               int64_t count) const;
 
   [[nodiscard]] std::byte* at(int64_t offset) const { return scratch_.get() + offset; }
   [[nodiscard]] std::byte* registerOf(int index, int64_t tileNumber) const;
@@ -63,9 +66,10 @@ class Worker {
   std::vector<int> elementBytes_;
   std::vector<int> kept_;
   std::vector<const std::byte*> starts_;
+  int64_t lastTile_ = 0;  ///< of the current job
 
   // Worked out once, because a short slice leaves little time to spare.
-  int64_t slices_ = stage_.slices();
+  int64_t jobsPerRun_ = divideUp(tiling_.sliceRun, tiling_.width);
   int64_t length_ = stage_.length();
   int64_t segments_ = divideUp(length_, tiling_.jobLength);
   std::vector<Kernel> plainKernels_;  ///< by instruction, where one call is all that it takes

@@ -39,7 +39,7 @@ std::unordered_set<const Node*> dependentOn(const Exprs& sources, const Exprs& o
   std::unordered_set<const Node*> dependent;
   for (const Expr& source : sources) dependent.insert(source.get());
   for (const Expr& node : order) {
-    const bool blocks = node->primitive == Primitive::Detach || node->primitive == Primitive::Anchor;
+    const bool blocks = node->primitive == Primitive::Detach || isAnchor(node->primitive);
     const auto isDependent = [&](const Expr& operand) { return dependent.contains(operand.get()); };
     if (!blocks && isFloat(node->dtype) && std::ranges::any_of(node->operands, isDependent))
       dependent.insert(node.get());

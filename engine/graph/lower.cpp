@@ -1,21 +1,14 @@
 #include "engine/graph/lower.hpp"
 
+#include <unordered_set>
+
 #include "engine/graph/compose.hpp"
 
 namespace ulp {
 namespace {
 
 constexpr int64_t segmentLength = 8192;
-
-Expr reduceInSegments(Primitive reduction, const Expr& a, const Axes& axes) {
-  const int64_t length = sizeOf(extentsOn(a->shape, axes));
-  if (length <= longestSlice) return reduce(reduction, a, axes);
-  const Shape shape = reducedShape(a->shape, axes);
-  Shape stacked = shape;
-  stacked.insert(stacked.begin(), divideUp(length, segmentLength));
-  const Expr parts = makeNode(reduction, a->dtype, stacked, {a}, Reduction{axes, segmentLength});
-  return reshape(reduceInSegments(reduction, parts, {0}), shape);
-}
+constexpr int64_t largestAlarm = 1024;
 
 /// Adds neighbours, level by level. An odd one out waits for the next level.
 Expr pairwiseSum(const Expr& a, const Axes& axes) {
@@ -36,51 +29,10 @@ Exprs kahanStep(const Exprs& slots) {
   return {total, where(isFinite(total), (total - slots[0]) - term, 0)};  // inf - inf would turn an infinite sum to NaN
 }
 
-Expr orderedSum(const Expr& terms, const Axes& axes, const Arithmetic& arithmetic) {
-  const Expr a = isFloat(terms->dtype) ? cast(terms, arithmetic.accumulate.value_or(terms->dtype)) : terms;
-  const Expr zero = constantLike(0, a);
-  switch (arithmetic.order.value_or(SumOrder::Auto)) {
-    case SumOrder::Auto: break;
-    case SumOrder::Sequential:
-      return foldInLanes({zero}, {a}, axes, [](const Exprs& slots) { return Exprs{slots[0] + slots[1]}; })[0];
-    case SumOrder::Pairwise: return pairwiseSum(a, axes);
-    case SumOrder::Kahan: return foldInLanes({zero, zero}, {a}, axes, kahanStep)[0];
-  }
-  return reduceInSegments(Primitive::Sum, a, axes);
-}
-
 Expr withAxisAt(const Expr& a, int fromEnd) {
   Shape shape = a->shape;
   shape.insert(shape.end() - fromEnd, 1);
   return reshape(a, shape);
-}
-
-Expr expandMatmul(const Expr& node, const Exprs& operands, const Arithmetic& arithmetic) {
-  const DType accumulate = arithmetic.accumulate.value_or(node->dtype);
-  const Expr a = cast(operands[0], accumulate);
-  const Expr b = cast(operands[1], accumulate);
-  const bool plain = arithmetic.order.value_or(SumOrder::Auto) == SumOrder::Auto && !arithmetic.flushToZero;
-  if (plain && (accumulate == DType::F32 || accumulate == DType::F64)) return cast(matmul(a, b), node->dtype);
-  // The products are a virtual tensor: they fuse into the sum and are never stored.
-  const DType product = fitsIn(node->dtype, accumulate) ? accumulate : node->dtype;
-  const Expr terms = cast(withAxisAt(operands[0], 0), product) * cast(withAxisAt(operands[1], 2), product);
-  return reshape(cast(orderedSum(terms, {terms->rank() - 2}, arithmetic), node->dtype), node->shape);
-}
-
-/// Adding many repeats one by one drifts. So then add them again, as small differences from their first mean.
-Expr expandScatter(const Expr& node, const Exprs& operands, const Arithmetic& arithmetic) {
-  constexpr double fewRepeats = 16;
-  const int axis = node->as<int>();
-  const Expr values =
-      isFloat(node->dtype) ? cast(operands[0], arithmetic.accumulate.value_or(node->dtype)) : operands[0];
-  const auto scattered = [&](const Expr& terms) { return scatterAdd(terms, operands[1], axis, node->shape[axis]); };
-  const Expr plain = scattered(values);
-  const bool oneByOne = arithmetic.order == SumOrder::Sequential || !isFloat(node->dtype);
-  if (oneByOne || static_cast<double>(values->shape[axis]) <= fewRepeats) return cast(plain, node->dtype);
-  const Expr repeats = cast(scattered(filled(1, DType::Index, values->shape)), values->dtype);
-  const Expr mean = plain / repeats;
-  const Expr refined = mean * repeats + scattered(values - gather(mean, operands[1], axis));
-  return cast(where(less(repeats, fewRepeats), plain, where(isFinite(refined), refined, plain)), node->dtype);
 }
 
 /// A fold's body is a graph of its own, which needs every rewrite too.
@@ -91,23 +43,105 @@ Expr withBody(const Expr& node, Exprs operands, const RewriteRule& rule) {
                   Loop{loop.axes, rewrite(loop.next, rule)});
 }
 
-Exprs expand(const Exprs& roots, const Arithmetic& arithmetic) {
-  const RewriteRule rule = [&](const Expr& node, Exprs operands) -> Expr {
+class Expander {
+ public:
+  Expander(const Arithmetic& arithmetic, const Tactics& tactics) : arithmetic_(arithmetic), tactics_(tactics) {}
+
+  Lowered expand(const Exprs& roots) {
+    Exprs expanded = rewrite(roots, [this](const Expr& node, Exprs operands) {
+      const bool likely = node->primitive == Primitive::Select && node->operands[0]->primitive == Primitive::Likely;
+      return likely ? whereLikely(operands[0], operands[1], operands[2]) : expandNode(node, std::move(operands));
+    });
+    return {expanded, alarms_};
+  }
+
+ private:
+  Expr expandNode(const Expr& node, Exprs operands) {
     if (node->family() == Family::Marker) return operands[0];
     switch (node->primitive) {
       case Primitive::Input: {  // loads only widen; a cast does the rounding
         const auto& tensor = node->as<Tensor>();
         return fitsIn(tensor.dtype(), node->dtype) ? node : cast(input(tensor, tensor.dtype()), node->dtype);
       }
-      case Primitive::Sum: return cast(orderedSum(operands[0], axesOf(*node.get()), arithmetic), node->dtype);
+      case Primitive::Sum: return cast(orderedSum(operands[0], axesOf(*node.get())), node->dtype);
       case Primitive::Max: return reduceInSegments(Primitive::Max, operands[0], axesOf(*node.get()));
-      case Primitive::Matmul: return expandMatmul(node, operands, arithmetic);
-      case Primitive::Scatter: return expandScatter(node, operands, arithmetic);
-      default: return withBody(node, std::move(operands), rule);
+      case Primitive::Matmul: return expandMatmul(node, operands);
+      case Primitive::Scatter: return expandScatter(node, operands);
+      default: return withBody(node, std::move(operands), std::bind_front(&Expander::expandNode, this));
     }
-  };
-  return rewrite(roots, rule);
-}
+  }
+
+  Expr whereLikely(const Expr& test, const Expr& usual, const Expr& otherwise) {
+    Expr careful = where(test, usual, otherwise);
+    if (!tactics_.hopeful) return careful;
+    if (tests_.insert(test.get()).second) {
+      Expr alarm = cast(equal(test, 0), DType::F32);
+      if (sizeOf(alarm->shape) > largestAlarm) alarm = reduceInSegments(Primitive::Max, alarm, allAxes(alarm->rank()));
+      alarms_.push_back(alarm);
+    }
+    return broadcast(usual, careful->shape);
+  }
+
+  /// With 16 lanes a segment, the CPU adds in the same order whether or not a slice is cut.
+  [[nodiscard]] Expr reduceInSegments(Primitive reduction, const Expr& a, const Axes& axes) const {
+    const int64_t length = sizeOf(extentsOn(a->shape, axes));
+    const bool isRow =
+        std::ranges::all_of(otherAxes(axes, a->rank()), [&](int axis) { return axes.empty() || axis < axes[0]; });
+    if (length <= (isRow ? tactics_.longestRow : longestSlice)) return reduce(reduction, a, axes);
+    const int64_t lanes = reduction == Primitive::Sum ? tactics_.segmentLanes : 1;
+    const Shape shape = reducedShape(a->shape, axes);
+    Shape stacked = shape;
+    stacked.insert(stacked.begin(), divideUp(length, segmentLength) * lanes);
+    const Expr parts = makeNode(reduction, a->dtype, stacked, {a}, Reduction{axes, segmentLength, lanes});
+    return reshape(reduceInSegments(reduction, parts, {0}), shape);
+  }
+
+  [[nodiscard]] Expr orderedSum(const Expr& terms, const Axes& axes) const {
+    const Expr a = isFloat(terms->dtype) ? cast(terms, arithmetic_.accumulate.value_or(terms->dtype)) : terms;
+    const Expr zero = constantLike(0, a);
+    switch (arithmetic_.order.value_or(SumOrder::Auto)) {
+      case SumOrder::Auto: break;
+      case SumOrder::Sequential:
+        return foldInLanes({zero}, {a}, axes, [](const Exprs& slots) { return Exprs{slots[0] + slots[1]}; })[0];
+      case SumOrder::Pairwise: return pairwiseSum(a, axes);
+      case SumOrder::Kahan: return foldInLanes({zero, zero}, {a}, axes, kahanStep)[0];
+    }
+    return reduceInSegments(Primitive::Sum, a, axes);
+  }
+
+  [[nodiscard]] Expr expandMatmul(const Expr& node, const Exprs& operands) const {
+    const DType accumulate = arithmetic_.accumulate.value_or(node->dtype);
+    const Expr a = cast(operands[0], accumulate);
+    const Expr b = cast(operands[1], accumulate);
+    const bool plain = arithmetic_.order.value_or(SumOrder::Auto) == SumOrder::Auto && !arithmetic_.flushToZero;
+    if (plain && (accumulate == DType::F32 || accumulate == DType::F64)) return cast(matmul(a, b), node->dtype);
+    // The products are a virtual tensor: they fuse into the sum and are never stored.
+    const DType product = fitsIn(node->dtype, accumulate) ? accumulate : node->dtype;
+    const Expr terms = cast(withAxisAt(operands[0], 0), product) * cast(withAxisAt(operands[1], 2), product);
+    return reshape(cast(orderedSum(terms, {terms->rank() - 2}), node->dtype), node->shape);
+  }
+
+  /// Adding many repeats one by one drifts. So then add them again, as small differences from their first mean.
+  Expr expandScatter(const Expr& node, const Exprs& operands) {
+    constexpr double fewRepeats = 16;
+    const int axis = node->as<int>();
+    const Expr values =
+        isFloat(node->dtype) ? cast(operands[0], arithmetic_.accumulate.value_or(node->dtype)) : operands[0];
+    const auto scattered = [&](const Expr& terms) { return scatterAdd(terms, operands[1], axis, node->shape[axis]); };
+    const Expr plain = scattered(values);
+    const bool oneByOne = arithmetic_.order == SumOrder::Sequential || !isFloat(node->dtype);
+    if (oneByOne || static_cast<double>(values->shape[axis]) <= fewRepeats) return cast(plain, node->dtype);
+    const Expr repeats = cast(scattered(filled(1, DType::Index, values->shape)), values->dtype);
+    const Expr mean = plain / repeats;
+    const Expr refined = mean * repeats + scattered(values - gather(mean, operands[1], axis));
+    return cast(whereLikely(less(repeats, fewRepeats), plain, where(isFinite(refined), refined, plain)), node->dtype);
+  }
+
+  const Arithmetic& arithmetic_;
+  const Tactics& tactics_;
+  Exprs alarms_;
+  std::unordered_set<const Node*> tests_;
+};
 
 Expr flushToZero(const Expr& node, Exprs operands) {
   Expr value = withBody(node, std::move(operands), flushToZero);
@@ -164,10 +198,13 @@ class Tidier {
 
 }  // namespace
 
-Exprs lower(const Exprs& roots, const Arithmetic& arithmetic) {
-  Exprs lowered = expand(roots, arithmetic);
-  if (arithmetic.flushToZero) lowered = rewrite(lowered, flushToZero);
-  return rewrite(lowered, Tidier());
+Lowered lower(const Exprs& roots, const Arithmetic& arithmetic, const Tactics& tactics) {
+  auto [all, alarms] = Expander(arithmetic, tactics).expand(roots);
+  all.insert(all.end(), alarms.begin(), alarms.end());
+  if (arithmetic.flushToZero) all = rewrite(all, flushToZero);
+  all = rewrite(all, Tidier());
+  const auto firstAlarm = all.begin() + std::ssize(roots);
+  return {{all.begin(), firstAlarm}, {firstAlarm, all.end()}};
 }
 
 std::optional<Tensor> asView(const Expr& node) {

@@ -8,9 +8,21 @@ namespace ulp {
 /// Longer slices are reduced in segments, which threads or workgroups can share.
 inline constexpr int64_t longestSlice = 16384;
 
+/// What suits a backend. None of it changes a bit of that backend's results.
+struct Tactics {
+  int64_t longestRow = longestSlice;  ///< in place of `longestSlice`, for slices along the last axes
+  int64_t segmentLanes = 1;
+  bool hopeful = false;  ///< leaves out the branch that a `likely` test does not take
+};
+
+struct Lowered {
+  Exprs roots;
+  Exprs alarms;  ///< small f32 tensors: the roots are right if these are 0 everywhere
+};
+
 /// Spells out in primitives what executors would otherwise each implement: accumulator dtypes, summation orders,
 /// flush-to-zero and long reductions. Also drops markers, merges equal nodes, and copies where a view cannot serve.
-Exprs lower(const Exprs& roots, const Arithmetic& arithmetic);
+Lowered lower(const Exprs& roots, const Arithmetic& arithmetic, const Tactics& tactics);
 
 /// The tensor that a chain of views and broadcasts makes of an input; nothing if `node` computes anything.
 std::optional<Tensor> asView(const Expr& node);

@@ -49,6 +49,8 @@ struct Reduction {
   Axes axes;
   /// If set, runs of this many positions are reduced apart, and stacked on a new first axis.
   int64_t segment = 0;
+  /// How many results a segment stacks: its positions i mod `lanes` are reduced apart.
+  int64_t lanes = 1;
   bool operator==(const Reduction&) const = default;
 };
 

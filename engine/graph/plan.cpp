@@ -3,7 +3,6 @@
 #include <deque>
 
 #include "engine/graph/build.hpp"
-#include "engine/graph/lower.hpp"
 #include "engine/graph/stage_builder.hpp"
 
 namespace ulp {
@@ -199,10 +198,10 @@ int Stage::passes() const {
   return last + 1;
 }
 
-Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic) {
-  Exprs roots;
-  for (const Wanted& output : wanted) roots.push_back(output.value);
-  roots = lower(roots, arithmetic);
+Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Tactics& tactics) {
+  Exprs values;
+  for (const Wanted& output : wanted) values.push_back(output.value);
+  auto [roots, alarms] = lower(values, arithmetic, tactics);
   for (size_t index = 0; index < roots.size(); ++index) {
     const auto& [value, storage, mayBeView] = wanted[index];
     const Expr source = mayBeView ? sourceOf(roots[index], storage) : roots[index];
@@ -210,8 +209,10 @@ Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic) {
                        ? source
                        : asOutput(source, storage);
   }
+  for (const Expr& alarm : alarms) roots.push_back(asOutput(alarm, DType::F32));
   Plan plan = Planner(roots).take();
-  for (size_t index = 0; index < roots.size(); ++index) {
+  plan.alarms = alarms.size();
+  for (size_t index = 0; index < wanted.size(); ++index) {
     if (roots[index]->shape != wanted[index].value->shape)
       plan.outputs[index].layout = plan.outputs[index].layout.broadcast(wanted[index].value->shape);
   }

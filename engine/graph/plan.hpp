@@ -1,10 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <stop_token>
 
-#include "engine/graph/arithmetic.hpp"
-#include "engine/graph/node.hpp"
+#include "engine/graph/lower.hpp"
 
 namespace ulp {
 
@@ -35,7 +33,7 @@ struct Store {
 };
 
 enum class StageKind : uint8_t {
-  Map,       ///< one slice and no reduction
+  Map,       ///< no reduction; as planned, one slice
   Slices,    ///< reductions over whole slices, and whatever comes before and after them
   Segments,  ///< reductions over parts of slices
   Fold,      ///< its stores are its states, in order
@@ -75,6 +73,7 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Stage> stages;
   std::vector<Output> outputs;
+  size_t alarms = 0;  ///< how many of the last outputs tell, by any value but 0, that a hopeful plan went wrong
 };
 
 /// A tensor to compute, and the dtype to store it in.
@@ -85,24 +84,6 @@ struct Wanted {
 };
 
 /// Fuses the graph into stages. Fusion never changes a rounding.
-Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic = {});
-
-/// A plan made ready on a backend.
-class Executable {
- public:
-  Executable() = default;
-  Executable(const Executable&) = delete;
-  Executable& operator=(const Executable&) = delete;
-  virtual ~Executable() = default;
-
-  struct Result {
-    std::vector<Tensor> outputs;
-    double computeMs = 0;
-    double transferMs = 0;
-  };
-
-  /// Computes everything afresh.
-  virtual Result run(const std::stop_token& stop) = 0;
-};
+Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Tactics& tactics = {});
 
 }  // namespace ulp

@@ -13,7 +13,7 @@ enum class Primitive : uint8_t {
   Add, Sub, Mul, Div, Maximum, Ldexp, Less, LessEqual, Equal, Select,
   Charge, Accrue,
   Copy, Cast, Gather, Observe,
-  Detach, Anchor, Custom,
+  Detach, Anchor, Likely, Custom,
   Sum, Max, Fold, Scatter, Matmul,
   Reshape, Permute, Slice,
 };
@@ -37,7 +37,7 @@ struct PrimitiveInfo {
   int roundoffs;
 };
 
-inline constexpr std::array<PrimitiveInfo, 42> primitives{{
+inline constexpr std::array<PrimitiveInfo, 43> primitives{{
     {"input", Family::Source, 0, 0},
     {"constant", Family::Source, 0, 0},
     {"position", Family::Source, 0, 0},
@@ -71,6 +71,7 @@ inline constexpr std::array<PrimitiveInfo, 42> primitives{{
     {"observe", Family::Elementwise, 0, 0},
     {"detach", Family::Marker, 0, 0},
     {"anchor", Family::Marker, 0, 0},
+    {"likely", Family::Marker, 0, 0},  // an anchor for a test that nearly always holds everywhere
     {"custom", Family::Marker, 0, 0},
     {"sum", Family::Reduction, 0, 4},
     {"max", Family::Reduction, 0, 0},
@@ -87,6 +88,10 @@ constexpr Family familyOf(Primitive primitive) { return infoOf(primitive).family
 
 constexpr bool isComparison(Primitive primitive) {
   return primitive >= Primitive::Less && primitive <= Primitive::Equal;
+}
+
+constexpr bool isAnchor(Primitive primitive) {
+  return primitive == Primitive::Anchor || primitive == Primitive::Likely;
 }
 
 /// Whether a result may fall between the values of a narrow dtype that holds the operands.

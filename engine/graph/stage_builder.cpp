@@ -47,15 +47,10 @@ int StageBuilder::add(Instruction instruction) {
   return static_cast<int>(stage_.instructions.size()) - 1;
 }
 
-int StageBuilder::offsets(const Layout& layout) {
-  return add({Primitive::Position, DType::Index, {}, {}, isPerSlice(layout.shape), 0, accessTo(-1, layout)});
-}
-
-Access StageBuilder::indexedAccess(const Location& location, int axis, std::vector<int>& operands) {
+Access StageBuilder::indexedAccess(const Location& location, int axis) const {
   Layout start = location.layout;
   start.shape[axis] = 1;
-  operands.insert(operands.begin(), offsets(start));
-  Access access = accessTo(location.buffer, Layout::rowMajor({}));
+  Access access = accessTo(location.buffer, start);
   access.extraStride = location.layout.strides[axis];
   access.extraExtent = location.layout.shape[axis];
   return access;
@@ -90,17 +85,16 @@ int StageBuilder::emitNode(const Expr& node) {
                 0,
                 accessTo(location.buffer, location.layout)});
   }
-  if (node->primitive == Primitive::Position) return offsets(Layout::rowMajor(node->shape));
-
   Instruction instruction{node->primitive, node->dtype, {}, node->detail};
   instruction.perSlice = node->family() == Family::Reduction || isPerSlice(node->shape);
   if (node->primitive == Primitive::Gather) {
     instruction.operands = {emitted_.at(node->operands[1].get())};
-    instruction.access = indexedAccess(locate_(node->operands[0]), node->as<int>(), instruction.operands);
+    instruction.access = indexedAccess(locate_(node->operands[0]), node->as<int>());
     return add(std::move(instruction));
   }
   for (const Expr& operand : node->operands) instruction.operands.push_back(emitted_.at(operand.get()));
-  if (node->primitive == Primitive::Observe) instruction.access = accessTo(-1, Layout::rowMajor(node->shape));
+  if (node->primitive == Primitive::Observe || node->primitive == Primitive::Position)
+    instruction.access = accessTo(-1, Layout::rowMajor(node->shape));
   return add(std::move(instruction));
 }
 
@@ -140,7 +134,7 @@ void StageBuilder::deliverFold(const Expr& fold) {
 
 void StageBuilder::deliverScatter(const Expr& scatter) {
   Instruction instruction{Primitive::Scatter, scatter->dtype, {emit(scatter->operands[1]), emit(scatter->operands[0])}};
-  instruction.access = indexedAccess(locate_(scatter), scatter->as<int>(), instruction.operands);
+  instruction.access = indexedAccess(locate_(scatter), scatter->as<int>());
   add(std::move(instruction));
 }
 

@@ -24,7 +24,6 @@ class StageBuilder {
   int emit(const Expr& root);
   int emitNode(const Expr& node);
   int add(Instruction instruction);
-  int offsets(const Layout& layout);
   void deliverFold(const Expr& fold);
   void deliverScatter(const Expr& scatter);
   void deliverMatmul(const Expr& matmul);
@@ -32,8 +31,8 @@ class StageBuilder {
   [[nodiscard]] bool isPerSlice(const Shape& shape) const;
   [[nodiscard]] Access accessTo(int buffer, const Layout& layout) const;
 
-  /// The access of a gather or scatter, with an instruction for its offsets in front of `operands`.
-  Access indexedAccess(const Location& location, int axis, std::vector<int>& operands);
+  /// The access of a gather or scatter, to which its indices add steps along `axis`.
+  [[nodiscard]] Access indexedAccess(const Location& location, int axis) const;
 
   Shape domain_;
   Axes axes_;

@@ -149,7 +149,7 @@ void addArithmetic(Table& table) {
       return reduce(primitive, isFloat(a->dtype) ? cast(a, context.dtype) : a, axesFor(a, context));
     });
   }
-  for (const P marker : {P::Detach, P::Anchor}) {
+  for (const P marker : {P::Detach, P::Anchor, P::Likely}) {
     add(table, infoOf(marker).name, {"a"},
         [=](const Expr& a, const Values&, const Context&) { return mark(marker, a); });
   }

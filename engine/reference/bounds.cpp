@@ -125,7 +125,7 @@ class BoundBuilder {
   Expr boundOf(const Expr& node) {
     if (node->primitive == P::Constant)
       return node->as<Literal>().exact.empty() ? Expr{} : charge(P::Ldexp, node, node, node);
-    if (node->operands.empty() || node->primitive == P::Anchor || node->primitive == P::Exponent) return {};
+    if (node->operands.empty() || isAnchor(node->primitive) || node->primitive == P::Exponent) return {};
     const Expr& a = node->operands.front();
     const Expr& b = node->operands.back();
     switch (node->primitive) {

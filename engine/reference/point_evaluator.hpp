@@ -143,6 +143,7 @@ class PointEvaluator {
     const auto last = static_cast<size_t>(std::max(infoOf(node.primitive).arity, 1) - 1);
     // Copies, since computing one operand may move another's cell on.
     const T a = operand(0);  // NOLINT(performance-unnecessary-copy-initialization)
+    if (node.primitive == Primitive::Select) return operand(a != 0 ? 1 : 2);
     const T b = last >= 1 ? operand(1) : a;
     return applyScalar<T>(node.primitive, a, b, operand(last),
                           node.primitive == Primitive::Charge ? node.as<Rate>() : Rate{});

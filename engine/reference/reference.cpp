@@ -26,23 +26,37 @@ Expr annotation(const std::map<std::string, Syntax>& formulas, const Program::Ou
   return broadcastsTo(value->shape, output.value->shape) ? value : reduceTo(Primitive::Max, value, {});
 }
 
+/// Runs just what one element depends on. That takes a plan, but is far quicker over a slice than a PointEvaluator.
+long double extendedValueOf(const Expr& value, int64_t element, const std::stop_token& stop) {
+  const Expr part = partOf(value, sliceThrough(unravel(element, value->shape), value->shape, {}));
+  const Tensor result = evaluate({{retype({part}, DType::Extended)[0], DType::Extended}}, stop)[0];
+  return *reinterpret_cast<const long double*>(result.storage());
+}
+
 /// One attempt at the `open` entries of `results`; those that it certifies leave `open`.
 template <class T>
 void attempt(const Reference::Output& output, DType working, int bits, std::span<const int64_t> elements,
-             std::span<Reference::Element> results, std::vector<size_t>& open, const std::stop_token& stop) {
+             std::span<Reference::Element> results, std::vector<size_t>& open, bool planned,
+             const std::stop_token& stop) {
   const int shrink = shrinkExponent(retype({output.value}, DType::Extended), working, bits);
   Rate rounding = roundingOf(working);
   if (std::is_same_v<T, BigFloat>) rounding.absolute = 0;  // MPFR has no subnormals
-  const Expr budget = broadcast(errorBounds({output.value}, rounding, std::ldexp(1.0, std::max(shrink, -1000)))[0],
-                                output.value->shape);
+  Expr budget;
   PointEvaluator<T> evaluator(stop);
+  const auto valueAt = [&](const Expr& value, size_t index) {
+    return planned ? extendedValueOf(value, elements[index], stop)
+                   : static_cast<long double>(evaluator.at(value, elements[index]));
+  };
   std::erase_if(open, [&](size_t index) {
     throwIfStopped(stop);
     Reference::Element& result = results[index];
-    if (!std::isfinite(result.budget))
-      result.budget =
-          static_cast<long double>(evaluator.at(budget, elements[index])) + formatOf(working).smallestSubnormal();
-    result.value = static_cast<long double>(evaluator.at(output.value, elements[index]));
+    if (!std::isfinite(result.budget)) {
+      if (!budget)
+        budget = broadcast(errorBounds({output.value}, rounding, std::ldexp(1.0, std::max(shrink, -1000)))[0],
+                           output.value->shape);
+      result.budget = valueAt(budget, index) + formatOf(working).smallestSubnormal();
+    }
+    result.value = valueAt(output.value, index);
     // Past the storage dtype's range only the leading bits matter.
     const long double spacing =
         std::fmax(ulpAt(output.storage, static_cast<double>(result.value)), std::abs(result.value) * 0x1p-54L);
@@ -95,14 +109,15 @@ std::vector<Reference::Element> Reference::refine(size_t output, std::span<const
   std::vector<Element> results(elements.size(), {0, infinity});
   for (size_t index = 0; index < budgets.size(); ++index) results[index].budget = budgets[index];
   const auto count = std::ssize(elements);
+  const bool fewAndLong = count > 0 && count <= 64 && termsOf(output, elements[0]) >= 256;
   parallelFor(count, divideUp(count, threadCount()) + 2, [&](int64_t begin, int64_t end) {
     std::vector<size_t> open(end - begin);
     std::iota(open.begin(), open.end(), begin);
     if (working_ != DType::F64 && !open.empty())
-      attempt<long double>(outputs_[output], working_, extendedBits, elements, results, open, stop);
+      attempt<long double>(outputs_[output], working_, extendedBits, elements, results, open, fewAndLong, stop);
     for (int bits = 128; bits <= mostBits && !open.empty(); bits *= 2) {
       mpfr_set_default_prec(bits);
-      attempt<BigFloat>(outputs_[output], working_, bits, elements, results, open, stop);
+      attempt<BigFloat>(outputs_[output], working_, bits, elements, results, open, false, stop);
     }
   });
   return results;

@@ -91,6 +91,14 @@ const Instance& sharedInstance() {
   }
 }
 
+Error failureOf(const vk::SystemError& error) {
+  if (error.code() == vk::Result::eErrorDeviceLost)
+    return Error("the Vulkan device was lost, as after a driver's reset; the next run opens it anew");
+  if (error.code() == vk::Result::eErrorOutOfDeviceMemory || error.code() == vk::Result::eErrorOutOfHostMemory)
+    return Error("the Vulkan device is out of memory");
+  return Error("the Vulkan device failed: {}", error.what());
+}
+
 struct Allocation {
   vk::raii::DeviceMemory memory = nullptr;
   vk::raii::Buffer buffer = nullptr;
@@ -204,7 +212,7 @@ class VulkanDevice : public Device {
       return work();
     } catch (const vk::SystemError& error) {
       lost_ = lost_ || error.code() == vk::Result::eErrorDeviceLost;
-      throw Error("the Vulkan device failed: {}", error.what());
+      throw failureOf(error);
     }
   }
 
@@ -278,7 +286,12 @@ class VulkanDevice : public Device {
     const vk::MemoryBarrier everything(Flag::eMemoryWrite, Flag::eMemoryRead | Flag::eMemoryWrite | Flag::eHostRead);
     commands_.pipelineBarrier(Step::eAllCommands, Step::eAllCommands | Step::eHost, {}, everything, {}, {});
     commands_.end();
-    queue_.submit(vk::SubmitInfo({}, {}, *commands_));
+    try {
+      queue_.submit(vk::SubmitInfo({}, {}, *commands_));
+    } catch (const vk::DeviceLostError&) {
+      queue_.waitIdle();  // the work counts as pending until a wait has returned
+      throw;
+    }
     queue_.waitIdle();
   }
 
@@ -311,7 +324,7 @@ std::shared_ptr<Device> Device::open(int index) {
   try {
     if (!device || device->lost()) device = std::make_shared<VulkanDevice>(sharedInstance().devices.at(index));
   } catch (const vk::SystemError& error) {
-    throw Error("the Vulkan device cannot be opened: {}", error.what());
+    throw failureOf(error);
   }
   return device;
 }

@@ -84,8 +84,10 @@ DeviceInfo vulkanDevice(const VulkanOptions& options) {
   return devices[index];
 }
 
-std::unique_ptr<Executable> prepareOnVulkan(Plan plan, const VulkanOptions& options) {
-  return std::make_unique<VulkanExecutable>(std::move(plan), options);
+std::unique_ptr<Executable> prepareOnVulkan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,
+                                            const VulkanOptions& options) {
+  return prepareHopefully(wanted, arithmetic, {},
+                          [=](Plan plan) { return std::make_unique<VulkanExecutable>(std::move(plan), options); });
 }
 
 std::string shaderText(const Plan& plan, Math math) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph/plan.hpp"
+#include "engine/graph/executable.hpp"
 
 namespace ulp {
 
@@ -29,7 +29,8 @@ struct VulkanOptions {
 std::vector<DeviceInfo> vulkanDevices();
 DeviceInfo vulkanDevice(const VulkanOptions& options);
 
-std::unique_ptr<Executable> prepareOnVulkan(Plan plan, const VulkanOptions& options);
+std::unique_ptr<Executable> prepareOnVulkan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,
+                                            const VulkanOptions& options);
 
 /// Each stage's GLSL as it would be for a GPU, less the functions that all shaders share. Needs no device.
 std::string shaderText(const Plan& plan, Math math);

@@ -92,8 +92,9 @@ class Generator {
   static std::string name(int instruction) { return fmt::format("v{}", instruction); }
 
   std::string indexed(const Instruction& instruction) {
-    return fmt::format("{} + clamp({}, 0, {}) * {}", name(instruction.operands[0]), name(instruction.operands[1]),
-                       number(instruction.access->extraExtent - 1), number(instruction.access->extraStride));
+    return fmt::format("{} + clamp({}, 0, {}) * {}", offset(*instruction.access, instruction.perSlice),
+                       name(instruction.operands[0]), number(instruction.access->extraExtent - 1),
+                       number(instruction.access->extraStride));
   }
 
   std::string valueOf(int index) {
@@ -112,7 +113,7 @@ class Generator {
         return fmt::format("begin == 0 ? {} : {}", operands[0], load(state, dtype, offset(state, true)));
       }
       case Primitive::Scatter:
-        return glslRounded(load(*instruction.access, dtype, indexed(instruction)) + " + " + operands[2], dtype, dtype);
+        return glslRounded(load(*instruction.access, dtype, indexed(instruction)) + " + " + operands[1], dtype, dtype);
       default: return glslArithmetic(instruction.primitive, dtype, operands, math_);
     }
   }

@@ -3,6 +3,7 @@
 #include <QJsonDocument>
 #include <QJsonObject>
 #include <QProcess>
+#include <QRegularExpression>
 #include <QTemporaryDir>
 
 #include "tests/support/support.hpp"
@@ -18,10 +19,10 @@ struct Outcome {
   std::string error;
 };
 
-Outcome cli(const QStringList& arguments, bool withVulkan = true) {
+Outcome cli(const QStringList& arguments, const std::map<QString, QString>& variables = {}) {
   QProcess process;
   QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
-  if (!withVulkan) environment.insert("VK_DRIVER_FILES", "/nonexistent.json");
+  for (const auto& [name, value] : variables) environment.insert(name, value);
   process.setProcessEnvironment(environment);
   process.start(ULPSCOPE_CLI, arguments);
   process.waitForFinished(-1);
@@ -222,6 +223,9 @@ class CliTest : public QObject {
   }
 
   void pastALimitIsRefusedUnderAMemoryCap() {
+#ifdef __SANITIZE_ADDRESS__
+    QSKIP("AddressSanitizer reserves terabytes of addresses, which no cap allows");
+#endif
     const std::map<QString, std::string> cases{
         {"run add --in 'a=normal(100000,1)' 'b=normal(1,100000)'", "2^28"},
         {"run matmul --in 'a=normal(100000,1)' 'b=normal(1,100000)'", "2^28"},
@@ -238,11 +242,17 @@ class CliTest : public QObject {
 
   void withoutVulkanTheRestWorks() {
     const QStringList run{"run", "softmax", "--in", "x=[1,2]"};
-    const Outcome refused = cli(run + QStringList{"--backend", "vulkan"}, false);
-    QCOMPARE(refused.code, 2);
-    VERIFY_HAS(refused.error, "no Vulkan driver");
-    QCOMPARE(cli(run, false).code, 0);
-    QVERIFY(cli({"devices"}, false).out.contains("no Vulkan driver"));
+    const QTemporaryDir folder;
+    for (const char* loader : {"libvulkan.so", "libvulkan.so.1"}) writeBytes(folder.filePath(loader), "");
+    const std::map<QString, QString> noDriver{{"VK_DRIVER_FILES", "/nonexistent.json"}};
+    const std::map<QString, QString> noLoader{{"LD_LIBRARY_PATH", folder.path()}};
+    for (const auto& variables : {noDriver, noLoader}) {
+      const Outcome refused = cli(run + QStringList{"--backend", "vulkan"}, variables);
+      QCOMPARE(refused.code, 2);
+      VERIFY_HAS(refused.error, "no Vulkan driver");
+      QCOMPARE(cli(run, variables).code, 0);
+      QVERIFY(cli({"devices"}, variables).out.contains("no Vulkan driver"));
+    }
   }
 
   void publishedLogitsRun() {
@@ -252,5 +262,4 @@ class CliTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(CliTest)
-#include <QRegularExpression>
 #include "cli_test.moc"

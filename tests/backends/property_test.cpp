@@ -129,16 +129,19 @@ class PropertyTest : public QObject {
   }
 
   void neitherCompiledLoopsNorThreadsChangeABit() {
-    for (uint64_t seed = 0; seed < 250; ++seed) {
-      const Experiment experiment = Inventor(seed).experiment(false);
-      const Program program = programOf(experiment);
-      leastFusedElements = 0;
-      limitThreads(0);
-      const std::vector<double> compiled = valuesOf(program);
-      leastFusedElements = maxElements;
-      limitThreads(1);
-      VERIFY_CLEAN(told(seed, experiment, differenceOf(compiled, valuesOf(program))));
-    }
+    forEachSimdTarget([](const char* target) {
+      for (uint64_t seed = 0; seed < (canCompileLoops() ? 250 : 20); ++seed) {
+        leastFusedElements = 0;
+        const Experiment experiment = Inventor(seed).experiment(false);
+        const Program program = programOf(experiment);
+        limitThreads(0);
+        const std::vector<double> compiled = valuesOf(program);
+        leastFusedElements = maxElements;
+        limitThreads(1);
+        const std::string fault = told(seed, experiment, differenceOf(compiled, valuesOf(program)));
+        VERIFY_CLEAN(fault.empty() ? "" : target + (": " + fault));
+      }
+    });
   }
 
   void fusedEqualsStepwise() {

@@ -142,7 +142,7 @@ class SoftmaxTest : public QObject {
     std::mt19937 random(7);
     for (int trial = 0; trial < 40; ++trial) {
       const Shape shape{static_cast<int64_t>(1 + random() % 40),
-                        static_cast<int64_t>(1 + random() % (trial % 4 == 0 ? 30000 : 700))};
+                        static_cast<int64_t>(1 + random() % (trial % 4 == 0 ? 70000 : 700))};
       const Tensor x = normalTensor(shape, DType::F32, trial);
       const Tensor columnMajor = x.viewed(x.layout().permuted({1, 0})).copy().viewed(Layout::columnMajor(shape));
       const Tensor usual = evaluateFormula("softmax(x)", {{"x", x}});
@@ -150,6 +150,9 @@ class SoftmaxTest : public QObject {
       const Tensor other = evaluateFormula("softmax(x)", {{"x", columnMajor}});
       limitThreads(0);
       VERIFY_CLEAN(differenceOf(other.values(), usual.values()));
+      // Long slices on a first axis are cut into segments, and those on a last are not.
+      const Tensor down = evaluateFormula("transpose(softmax(contiguous(transpose(x)), axis=0))", {{"x", x}});
+      VERIFY_CLEAN(differenceOf(down.values(), usual.values()));
     }
   }
 };

@@ -165,6 +165,17 @@ class WindowTest : public WindowFixture {
     QCOMPARE(find<HeatMap>("first compared")->content().title, "reference");
   }
 
+  void aLostDeviceIsNamedAndOpenedAnew() {
+    qputenv("VULKAN_FAULT", "lost");
+    type("x offset value", "1");
+    qunsetenv("VULKAN_FAULT");
+    VERIFY_HAS(text("B verdict"), "rounding");
+    click("C verdict");
+    VERIFY_HAS(text("explanation"), "device was lost");
+    type("x offset value", "2");
+    VERIFY_HAS(text("C verdict"), "rounding");
+  }
+
   void publishedLogitsOpen() {
     if (!QFile::exists(mnistPath())) QSKIP("the MNIST logits are not here");
     drop({mnistPath()});

@@ -1,0 +1,52 @@
+#include "engine/graph/executable.hpp"
+
+#include <span>
+
+#include "engine/tensor/stopwatch.hpp"
+
+namespace ulp {
+namespace {
+
+bool rings(const Tensor& alarm) {
+  return std::ranges::any_of(std::span(reinterpret_cast<const float*>(alarm.storage()), alarm.size()), std::identity());
+}
+
+class HopefulExecutable : public Executable {
+ public:
+  HopefulExecutable(std::unique_ptr<Executable> hopeful, size_t alarms,
+                    std::function<std::unique_ptr<Executable>()> prepareCareful)
+      : hopeful_(std::move(hopeful)), alarms_(alarms), prepareCareful_(std::move(prepareCareful)) {}
+
+  Result run(const std::stop_token& stop) override {
+    Result first = hopeful_->run(stop);
+    const Stopwatch checking;
+    const bool failed = std::ranges::any_of(std::span(first.outputs).last(alarms_), rings);
+    first.outputs.resize(failed ? 0 : first.outputs.size() - alarms_);
+    first.computeMs += checking.ms();
+    if (!failed) return first;
+    if (!careful_) careful_ = prepareCareful_();
+    Result second = careful_->run(stop);
+    return {std::move(second.outputs), first.computeMs + second.computeMs, first.transferMs + second.transferMs};
+  }
+
+ private:
+  std::unique_ptr<Executable> hopeful_;
+  size_t alarms_;
+  std::function<std::unique_ptr<Executable>()> prepareCareful_;
+  std::unique_ptr<Executable> careful_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> prepareHopefully(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,
+                                             Tactics tactics, const Preparer& prepare) {
+  const auto prepareCareful = [=] { return prepare(makePlan(wanted, arithmetic, tactics)); };
+  tactics.hopeful = true;
+  Plan plan = makePlan(wanted, arithmetic, tactics);
+  const size_t alarms = plan.alarms;
+  std::unique_ptr<Executable> hopeful = prepare(std::move(plan));
+  if (alarms == 0) return hopeful;
+  return std::make_unique<HopefulExecutable>(std::move(hopeful), alarms, prepareCareful);
+}
+
+}  // namespace ulp

@@ -1,0 +1,68 @@
+#include "engine/vulkan/device.hpp"
+#include "tests/support/support.hpp"
+
+using namespace ulp;
+using namespace ulp::test;
+
+namespace {
+
+/// On the CPU, then on Vulkan.
+std::vector<RunResult> softmaxIn(DType dtype) {
+  return inspect(experimentOf("softmax", {{"x", "[0, 0, -inf]"}}, everyBackend({.arithmetic = {dtype}})));
+}
+
+std::string faultOf(const RunResult& result) {
+  return result.ran() ? differenceOf(result.outputs[0].values(), {0.5, 0.5, 0}) : result.failure;
+}
+
+}  // namespace
+
+/// The faults come from tests/support/fault_layer.cpp.
+class FaultsTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void cleanup() {
+    qunsetenv("VULKAN_FAULT");
+    VERIFY_CLEAN(joined(takeValidationMessages(), "\n"));
+  }
+
+  // First, so that the device is opened without it.
+  void withoutF64TheOtherDtypesRun() {
+    qputenv("VULKAN_FAULT", "f64");
+    VERIFY_CLEAN(faultOf(softmaxIn(DType::F32)[1]));
+    VERIFY_CLEAN(faultOf(softmaxIn(DType::F64)[0]));
+    VERIFY_HAS(softmaxIn(DType::F64)[1].failure, "has no f64");
+  }
+
+  void aFailureIsNamedAndTheNextRunWorks() {
+    for (const auto& [fault, message] : {std::pair("lost", "device was lost"), std::pair("memory", "out of memory")}) {
+      qputenv("VULKAN_FAULT", fault);
+      for (int attempt = 0; attempt < 2; ++attempt) {
+        const std::vector<RunResult> results = softmaxIn(DType::F32);
+        VERIFY_CLEAN(faultOf(results[0]));
+        VERIFY_HAS(results[1].failure, message);
+      }
+      qunsetenv("VULKAN_FAULT");
+      VERIFY_CLEAN(faultOf(softmaxIn(DType::F32)[1]));
+    }
+  }
+
+  void aTensorPastTheLimitOfABindingRuns() {
+    constexpr int64_t count = (1 << 25) + 1000;
+    const Tensor x(DType::F32, {count});
+    std::fill_n(reinterpret_cast<float*>(x.storage()), count, 1.0F);
+    x.set(count - 1, 21);
+    const Tensor y = evaluateFormula("x + x", {{"x", x}}, {.backend = Backend::Vulkan});
+    QCOMPARE(y.at(count - 2), 2);
+    QCOMPARE(y.at(count - 1), 42);
+  }
+
+  void theSuiteIsHeldToTheMinimumLimits() {
+    Device::open(0)->launch("#version 450\nlayout(local_size_x = 129) in;\nvoid main() {}", Math::Native, {0}, {{}, 1});
+    VERIFY_HAS(joined(takeValidationMessages(), "\n"), "maxComputeWorkGroupSize");
+  }
+};
+
+QTEST_GUILESS_MAIN(FaultsTest)
+#include "faults_test.moc"

@@ -1,0 +1,143 @@
+// A Vulkan layer that all tests run on, beneath the validation layers. It lowers the device's limits to the
+// specification's minimums. While the environment's VULKAN_FAULT is `lost`, `memory` or `f64`, it also loses the
+// device, has no memory left, or hides f64.
+
+#include <vulkan/vk_layer.h>
+
+#include <cstdlib>
+#include <map>
+#include <string_view>
+
+namespace {
+
+constexpr VkDeviceSize largestAllocation = 1U << 30U;
+
+// The tests have one instance, and one driver behind all their devices.
+PFN_vkGetInstanceProcAddr nextInstanceFunction;
+PFN_vkGetDeviceProcAddr nextDeviceFunction;
+VkInstance instance;
+
+#define NEXT_OF_INSTANCE(name) reinterpret_cast<PFN_##name>(nextInstanceFunction(instance, #name))
+#define NEXT_OF_DEVICE(name) reinterpret_cast<PFN_##name>(nextDeviceFunction(device, #name))
+
+PFN_vkGetPhysicalDeviceProperties nextProperties;
+PFN_vkGetPhysicalDeviceProperties2 nextProperties2;
+PFN_vkGetPhysicalDeviceFeatures nextFeatures;
+PFN_vkCreateDevice nextCreateDevice;
+PFN_vkQueueSubmit nextSubmit;
+
+bool hasFault(std::string_view name) {
+  const char* fault = std::getenv("VULKAN_FAULT");
+  return fault != nullptr && fault == name;
+}
+
+/// The loader's list of the layers below, which each layer shortens for the next.
+template <class LinkInfo>
+auto takeLink(const void* chain, VkStructureType type) {
+  auto* info = static_cast<LinkInfo*>(const_cast<void*>(chain));
+  while (info->sType != type || info->function != VK_LAYER_LINK_INFO)
+    info = static_cast<LinkInfo*>(const_cast<void*>(info->pNext));
+  auto* link = info->u.pLayerInfo;
+  info->u.pLayerInfo = link->pNext;
+  return link;
+}
+
+VkResult createInstance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* allocator, VkInstance* made) {
+  nextInstanceFunction = takeLink<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
+                             ->pfnNextGetInstanceProcAddr;
+  instance = nullptr;
+  const VkResult result = NEXT_OF_INSTANCE(vkCreateInstance)(info, allocator, made);
+  if (result != VK_SUCCESS) return result;
+  instance = *made;
+  nextProperties = NEXT_OF_INSTANCE(vkGetPhysicalDeviceProperties);
+  nextProperties2 = NEXT_OF_INSTANCE(vkGetPhysicalDeviceProperties2);
+  nextFeatures = NEXT_OF_INSTANCE(vkGetPhysicalDeviceFeatures);
+  nextCreateDevice = NEXT_OF_INSTANCE(vkCreateDevice);
+  return result;
+}
+
+VkResult createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo* info, const VkAllocationCallbacks* allocator,
+                      VkDevice* made) {
+  nextDeviceFunction = takeLink<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO)
+                           ->pfnNextGetDeviceProcAddr;
+  const VkResult result = nextCreateDevice(physical, info, allocator, made);
+  if (VkDevice device = *made; result == VK_SUCCESS) nextSubmit = NEXT_OF_DEVICE(vkQueueSubmit);
+  return result;
+}
+
+/// Those that bear on compute work.
+void lower(VkPhysicalDeviceLimits& limits) {
+  limits.maxUniformBufferRange = 16384;
+  limits.maxStorageBufferRange = 1U << 27U;
+  limits.maxPushConstantsSize = 128;
+  limits.maxMemoryAllocationCount = 4096;
+  limits.maxBoundDescriptorSets = 4;
+  limits.maxPerStageDescriptorUniformBuffers = 12;
+  limits.maxPerStageDescriptorStorageBuffers = 4;
+  limits.maxComputeSharedMemorySize = 16384;
+  limits.maxComputeWorkGroupInvocations = 128;
+  for (int axis = 0; axis < 3; ++axis) {
+    limits.maxComputeWorkGroupCount[axis] = 65535;
+    limits.maxComputeWorkGroupSize[axis] = axis < 2 ? 128 : 64;
+  }
+  limits.minUniformBufferOffsetAlignment = limits.minStorageBufferOffsetAlignment = limits.nonCoherentAtomSize = 256;
+}
+
+void getProperties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
+  nextProperties(device, properties);
+  lower(properties->limits);
+}
+
+void getProperties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
+  nextProperties2(device, properties);
+  lower(properties->properties.limits);
+}
+
+void getFeatures(VkPhysicalDevice device, VkPhysicalDeviceFeatures* features) {
+  nextFeatures(device, features);
+  if (hasFault("f64")) features->shaderFloat64 = VK_FALSE;
+}
+
+VkResult allocateMemory(VkDevice device, const VkMemoryAllocateInfo* info, const VkAllocationCallbacks* allocator,
+                        VkDeviceMemory* made) {
+  if (hasFault("memory") || info->allocationSize > largestAllocation) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  return NEXT_OF_DEVICE(vkAllocateMemory)(device, info, allocator, made);
+}
+
+VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* batches, VkFence fence) {
+  return hasFault("lost") ? VK_ERROR_DEVICE_LOST : nextSubmit(queue, count, batches, fence);
+}
+
+PFN_vkVoidFunction ownFunction(std::string_view name);
+
+}  // namespace
+
+extern "C" PFN_vkVoidFunction instanceFunction(VkInstance handle, const char* name) {
+  const PFN_vkVoidFunction own = ownFunction(name);
+  return own != nullptr ? own : nextInstanceFunction(handle, name);
+}
+
+extern "C" PFN_vkVoidFunction deviceFunction(VkDevice device, const char* name) {
+  const PFN_vkVoidFunction own = ownFunction(name);
+  return own != nullptr ? own : nextDeviceFunction(device, name);
+}
+
+namespace {
+
+PFN_vkVoidFunction ownFunction(std::string_view name) {
+  const auto plain = [](auto* function) { return reinterpret_cast<PFN_vkVoidFunction>(function); };
+  static const std::map<std::string_view, PFN_vkVoidFunction> functions{
+      {"vkGetInstanceProcAddr", plain(instanceFunction)},
+      {"vkGetDeviceProcAddr", plain(deviceFunction)},
+      {"vkCreateInstance", plain(createInstance)},
+      {"vkCreateDevice", plain(createDevice)},
+      {"vkGetPhysicalDeviceProperties", plain(getProperties)},
+      {"vkGetPhysicalDeviceProperties2", plain(getProperties2)},
+      {"vkGetPhysicalDeviceFeatures", plain(getFeatures)},
+      {"vkAllocateMemory", plain(allocateMemory)},
+      {"vkQueueSubmit", plain(submit)}};
+  const auto found = functions.find(name);
+  return found == functions.end() ? nullptr : found->second;
+}
+
+}  // namespace
