@@ -88,6 +88,9 @@ Raster rasterise(const Tensor& matrix, const Tensor& mask, int64_t rows, int64_t
   raster.values.resize(raster.rows * raster.columns);
   raster.masked.resize(raster.values.size());
   if (raster.values.empty()) return raster;
+  std::vector<int64_t> ends(raster.columns);
+  for (int64_t column = 0; column < raster.columns; ++column)
+    ends[column] = divideUp((column + 1) * width, raster.columns);
   // Down the lines of one row first, which vectorises, and then across.
   const auto shrinkRow = [&](int64_t row) {
     std::vector<uint64_t> cells(raster.columns);
@@ -105,9 +108,12 @@ Raster rasterise(const Tensor& matrix, const Tensor& mask, int64_t rows, int64_t
         if (mask) readChunk(mask, line * width + first, count, kept.data());
         chunkKernels().keepMostUrgent(most.data(), values.data(), mask ? kept.data() : nullptr, count);
       }
-      for (int64_t at = first; at < first + count; ++at) {
-        column += at * raster.columns >= (column + 1) * width ? 1 : 0;
-        cells[column] = std::max(cells[column], most[at - first]);
+      for (int64_t at = first; at < first + count; ++column) {
+        uint64_t cell = cells[column];
+        for (const int64_t end = std::min(ends[column], first + count); at < end; ++at)
+          cell = std::max(cell, most[at - first]);
+        cells[column] = cell;
+        if (at < ends[column]) break;  // the next chunk has the rest
       }
     }
     for (int64_t column = 0; column < raster.columns; ++column) {

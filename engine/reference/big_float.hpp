@@ -2,21 +2,24 @@
 
 #include <mpfr.h>
 
+#include <array>
 #include <compare>
 #include <string>
+#include <vector>
 
 namespace ulp {
 
 /// An MPFR number at this thread's default precision, with the functions that `applyScalar` needs.
 class BigFloat {
  public:
-  BigFloat(double value = 0) { mpfr_init_set_d(value_, value, MPFR_RNDN); }  // NOLINT(google-explicit-constructor)
-  BigFloat(const BigFloat& other) { mpfr_init_set(value_, other.value_, MPFR_RNDN); }
-  BigFloat& operator=(BigFloat other) {
-    mpfr_swap(value_, other.value_);
+  BigFloat(double value = 0) : BigFloat(mpfr_get_default_prec(), nullptr) {  // NOLINT(google-explicit-constructor)
+    mpfr_set_d(value_, value, MPFR_RNDN);
+  }
+  BigFloat(const BigFloat& other) : BigFloat(mpfr_get_prec(other.value_), nullptr) { *this = other; }
+  BigFloat& operator=(const BigFloat& other) {  // NOLINT(bugprone-unhandled-self-assignment): MPFR allows it
+    mpfr_set(value_, other.value_, MPFR_RNDN);
     return *this;
   }
-  ~BigFloat() { mpfr_clear(value_); }
 
   /// A decimal, or "pi".
   static BigFloat parse(const std::string& text) {
@@ -57,14 +60,21 @@ class BigFloat {
   friend bool isfinite(const BigFloat& a) { return mpfr_number_p(a.value_) != 0; }
 
  private:
+  BigFloat(mpfr_prec_t bits, std::nullptr_t /*unset*/) {
+    if (const size_t limbs = (bits - 1) / GMP_NUMB_BITS + 1; limbs > few_.size()) many_.resize(limbs);
+    mpfr_custom_init_set(value_, MPFR_NAN_KIND, 0, bits, many_.empty() ? few_.data() : many_.data());
+  }
+
   template <class Operation, class... Operands>
-  static BigFloat of(Operation operation, const Operands&... operands) {
-    BigFloat result;
-    operation(result.value_, operands.value_..., MPFR_RNDN);
+  static BigFloat of(Operation operation, const BigFloat& first, const Operands&... others) {
+    BigFloat result(mpfr_get_prec(first.value_), nullptr);
+    operation(result.value_, first.value_, others.value_..., MPFR_RNDN);
     return result;
   }
 
   mpfr_t value_;
+  std::array<mp_limb_t, 4> few_;  // allocating would take longer than the arithmetic
+  std::vector<mp_limb_t> many_;
 };
 
 }  // namespace ulp

@@ -20,6 +20,7 @@ class PointEvaluator {
   struct Cell {
     Expr node;
     std::vector<Cell*> operands;
+    int64_t size = 0;
     int64_t lastElement = -1;
     T last = 0;
     std::unordered_map<int64_t, T> known;
@@ -29,6 +30,7 @@ class PointEvaluator {
     for (const Expr& node : topologicalOrder({root}, [&](const Expr& other) { return cells_.contains(other.get()); })) {
       Cell& cell = cells_[node.get()];
       cell.node = node;
+      cell.size = sizeOf(node->shape);
       for (const Expr& operand : node->operands) cell.operands.push_back(&cells_.at(operand.get()));
     }
     return cells_.at(root.get());
@@ -52,7 +54,7 @@ class PointEvaluator {
   /// `operand`'s value at `element` of a shape that it broadcasts to.
   const T& broadcastValue(Cell& operand, int64_t element, const Shape& shape) {
     const Shape& own = operand.node->shape;
-    if (own == shape) return value(operand, element);
+    if (operand.size == 1) return value(operand, 0);
     int64_t index = 0;
     int64_t stride = 1;
     for (size_t back = 1; back <= own.size(); ++back) {
@@ -175,8 +177,10 @@ class PointEvaluator {
       case Primitive::Scatter: return scattered(cell, unravel(element, node.shape));
       case Primitive::Fold: return folded(cell, unravel(element, node.shape));
       default:
-        return elementwise(
-            node, [&](size_t index) -> const T& { return broadcastValue(*cell.operands[index], element, node.shape); });
+        return elementwise(node, [&](size_t index) -> const T& {
+          Cell& operand = *cell.operands[index];
+          return operand.size == cell.size ? value(operand, element) : broadcastValue(operand, element, node.shape);
+        });
     }
   }
 

@@ -27,7 +27,7 @@ double awaitPicture(Session& session, MainWindow& window) {
     const Stopwatch turn;
     QApplication::processEvents();
     longest = std::max(longest, turn.ms());
-    if (waits) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    if (waits) std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
   return longest;
 }

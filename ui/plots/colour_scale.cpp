@@ -19,7 +19,7 @@ constexpr double linearPart = 1e-5;  // of a logarithmic scale's reach
 
 constexpr auto bitsOfOne = std::bit_cast<int64_t>(1.0);
 
-Table tableOf(const Stops& stops) {
+constexpr Table tableOf(const Stops& stops) {
   Table table{};
   for (size_t index = 0; index < table.size(); ++index) {
     const size_t stop = index / 32;
@@ -64,9 +64,9 @@ double ColourScale::valueAt(double fraction) const {
 }
 
 QRgb ColourScale::colourAt(double fraction) const {
-  static const Table sequential = tableOf(sequentialStops);
-  static const Table diverging = tableOf(divergingStops);
-  return (diverging_ ? diverging : sequential)[std::min(static_cast<size_t>(fraction * 256), size_t{255})];
+  static constexpr Table sequential = tableOf(sequentialStops);
+  static constexpr Table diverging = tableOf(divergingStops);
+  return (diverging_ ? diverging : sequential)[std::min(static_cast<int>(fraction * 256), 255)];
 }
 
 std::optional<Special> specialOf(double value, bool masked) {

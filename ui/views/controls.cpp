@@ -38,6 +38,7 @@ QLabel* faintLabel(const QString& text) {
 }
 
 void setColour(QWidget* widget, const QColor& colour) {
+  if (widget->palette().color(widget->foregroundRole()) == colour) return;
   QPalette palette;
   palette.setColor(widget->foregroundRole(), colour);
   widget->setPalette(palette);

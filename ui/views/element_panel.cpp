@@ -30,27 +30,16 @@ struct ElementPanel::Unrounded {
 
 ElementPanel::ElementPanel(Session& session)
     : LiveView(session),
-      title_(named(plainLabel({}, boldFont()), "element")),
-      table_(named(new QLabel, "element values")),
-      sensitivity_(
-          named(new QLabel, "sensitivity",
-                tr("The condition number is how many times a relative error in the inputs may grow. Input rounding is "
-                   "how far "
-                   "storing the inputs in this dtype moved the true value; the errors above come on top of it."))),
+      title_(wrappedLabel("element", boldFont())),
+      table_(new LiveText("element values", numberFont())),
+      sensitivity_(new LiveText("sensitivity", smallFont())),
       exactTitle_(plainLabel({}, boldFont())),
-      exact_(named(plainLabel({}, numberFont()), "exact decimal")),
+      exact_(new LiveText("exact decimal", numberFont())),
       float_(named(new FloatView, "bits")),
       anatomy_(column({exactTitle_, exact_, float_})) {
-  for (QLabel* label : {table_, sensitivity_}) {
-    label->setTextFormat(Qt::RichText);
-    label->setFont(label == table_ ? numberFont() : smallFont());
-  }
-  sensitivity_->setMinimumHeight(px(36));
-  for (QLabel* label : {title_, table_, sensitivity_, exact_}) {
-    label->setWordWrap(true);
-    label->setTextInteractionFlags(Qt::TextSelectableByMouse);
-    label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-  }
+  sensitivity_->setToolTip(
+      tr("The condition number is how many times a relative error in the inputs may grow. Input rounding is how far "
+         "storing the inputs in this dtype moved the true value; the errors above come on top of it."));
   anatomy_->layout()->setSpacing(8);
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(8, 13, 12, 8);
@@ -89,8 +78,8 @@ void ElementPanel::findSensitivity(const Snapshot& snapshot, const Focus& focus)
   const auto showFigures = [this](const QString& condition, const QString& rounding) {
     const QString line =
         QString("<tr><td style='color:%1'>%2</td><td align=right>%3</td></tr>").arg(faintColour().name());
-    sensitivity_->setText("<table width=100% cellpadding=2>" + line.arg(tr("condition number"), condition) +
-                          line.arg(tr("input rounding"), rounding) + "</table>");
+    sensitivity_->showHtml("<table width=100% cellpadding=2>" + line.arg(tr("condition number"), condition) +
+                           line.arg(tr("input rounding"), rounding) + "</table>");
   };
   showFigures("…", "…");
   const auto& setting = snapshot.runs[focus.run].result.setting;
@@ -138,11 +127,10 @@ void ElementPanel::presentValues(const Snapshot& snapshot, const Focus& focus, s
                                 : tableRow(runLetter(run), runColour(run), shortestDecimal(dtype, value), error);
     if (run != focus.run) continue;
     exactTitle_->setText(tr("%1 as stored in %2").arg(runLetter(run), qt(nameOf(dtype))));
-    // Zero-width spaces let a long number wrap.
-    exact_->setText(qt(anatomyOf(dtype, value).exact).split("", Qt::SkipEmptyParts).join(QChar(0x200B)));
+    exact_->showPlain(qt(anatomyOf(dtype, value).exact));
     float_->present(dtype, value, truth.value, runColour(run));
   }
-  table_->setText("<table width=100% cellpadding=2>" + rows + "</table>");
+  table_->showHtml("<table width=100% cellpadding=2>" + rows + "</table>");
 }
 
 }  // namespace ulp::ui

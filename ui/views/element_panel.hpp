@@ -2,6 +2,7 @@
 
 #include "ui/plots/float_view.hpp"
 #include "ui/views/controls.hpp"
+#include "ui/views/live_text.hpp"
 #include "ui/views/live_view.hpp"
 
 namespace ulp::ui {
@@ -21,10 +22,10 @@ class ElementPanel : public LiveView {
   void presentValues(const Snapshot& snapshot, const Focus& focus, size_t output, const Reference::Element& truth);
 
   QLabel* title_;
-  QLabel* table_;
-  QLabel* sensitivity_;
+  LiveText* table_;
+  LiveText* sensitivity_;
   QLabel* exactTitle_;
-  QLabel* exact_;
+  LiveText* exact_;
   FloatView* float_;
   QWidget* anatomy_;
   struct Unrounded;

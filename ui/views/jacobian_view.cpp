@@ -89,7 +89,7 @@ void JacobianView::presentDifferences(const FiniteDifferences& check, DType stor
   if (storage != DType::F64)
     series.push_back({curveOverOctaves(check.steps, check.ownGaps), runColour(own_.run), Series::Style::Line,
                       tr("in %1").arg(qt(nameOf(storage)))});
-  differences_->setVisible(!check.steps.empty());
+  differences_->setVisible(std::ranges::any_of(check.wideGaps, [](double gap) { return qIsFinite(gap); }));
   differences_->showCurves(series, {tr("step of the central difference; the gap is to the run's gradient"),
                                     tr("gap"),
                                     check.leastGap,

@@ -33,12 +33,10 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
       source_(new HeatMap(session, name + " input")),
       got_(new HeatMap(session, name + " run")),
       truth_(new HeatMap(session, name + " reference")),
-      sums_(named(new QLabel, name + " sums")),
+      sums_(new LiveText(name + " sums", font())),
       values_(new Chart(name + " slice")),
       errors_(new Chart(name + " errors")) {
-  sums_->setTextFormat(Qt::RichText);
-  sums_->setIndent(8);
-  sums_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+  sums_->setLineWrapMode(QTextEdit::NoWrap);
   auto* layout = new QVBoxLayout(this);
   layout->setSpacing(2);
   layout->setSizeConstraint(QLayout::SetNoConstraint);
@@ -130,7 +128,7 @@ void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
       sums += sumEntry(runLetter(run), colours[run], got);
     }
     return [=, this] {
-      sums_->setText(sums);
+      sums_->showHtml("<p style='margin-left:8px'>" + sums);
       values_->showCurves(values, {{}, qt(chosen.name), {}, marked});
       errors_->showCurves(errors, {tr("position in the slice; dashed, the budget of %1").arg(runLetter(focus.run)),
                                    tr("ULP off"), Chart::leastUlps, marked});

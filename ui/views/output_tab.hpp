@@ -3,6 +3,7 @@
 #include "ui/plots/chart.hpp"
 #include "ui/plots/heat_map.hpp"
 #include "ui/views/controls.hpp"
+#include "ui/views/live_text.hpp"
 #include "ui/views/live_view.hpp"
 
 namespace ulp::ui {
@@ -28,7 +29,7 @@ class OutputTab : public LiveView {
   HeatMap* source_;
   HeatMap* got_;
   HeatMap* truth_;
-  QLabel* sums_;
+  LiveText* sums_;
   Chart* values_;
   Chart* errors_;
   Axes sliceAxes_;

@@ -19,14 +19,10 @@ QString chipStyle(const QColor& colour) {
 VerdictBanner::VerdictBanner(Session& session)
     : LiveView(session),
       chipRow_(new QHBoxLayout),
-      sentence_(named(plainLabel(tr("Computing…")), "explanation")),
+      sentence_(new LiveText("explanation", font(), 2)),
       showMe_(
           named(new QPushButton(tr("Show me")), "show me", tr("Go to the element and the step that this is about"))) {
-  sentence_->setWordWrap(true);
-  sentence_->setTextInteractionFlags(Qt::TextSelectableByMouse);
-  sentence_->setAlignment(Qt::AlignTop);
-  sentence_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-  sentence_->setMinimumHeight(2 * fontMetrics().lineSpacing() + 2);
+  sentence_->showPlain(tr("Computing…"));
   chipRow_->addStretch();
   chipRow_->addWidget(showMe_);
   auto* layout = new QVBoxLayout(this);
@@ -36,7 +32,8 @@ VerdictBanner::VerdictBanner(Session& session)
   connect(showMe_, &QPushButton::clicked, this, &VerdictBanner::reveal);
   connect(&session, &Session::statusChanged, this, [this] {
     refresh();
-    if (!this->session().snapshot() && !this->session().busy()) sentence_->setText(qt(this->session().fault().message));
+    if (!this->session().snapshot() && !this->session().busy())
+      sentence_->showPlain(qt(this->session().fault().message));
   });
 }
 
@@ -64,8 +61,8 @@ void VerdictBanner::present(const Snapshot& snapshot, const Focus& focus) {
     if (chips_[run]->styleSheet() != style) chips_[run]->setStyleSheet(style);
   }
   const RunResult& result = snapshot.runs[focus.run].result;
-  sentence_->setText(fault.empty() ? qt(result.failure + result.explanation)
-                                   : tr("%1. Below is the last good result.").arg(qt(fault)));
+  sentence_->showPlain(fault.empty() ? qt(result.failure + result.explanation)
+                                     : tr("%1. Below is the last good result.").arg(qt(fault)));
   setColour(sentence_, fault.empty() ? inkColour() : verdictColour(Verdict::Wrong));
   showMe_->setEnabled(result.focus().has_value());
 }

@@ -3,6 +3,7 @@
 #include <QPushButton>
 
 #include "ui/views/controls.hpp"
+#include "ui/views/live_text.hpp"
 #include "ui/views/live_view.hpp"
 
 namespace ulp::ui {
@@ -26,7 +27,7 @@ class VerdictBanner : public LiveView {
 
   QHBoxLayout* chipRow_;
   std::vector<QPushButton*> chips_;
-  QLabel* sentence_;
+  LiveText* sentence_;
   QPushButton* showMe_;
 };
 
