@@ -45,10 +45,9 @@ void addMatches(Report& report, const RunResult& result) {
   }
 }
 
-void addCloseness(Report& report, const RunResult& result, size_t output) {
-  const Truth& truth = result.setting->truths[output];
-  const Closeness closeness = assertClose(result.outputs[output], truth.value, result.storageOf(output));
-  const FoldedErrors folded = foldErrors(result.outputs[output], truth, result.storageOf(output));
+void addAudit(Report& report, const Audit& audit) {
+  const Closeness closeness = audit.closeness();
+  const FoldedErrors folded = audit.folded();
   report.text += describeCloseness(closeness) + "\n" + (folded.finding.empty() ? "" : folded.finding + "\n");
   report.json["assert_close"] = {{"passes", closeness.failing == 0},
                                  {"rtol", closeness.rtol},
@@ -70,7 +69,7 @@ void addOutput(Report& report, const RunResult& result, size_t index) {
                       {"max_ulp", tally.maxUlps()},
                       {"mean_ulp", tally.meanUlps()},
                       {"histogram", tally.histogram}});
-  if (result.run.isOutside()) addCloseness(output, result, index);
+  if (tally.audit) addAudit(output, *tally.audit);
   if (result.run.isOutside() && (index == result.culpritOutput || !report.json.contains("assert_close")))
     report.json["assert_close"] = output.json["assert_close"];
   report.text += output.text;
@@ -121,8 +120,9 @@ Report describeRun(const Command& command, const RunResult& result, const std::s
   for (size_t index = 0; index < result.outputs.size(); ++index) {
     if (!result.outputs[index]) continue;
     // What was brought is on disk already, so there the true value is the one to write.
-    saveTensor(within(command.outputFolder), result.setting->reference.outputs()[index].name,
-               result.run.isOutside() ? result.setting->truths[index].value : result.outputs[index]);
+    if (!command.outputFolder.empty())
+      saveTensor(within(command.outputFolder), result.setting->reference.outputs()[index].name,
+                 result.run.isOutside() ? result.setting->truths[index].value : result.outputs[index]);
     addOutput(report, result, index);
   }
   if ((command.steps || command.glsl) && result.run.backend == Backend::Reference)
@@ -149,7 +149,8 @@ Report judgeExperiment(const Command& command) {
   if (!command.outputFile.empty() && !isExperimentPath(command.outputFile))
     throw Error("end the name after --save in {}", experimentExtension);
   const bool anyOutside = std::ranges::any_of(experiment.runs, &Run::isOutside);
-  const std::vector<RunResult> results = inspect(experiment, {anyOutside, command.repeat});
+  const std::vector<RunResult> results =
+      inspect(experiment, {anyOutside && !command.outputFolder.empty(), command.repeat});
   for (const RunResult& result : results) {
     if (!result.ran()) throw Error("{}", result.failure);
   }

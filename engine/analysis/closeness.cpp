@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "engine/analysis/chunks.hpp"
-#include "engine/analysis/statistics.hpp"
 
 namespace ulp {
 namespace {
@@ -63,38 +62,84 @@ std::string patternIn(const FoldedErrors& folded, int64_t lowest, int64_t highes
 
 }  // namespace
 
-Closeness assertClose(const Tensor& got, const Tensor& truth, DType dtype) {
-  Closeness total{defaultTolerances(dtype).first, defaultTolerances(dtype).second};
+Audit::Audit(DType dtype, const Shape& shape)
+    : dtype_(dtype),
+      width_(aligned(shape, 1).back()),
+      closeness_{defaultTolerances(dtype).first, defaultTolerances(dtype).second},
+      firstOffender_(width_) {}
+
+Audit Audit::of(const Tensor& got, const Tensor& truth, const Tensor& budget, DType dtype) {
+  Audit total(dtype, got.shape());
   std::mutex mutex;
-  inChunks(got.size(), [&, fresh = total](int64_t first, int64_t count) {
-    Chunk values;
-    Chunk truths;
-    readChunk(got, first, count, values.data());
-    readChunk(truth, first, count, truths.data());
-    Closeness part = fresh;
-    for (int64_t i = 0; i < count; ++i) {
-      const double expected = roundTo(dtype, truths[i]);
-      const double size = std::abs(expected);
-      part.zerosPass = part.zerosPass && size <= part.atol + part.rtol * size && size < infinity;
-      if (values[i] == expected) continue;
-      const double error = std::abs(values[i] - expected);
-      part.failing += error <= part.atol + part.rtol * size && error < infinity ? 0 : 1;
-      part.passable = part.passable && error < infinity;
-      part.tightestAtol = std::max(part.tightestAtol, error - part.rtol * size);
-      part.tightestRtol = std::max(part.tightestRtol, error / size);
-    }
+  inChunks(got.size(), [&](int64_t first, int64_t count) {
+    std::array<Chunk, 3> in;
+    readChunk(got, first, count, in[0].data());
+    readChunk(truth, first, count, in[1].data());
+    readChunk(budget, first, count, in[2].data());
+    Audit part(dtype, got.shape());
+    for (int64_t i = 0, column = first % part.width_; i < count;
+         ++i, column = column + 1 == part.width_ ? 0 : column + 1)
+      part.add(in[0][i], in[1][i], in[2][i], column);
     const std::scoped_lock lock(mutex);
-    total = {total.rtol,
-             total.atol,
-             total.failing + part.failing,
-             total.zerosPass && part.zerosPass,
-             total.passable && part.passable,
-             std::max(total.tightestAtol, part.tightestAtol),
-             std::max(total.tightestRtol, part.tightestRtol)};
+    total.add(part);
   });
-  total.tightestAtol = total.passable ? roundedUp(total.tightestAtol) : infinity;
-  total.tightestRtol = total.passable ? roundedUp(total.tightestRtol) : infinity;
   return total;
+}
+
+void Audit::add(double got, double truth, double budget, int64_t column) {
+  const double expected = roundTo(dtype_, truth);
+  const double ulp = ulpAt(dtype_, truth);
+  const double error = std::abs(got - truth);
+  const bool over = !(error <= ulp / 2 + budget) && !sameValue(got, expected);
+  residues_[column % foldModuli.back()].add({1, over ? 1 : 0, error / ulp < infinity ? error / ulp : 0});
+  if (over) {
+    firstOffender_ = std::min(firstOffender_, column);
+    lastOffender_ = std::max(lastOffender_, column);
+  }
+
+  Closeness& own = closeness_;
+  const double size = std::abs(expected);
+  const double allowed = own.atol + own.rtol * size;
+  const double gap = got == expected ? 0 : std::abs(got - expected);
+  own.zerosPass = own.zerosPass && size <= allowed && size < infinity;
+  own.failing += gap == 0 || (gap <= allowed && gap < infinity) ? 0 : 1;
+  own.passable = own.passable && gap < infinity;
+  own.tightestAtol = std::max(own.tightestAtol, gap - own.rtol * size);  // a NaN changes neither
+  own.tightestRtol = std::max(own.tightestRtol, gap / size);
+}
+
+void Audit::add(const Audit& other) {
+  for (size_t lane = 0; lane < residues_.size(); ++lane) residues_[lane].add(other.residues_[lane]);
+  firstOffender_ = std::min(firstOffender_, other.firstOffender_);
+  lastOffender_ = std::max(lastOffender_, other.lastOffender_);
+  const Closeness& own = closeness_;
+  const Closeness& part = other.closeness_;
+  closeness_ = {own.rtol,
+                own.atol,
+                own.failing + part.failing,
+                own.zerosPass && part.zerosPass,
+                own.passable && part.passable,
+                std::max(own.tightestAtol, part.tightestAtol),
+                std::max(own.tightestRtol, part.tightestRtol)};
+}
+
+Closeness Audit::closeness() const {
+  Closeness result = closeness_;
+  for (double* tolerance : {&result.tightestAtol, &result.tightestRtol})
+    *tolerance = result.passable ? roundedUp(*tolerance) : infinity;
+  return result;
+}
+
+FoldedErrors Audit::folded() const {
+  FoldedErrors folded;
+  for (const int64_t modulus : foldModuli) {
+    auto& residues = folded.byModulus[modulus];
+    residues.resize(std::min(modulus, width_));
+    for (int64_t lane = 0; lane < std::min(std::ssize(residues_), width_); ++lane)
+      residues[lane % modulus].add(residues_[lane]);
+  }
+  folded.finding = patternIn(folded, firstOffender_, lastOffender_, width_);
+  return folded;
 }
 
 std::string describeCloseness(const Closeness& closeness) {
@@ -110,45 +155,6 @@ std::string describeCloseness(const Closeness& closeness) {
                         closeness.tightestRtol < 1 ? fmt::format(", or rtol={}, atol=0", closeness.tightestRtol) : "");
   }
   return closeness.zerosPass ? text + " Beware: all zeros would pass the default too." : text;
-}
-
-FoldedErrors foldErrors(const Tensor& got, const Truth& truth, DType dtype) {
-  using Residues = std::array<FoldedErrors::Residue, foldModuli.back()>;
-  const auto add = [](FoldedErrors::Residue& sum, const FoldedErrors::Residue& part) {
-    sum = {sum.elements + part.elements, sum.overBudget + part.overBudget, sum.sumUlps + part.sumUlps};
-  };
-  const int64_t width = aligned(got.shape(), 1).back();
-  Residues total;
-  Range offending{width, -1};  // the lowest and the highest such column
-  std::mutex mutex;
-  inChunks(got.size(), [&](int64_t first, int64_t count) {
-    std::array<Chunk, 3> in;
-    readChunk(got, first, count, in[0].data());
-    readChunk(truth.value, first, count, in[1].data());
-    readChunk(truth.budget, first, count, in[2].data());
-    Residues part;
-    Range found{width, -1};
-    for (int64_t i = 0, column = first % width; i < count; ++i, column = column + 1 == width ? 0 : column + 1) {
-      const double ulp = ulpAt(dtype, in[1][i]);
-      const double error = std::abs(in[0][i] - in[1][i]);
-      const bool over = !(error <= ulp / 2 + in[2][i]) && !sameValue(in[0][i], roundTo(dtype, in[1][i]));
-      add(part[column % foldModuli.back()], {1, over ? 1 : 0, error / ulp < infinity ? error / ulp : 0});
-      if (over) found = {std::min(found.start, column), std::max(found.count, column)};
-    }
-    const std::scoped_lock lock(mutex);
-    for (size_t lane = 0; lane < total.size(); ++lane) add(total[lane], part[lane]);
-    offending = {std::min(offending.start, found.start), std::max(offending.count, found.count)};
-  });
-
-  FoldedErrors folded;
-  for (const int64_t modulus : foldModuli) {
-    auto& residues = folded.byModulus[modulus];
-    residues.resize(std::min(modulus, width));
-    for (int64_t lane = 0; lane < std::min(std::ssize(total), width); ++lane)
-      add(residues[lane % modulus], total[lane]);
-  }
-  folded.finding = patternIn(folded, offending.start, offending.count, width);
-  return folded;
 }
 
 }  // namespace ulp

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "engine/analysis/judge.hpp"
+#include <map>
+
+#include "engine/tensor/tensor.hpp"
 
 namespace ulp {
 
@@ -15,8 +17,6 @@ struct Closeness {
   double tightestRtol = 0;  ///< that passes with an atol of 0; infinite if none does
 };
 
-Closeness assertClose(const Tensor& got, const Tensor& truth, DType dtype);
-
 /// Two or three sentences.
 std::string describeCloseness(const Closeness& closeness);
 
@@ -29,6 +29,9 @@ struct FoldedErrors {
     int64_t overBudget = 0;
     double sumUlps = 0;  ///< of the finite errors
 
+    void add(const Residue& part) {
+      *this = {elements + part.elements, overBudget + part.overBudget, sumUlps + part.sumUlps};
+    }
     [[nodiscard]] double meanUlps() const { return sumUlps / static_cast<double>(std::max<int64_t>(elements, 1)); }
   };
 
@@ -36,6 +39,28 @@ struct FoldedErrors {
   std::string finding;  ///< empty unless the elements over their budget keep to a few columns or lanes
 };
 
-FoldedErrors foldErrors(const Tensor& got, const Truth& truth, DType dtype);
+/// Gathers both from elements in any order, so that no reference needs to be stored.
+class Audit {
+ public:
+  Audit(DType dtype, const Shape& shape);
+
+  /// Of whole tensors.
+  static Audit of(const Tensor& got, const Tensor& truth, const Tensor& budget, DType dtype);
+
+  void add(double got, double truth, double budget, int64_t column);
+  void add(const Audit& other);
+
+  [[nodiscard]] int64_t width() const { return width_; }
+  [[nodiscard]] Closeness closeness() const;
+  [[nodiscard]] FoldedErrors folded() const;
+
+ private:
+  DType dtype_;
+  int64_t width_;
+  Closeness closeness_;
+  std::array<FoldedErrors::Residue, foldModuli.back()> residues_{};
+  int64_t firstOffender_;  // columns over the budget
+  int64_t lastOffender_ = -1;
+};
 
 }  // namespace ulp

@@ -92,11 +92,12 @@ class Judge : public Observer {
   }
 
   Tally finish(const Truth* kept, const std::stop_token& stop) {
-    Share total;
+    Share total = freshShare();
     for (const Share& share : shares_) {
       total.blame(share.tally.verdict, share.severity, share.tally.culprit, share.tally.offenders);
       addTo(total.tally.histogram, share.tally.histogram);
       total.tally.sumUlps += share.tally.sumUlps;
+      if (outside_) total.tally.audit->add(*share.tally.audit);
       total.ranked.insert(total.ranked.end(), share.ranked.begin(), share.ranked.end());
       total.pending.insert(total.pending.end(), share.pending.begin(), share.pending.end());
     }
@@ -107,19 +108,57 @@ class Judge : public Observer {
   }
 
  private:
+  [[nodiscard]] Share freshShare() const {
+    Share share;
+    if (outside_) share.tally.audit.emplace(storage_, output_.shape);
+    return share;
+  }
+
+  template <class T>
+  [[nodiscard]] Sample<T> sampleAt(std::span<const Operand> in, int64_t index) const {
+    Sample<T> sample{*in[0].at<T>(index), *in[1].at<T>(index), *in[2].at<T>(index)};
+    if (hasFloors_) {
+      sample.scale = static_cast<double>(*in[3].at<T>(index));
+      sample.disputed = *in[4].at<T>(index) != 0;
+    }
+    return sample;
+  }
+
+  template <class T>
+  [[nodiscard]] bool isVouchedFor(const Sample<T>& sample) const {
+    const T doubt = sample.budget * reference_.shrink();
+    return std::isfinite(doubt) && doubt <= Reference::tolerance * limitOf(sample);
+  }
+
+  template <class T>
+  static void enter(Audit& audit, const Sample<T>& sample, int64_t column) {
+    audit.add(static_cast<double>(sample.got), static_cast<double>(sample.truth), static_cast<double>(sample.budget),
+              column);
+  }
+
+  template <class T>
+  void auditTile(Audit& audit, const Tile& tile, const Access& elements, std::span<const Operand> in) const {
+    tile.forEachPart(elements, [&, width = audit.width()](const Tile::Part& part) {
+      const int64_t step = part.columnStride % width;
+      for (int64_t row = 0; row < part.rows; ++row) {
+        int64_t column = (part.offset + row * part.rowStride) % width;
+        for (int64_t i = 0; i < part.columns; ++i, column += step - (column + step >= width ? width : 0)) {
+          const Sample<T> sample = sampleAt<T>(in, part.index + row * part.tileRowStride + i);
+          if (isVouchedFor(sample)) enter(audit, sample, column);
+        }
+      }
+    });
+  }
+
   template <class T>
   void observeAs(const Tile& tile, const Access& elements, std::span<const Operand> in) {
     Share& share = shares_.local();
+    if (outside_) auditTile<T>(*share.tally.audit, tile, elements, in);
     const auto examine = [&](int64_t index) {
-      Sample<T> sample{*in[0].at<T>(index), *in[1].at<T>(index), *in[2].at<T>(index)};
-      if (hasFloors_) {
-        sample.scale = static_cast<double>(*in[3].at<T>(index));
-        sample.disputed = *in[4].at<T>(index) != 0;
-      }
+      const Sample<T> sample = sampleAt<T>(in, index);
       const auto locate = [&] { return tile.offsetOf(elements, index); };
-      const T doubt = sample.budget * reference_.shrink();
-      if (std::isfinite(doubt) && doubt <= Reference::tolerance * limitOf(sample))
-        return record(share, sample, doubt, locate);
+      if (isVouchedFor(sample))
+        return record(share, sample, static_cast<T>(sample.budget * reference_.shrink()), locate);
       if (!hasFloors_) throw FloorsNeeded();
       share.pending.push_back({sample.got, sample.truth, sample.budget, sample.scale, sample.disputed, locate()});
     };
@@ -207,6 +246,7 @@ class Judge : public Observer {
       sample.budget = std::isfinite(refined[index].budget) ? refined[index].budget : 0;
       total.tally.uncertified += refined[index].certified ? 0 : 1;
       record(total, sample, 0.0L, [&] { return sample.element; });
+      if (outside_) enter(*total.tally.audit, sample, sample.element % total.tally.audit->width());
       if (kept == nullptr) continue;
       kept->value.set(sample.element, static_cast<double>(sample.truth));
       kept->budget.set(sample.element, static_cast<double>(sample.budget));
@@ -256,7 +296,7 @@ class Judge : public Observer {
   bool outside_;
   bool hasFloors_;
   Screen screen_ = kernelsFor(DType::F64).screen;
-  tbb::enumerable_thread_specific<Share> shares_;
+  tbb::enumerable_thread_specific<Share> shares_{[this] { return freshShare(); }};
 };
 
 Judgement judgeOnce(const Reference& reference, const std::vector<Candidate>& candidates, bool keep, bool withFloors,

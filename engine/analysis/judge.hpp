@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "engine/analysis/closeness.hpp"
 #include "engine/reference/reference.hpp"
 
 namespace ulp {
@@ -42,6 +43,7 @@ struct Tally {
   double ceilingUlps = 0;  ///< what the largest error may be, where slices were too long to settle it
   int64_t offenders = 0;   ///< elements with the culprit's verdict
   int64_t uncertified = 0;
+  std::optional<Audit> audit;  ///< of an outside output
 
   [[nodiscard]] double maxUlps() const { return worst.empty() ? 0 : worst[0].ulps; }
   [[nodiscard]] double meanUlps() const;

@@ -239,17 +239,20 @@ class CheckTest : public QObject {
   void assertCloseIsTooLaxAndTooStrict() {
     const RunResult zeros = checked("softmax", generate({Pattern::Constant}, {128256}, DType::F32),
                                     Tensor(DType::F32, {128256}, std::vector<double>(128256)));
-    const Closeness lax = assertClose(zeros.outputs[0], zeros.setting->truths[0].value, DType::F32);
+    const Closeness lax = zeros.tallies[0].audit->closeness();
     QVERIFY(zeros.verdict == Verdict::Wrong && lax.failing == 0 && lax.zerosPass);
 
     // Against 100, PyTorch allows 1e-5 + 1.3e-4.
-    const Closeness strict =
-        assertClose(Tensor(DType::F32, {2}, {100 + 0x1p-12, 1}), Tensor(DType::F64, {2}, {100, 1}), DType::F32);
+    const auto closenessOf = [](const std::vector<double>& got, const std::vector<double>& truth) {
+      const Tensor exact(DType::F64, {std::ssize(got)}, truth);
+      return Audit::of(Tensor(DType::F32, exact.shape(), got), exact, exact, DType::F32).closeness();
+    };
+    const Closeness strict = closenessOf({100 + 0x1p-12, 1}, {100, 1});
     QVERIFY(strict.failing == 1 && !strict.zerosPass);
     QCOMPARE(strict.tightestAtol, 1.2e-4);
     QCOMPARE(strict.tightestRtol, 2.5e-6);
-    QVERIFY(!assertClose(Tensor(DType::F32, {1}, {notANumber}), Tensor(DType::F64, {1}, {notANumber}), DType::F32)
-                 .passable);
+    QVERIFY(!closenessOf({notANumber}, {notANumber}).passable);
+    QCOMPARE(closenessOf({infinity, 0}, {infinity, 0}).tightestRtol, 0);
   }
 
   void foldingShowsABadLane() {
@@ -259,8 +262,17 @@ class CheckTest : public QObject {
                                        for (size_t column = 31; column < out.size(); column += 32) out[column] += 1;
                                        return out;
                                      }));
-    QCOMPARE(foldErrors(result.outputs[0], result.setting->truths[0], DType::F32).finding,
-             "Only columns 31 modulo 32 go over the budget.");
+    QCOMPARE(result.tallies[0].audit->folded().finding, "Only columns 31 modulo 32 go over the budget.");
+
+    // The judge meets elements in the order of its tiles, which differs with the axis and the shape.
+    for (const char* axis : {"0", "1", "2"}) {
+      const Tensor cube = normalTensor({40, 9, 300});
+      Experiment experiment{"softmax", {{"x", given(cube)}}, axis, false, {}, {{}}};
+      const Tensor y = resultOf(experiment).outputs[0];
+      for (int64_t line = 0; line < 360; line += 7) y.set(line * 300 + 123, 2);
+      experiment.runs[0].brought["y"] = given(y);
+      QCOMPARE(resultOf(experiment).tallies[0].audit->folded().finding, "Only column 123 of 300 goes over the budget.");
+    }
   }
 
   void gradientsAndNarrowerOutputsAreJudged() {

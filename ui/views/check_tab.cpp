@@ -87,10 +87,12 @@ void CheckTab::present(const Snapshot& snapshot, const Focus& focus) {
   job_.startSized(checked_.size(), [=, this, shown = session().snapshot()](const std::stop_token&) {
     const RunResult& own = shown->runs[focus.run].result;
     const Truth& truth = own.setting->truths[output];
+    const Audit audit = own.tallies[output].audit
+                            ? *own.tallies[output].audit
+                            : Audit::of(own.outputs[output], truth.value, truth.budget, own.storageOf(output));
     const std::string text =
-        fmt::format("For {}: {}", own.setting->reference.outputs()[output].name,
-                    describeCloseness(assertClose(own.outputs[output], truth.value, own.storageOf(output))));
-    return [this, text, folded = foldErrors(own.outputs[output], truth, own.storageOf(output))] {
+        fmt::format("For {}: {}", own.setting->reference.outputs()[output].name, describeCloseness(audit.closeness()));
+    return [this, text, folded = audit.folded()] {
       closeness_->setText(qt(text));
       folded_ = folded;
       presentFolded();
