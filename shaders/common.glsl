@@ -31,8 +31,8 @@ float fromHalf(uint bits) {
   return uintBitsToFloat(magnitude | ((bits & 0x8000u) << 16));
 }
 
-int load_i32(uvec2 base, int i) { return int(Words(base).at[i]); }
-float load_f32(uvec2 base, int i) { return uintBitsToFloat(Words(base).at[i]); }
+int load_i32(uvec2 base, int i) { return int(Words(base).at[uint(i)]); }
+float load_f32(uvec2 base, int i) { return uintBitsToFloat(Words(base).at[uint(i)]); }
 float load_f16(uvec2 base, int i) { return fromHalf(halfAt(base, i)); }
 float load_bf16(uvec2 base, int i) { return uintBitsToFloat(halfAt(base, i) << 16); }
 float load_e5m2(uvec2 base, int i) { return fromHalf(byteAt(base, i) << 8); }
@@ -42,8 +42,8 @@ float load_e4m3(uvec2 base, int i) {
   return (bits & 0x7Fu) == 0x7Fu ? fromHalf(0x7E00u) : fromHalf(((bits & 0x80u) << 8) | ((bits & 0x7Fu) << 7)) * 256.0;
 }
 
-void store(uvec2 base, int i, int value) { Words(base).at[i] = uint(value); }
-void store(uvec2 base, int i, float value) { Words(base).at[i] = floatBitsToUint(value); }
+void store(uvec2 base, int i, int value) { Words(base).at[uint(i)] = uint(value); }
+void store(uvec2 base, int i, float value) { Words(base).at[uint(i)] = floatBitsToUint(value); }
 
 int maximumOf(int a, int b) { return max(a, b); }
 
@@ -56,8 +56,8 @@ float twoTo(float k) { return intBitsToFloat((int(k) + 127) << 23); }
 bool isNan(float x) { return (floatBitsToUint(x) & 0x7FFFFFFFu) > 0x7F800000u; }
 
 #if USES_F64
-double load_f64(uvec2 base, int i) { return packDouble2x32(WordPairs(base).at[i]); }
-void store(uvec2 base, int i, double value) { WordPairs(base).at[i] = unpackDouble2x32(value); }
+double load_f64(uvec2 base, int i) { return packDouble2x32(WordPairs(base).at[uint(i)]); }
+void store(uvec2 base, int i, double value) { WordPairs(base).at[uint(i)] = unpackDouble2x32(value); }
 
 double copySign(double a, double b) {
   return packDouble2x32((unpackDouble2x32(a) & uvec2(~0u, 0x7FFFFFFFu)) | (unpackDouble2x32(b) & uvec2(0u, 0x80000000u)));

@@ -25,9 +25,19 @@ layout(local_size_x = TEAM_SIZE) in;
   for (uint other = 1u; other < gl_NumSubgroups; ++other) value = join(value, board[other]);
 #endif
 
+#if TURNS > 0
+// A lane has so few positions that it holds their values in registers from pass to pass.
+#extension GL_EXT_control_flow_attributes : require
+#define FOR_ALL_POSITIONS \
+  [[unroll]] for (int turn = 0, position = begin + lane; turn < TURNS; ++turn, position += LANES) if (position < end)
+#define FOR_EACH_BLOCK
+#define FOR_EACH_POSITION FOR_ALL_POSITIONS
+#else
 // A lane sums in blocks, so that its rounding errors do not pile up along a long slice.
+#define FOR_ALL_POSITIONS for (int position = begin + lane; position < end; position += LANES)
 #define FOR_EACH_BLOCK for (int block = begin + lane; block < end; block += 32 * LANES)
 #define FOR_EACH_POSITION for (int position = block; position < min(block + 32 * LANES, end); position += LANES)
+#endif
 
 $DECLARATIONS
 

@@ -49,6 +49,7 @@ Value lookUp(const std::string& name, const Scope& scope, const Context& context
                                                 {"largest", format.largest},
                                                 {"lowest", -format.largest},
                                                 {"tiny", format.smallestNormal()},
+                                                {"can_rescale", context.canRescale ? 1 : 0},
                                                 {"last_axis", context.axes == std::vector<int64_t>{-1} ? 1 : 0}};
   if (const auto found = constants.find(lowerCase(name)); found != constants.end())
     return constant(found->second, context.dtype);
@@ -169,7 +170,7 @@ void runSteps(Steps steps, Scope& scope, const Context& context, StepLabels* lab
 void StepLabels::claim(const Expr& value, const Label& label) {
   alive_.push_back(value);
   for (const Expr& node : topologicalOrder({value}, [&](const Expr& other) { return labels_.contains(other.get()); })) {
-    labels_.emplace(node.get(), label);
+    labels_.emplace(node.get(), cover_.value_or(label));
   }
 }
 

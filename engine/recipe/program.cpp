@@ -4,6 +4,7 @@
 
 #include "engine/graph/build.hpp"
 #include "engine/graph/gradient.hpp"
+#include "engine/recipe/rescue.hpp"
 
 namespace ulp {
 namespace {
@@ -86,7 +87,7 @@ Expr differentiated(Expr y, const Problem& problem, Program& program) {
   return y;
 }
 
-void addGradients(const Problem& problem, DType storage, Program& program) {
+void addGradients(const Problem& problem, DType storage, bool rescues, Program& program) {
   const Program::Output y = program.outputs[0];
   const Tensor& given = problem.inputs.at("dy");
   if (!broadcastsTo(given.shape(), y.shape))
@@ -104,6 +105,7 @@ void addGradients(const Problem& problem, DType storage, Program& program) {
   }
   const Exprs results = gradients(y.value, dy, sources, program.labels->listener());
   for (size_t index = 0; index < results.size(); ++index) program.outputs[index + 1].value = results[index];
+  if (rescues) rescueGradients(program, sources, problem.resolvedAxes());
 }
 
 }  // namespace
@@ -149,7 +151,7 @@ void checkInput(const Problem& problem, const InputInfo& info) {
   if (info.role != Role::Values) bindInput(problem, info, problem.inputs.at(info.name), DType::F64);
 }
 
-Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled) {
+Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled, Purpose purpose) {
   Program program{{},
                   settled,
                   {*settled.compute, *settled.storage, {}, settled.foldScalars},
@@ -158,6 +160,8 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
                   std::make_shared<const Recipe>(recipe)};
   const Axes axes = problem.resolvedAxes();
   for (const int axis : axes) program.context.axes.push_back(axis - problem.first().rank());
+  program.context.canRescale = purpose == Purpose::Run && !isNarrow(*settled.compute) &&
+                               !isNarrow(settled.accumulate.value_or(*settled.compute));
   bindArguments(problem, program);
 
   // A listed recipe is called like a function, so that its errors name no line of a text that the user did not write.
@@ -173,13 +177,14 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
   program.outputs.push_back({"y", y, squeezes ? extentsOn(y->shape, otherAxes(axes, y->rank())) : y->shape,
                              target.empty() ? *settled.storage : program.scope[target].dtype()});
   if (problem.inputs.contains("dy"))
-    addGradients(problem, recipe.keepsGradientsWide ? *settled.compute : *settled.storage, program);
+    addGradients(problem, recipe.keepsGradientsWide ? *settled.compute : *settled.storage,
+                 recipe.name == "stable" && !problem.op->isOpen && program.context.canRescale, program);
   for (const Program::Output& output : program.outputs) program.scope[output.name] = output.value;
   return program;
 }
 
 Program compileInF64(const Problem& problem, DType storage) {
-  return compile(problem, problem.definition(), {storage, DType::F64});
+  return compile(problem, problem.definition(), {storage, DType::F64}, Purpose::Reference);
 }
 
 std::map<std::string, Expr> Program::floatInputs(const Problem& problem) const {

@@ -57,8 +57,11 @@ Shape usualShape(const Problem& problem, const InputInfo& info);
 /// Throws if one input does not suit its role.
 void checkInput(const Problem& problem, const InputInfo& info);
 
+enum class Purpose : uint8_t { Run, Reference };
+
 /// Checks the problem, whose float inputs are already in the storage dtype, and builds its graph.
-Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled);
+Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled,
+                Purpose purpose = Purpose::Run);
 
 /// The op's definition computed in f64: near the true value, where no certificate is needed.
 Program compileInF64(const Problem& problem, DType storage);

@@ -16,6 +16,8 @@ struct Context {
   std::vector<int64_t> axes;  ///< counted from the end where they come from the experiment, to follow broadcasting
   bool foldScalars = false;
   int calls = 0;  ///< how deep in functions and ops
+  /// Whether scaling can mend an overflow: narrow dtypes lack the room, and the reference has no need.
+  bool canRescale = false;
 };
 
 using Function = std::function<Value(const Values&, const Context&)>;

@@ -71,7 +71,7 @@ void attempt(const Reference::Output& output, DType working, int bits, std::span
 Reference::Reference(const Problem& problem, DType storage) : working_(defaultCompute(storage)) {
   const Recipe& recipe = problem.definition();
   if (problem.op->isOpen) budgetLimit_ = 4096 * formatOf(working_).unitRoundoff();
-  const Program program = compile(problem, recipe, settle({storage}, recipe, storage));
+  const Program program = compile(problem, recipe, settle({storage}, recipe, storage), Purpose::Reference);
   const DType wide = storage == DType::F64 ? DType::Extended : DType::F64;
   Exprs roots;
   for (const Program::Output& output : program.outputs) {

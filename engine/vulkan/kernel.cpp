@@ -4,13 +4,16 @@
 
 #include "engine/tensor/embedded.hpp"
 #include "engine/vulkan/glsl.hpp"
+#include "engine/vulkan/passes.hpp"
 
 namespace ulp {
 namespace {
 
 // Lavapipe ends an invocation's loops silently after 65,535 iterations in all. Stay well below that.
 constexpr int64_t loopAllowance = 48000;
-constexpr int64_t groupSize = 128;  // the most that every device has
+constexpr int64_t groupSize = 128;    // the most that every device has
+constexpr int64_t longestBlock = 32;  // of terms that a lane adds one by one
+constexpr int64_t mostHeld = 64;      // values in a lane's registers
 
 class Generator {
  public:
@@ -27,7 +30,7 @@ class Generator {
     const std::string skeleton = stage_.kind == StageKind::Matmul ? matmul() : slices();
     kernel_.parameters.resize(divideUp(std::ssize(kernel_.parameters), 4) * 4);
     if (kernel_.parameters.size() > 4096) throw Error("the formula has too many tensors and constants for one shader");
-    kernel_.main = replaced(replaced(skeleton, "$DECLARATIONS", declarations_), "$BODY", body_);
+    kernel_.main = replaced(replaced(skeleton, "$DECLARATIONS", declarations_), "$BODY", uniforms_ + body_);
     kernel_.source = fmt::format("#version 450\n#define PARAMETER_ROWS {}\n{}{}", kernel_.parameters.size() / 4,
                                  glslLibrary(usesF64), kernel_.main);
     return std::move(kernel_);
@@ -44,13 +47,15 @@ class Generator {
 
   std::string number(int64_t value) {
     kernel_.parameters.push_back(static_cast<uint32_t>(value));
-    return fmt::format("NUMBER({})", kernel_.parameters.size() - 1);
+    uniforms_ += fmt::format("  int n{0} = NUMBER({0});\n", kernel_.parameters.size() - 1);
+    return fmt::format("n{}", kernel_.parameters.size() - 1);
   }
 
   std::string pair(uint64_t bits) {
     kernel_.parameters.insert(kernel_.parameters.end(),
                               {static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32U)});
-    return fmt::format("PAIR({})", kernel_.parameters.size() - 2);
+    uniforms_ += fmt::format("  uvec2 n{0} = PAIR({0});\n", kernel_.parameters.size() - 2);
+    return fmt::format("n{}", kernel_.parameters.size() - 2);
   }
 
   std::string address(int buffer) {
@@ -131,28 +136,21 @@ class Generator {
       line("store({}, {}, {});", address(instruction.access->buffer), indexed(instruction), name(index));
   }
 
-  void store(const Store& output) {
-    const bool perSlice = stage_.instructions[output.instruction].perSlice;
-    line("{}store({}, {} + segment * {}, {});", perSlice ? "if (lane == 0) " : "", address(output.access.buffer),
-         offset(output.access, perSlice), number(output.access.extraStride), name(output.instruction));
+  std::string placeOf(const Store& output) {
+    const std::string place = offset(output.access, stage_.instructions[output.instruction].perSlice);
+    return stage_.kind == StageKind::Segments ? place + " + segment * " + number(output.access.extraStride) : place;
   }
 
-  /// Registers cannot hold a slice, so each pass computes what it needs afresh.
-  void defineElements(const std::vector<int>& wanted) {
-    std::vector<bool> needed(stage_.instructions.size());
-    for (const int index : wanted) needed[index] = true;
-    for (auto index = std::ssize(needed) - 1; index >= 0; --index) {
-      needed[index] = needed[index] && !stage_.instructions[index].perSlice;
-      for (const int operand : stage_.instructions[index].operands) needed[operand] = needed[operand] || needed[index];
-    }
+  void defineElements(int pass) {
     coordinates("position", stage_.positionExtents);
-    for (int index = 0; index < std::ssize(needed); ++index) {
-      if (needed[index]) define(index);
+    for (const int index : passes_.recalled[pass]) line("{0} v{1} = held{1}[turn];", typeOf(index), index);
+    for (const int index : passes_.computed[pass]) {
+      define(index);
+      if (passes_.held.contains(index)) line("held{0}[turn] = v{0};", index);
     }
   }
 
-  void reductionPass(const std::vector<int>& reductions) {
-    std::vector<int> terms;
+  void reductionPass(int pass, const std::vector<int>& reductions) {
     for (const int index : reductions) {
       const Instruction& reduction = stage_.instructions[index];
       const bool isMax = reduction.primitive == Primitive::Max;
@@ -163,12 +161,11 @@ class Generator {
                       glslArithmetic(combinerOf(reduction.primitive), reduction.dtype, {"a", "b"}, math_));
       line("{0} v{1} = {2}, start{1} = v{1};", typeOf(index), index,
            literal(isNarrow(reduction.dtype) ? DType::F32 : reduction.dtype, isMax ? least : -0.0));
-      terms.push_back(reduction.operands[0]);
     }
     line("FOR_EACH_BLOCK {{");
     for (const int index : reductions) line("{0} block{1} = start{1};", typeOf(index), index);
     line("FOR_EACH_POSITION {{");
-    defineElements(terms);
+    defineElements(pass);
     for (const int index : reductions)
       line("block{0} = join{0}(block{0}, v{1});", index, stage_.instructions[index].operands[0]);
     line("}}");
@@ -177,25 +174,46 @@ class Generator {
     for (const int index : reductions) line("JOIN_TEAM(v{0}, join{0}, board{0})", index);
   }
 
-  void lastPass() {
-    std::vector<int> wanted = stage_.nextStates;
+  void lastPass(int pass) {
+    std::vector<const Store*> stores;
     for (const Store& output : stage_.stores) {
-      if (!stage_.instructions[output.instruction].perSlice) wanted.push_back(output.instruction);
+      if (!stage_.instructions[output.instruction].perSlice) stores.push_back(&output);
     }
-    if (stage_.kind == StageKind::Scatter) wanted.push_back(static_cast<int>(stage_.instructions.size()) - 1);
-    if (!wanted.empty()) {
-      line("for (int position = begin + lane; position < end; position += LANES) {{");
-      defineElements(wanted);
-      for (const Store& output : stage_.stores) {
-        if (!stage_.instructions[output.instruction].perSlice) store(output);
+    // A software device stores lane by lane, and would wait there for the value. A turn later it is ready.
+    const auto storeLate = [&](std::string_view when) {
+      for (const Store* output : hardware_ ? std::vector<const Store*>() : stores)
+        line("if ({0}) store({1}, place{2}, late{2});", when, address(output->access.buffer), output->instruction);
+    };
+    for (const Store* output : hardware_ ? std::vector<const Store*>() : stores)
+      line("int place{0} = 0; {1} late{0} = 0;", output->instruction,
+           glslType(stage_.instructions[output->instruction].dtype));
+    if (!passes_.computed[pass].empty() || !stores.empty()) {
+      line("FOR_ALL_POSITIONS {{");
+      defineElements(pass);
+      storeLate("position >= begin + LANES");
+      for (const Store* output : stores) {
+        hardware_ ? line("store({}, {}, v{});", address(output->access.buffer), placeOf(*output), output->instruction)
+                  : line("place{0} = {1}; late{0} = v{0};", output->instruction, placeOf(*output));
       }
       for (size_t state = 0; state < stage_.nextStates.size(); ++state)
         line("v{} = v{};", stage_.stores[state].instruction, stage_.nextStates[state]);
       line("}}");
     }
+    storeLate("begin + lane < end");
     for (const Store& output : stage_.stores) {
-      if (stage_.instructions[output.instruction].perSlice) store(output);
+      if (stage_.instructions[output.instruction].perSlice)
+        line("if (lane == 0) store({}, {}, v{});", address(output.access.buffer), placeOf(output), output.instruction);
     }
+  }
+
+  /// Settles what each pass computes, and gives the positions of a lane if its values are held in registers.
+  int64_t dividePasses(int64_t jobLength, int64_t lanes) {
+    const auto turns = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(divideUp(jobLength, lanes))));
+    passes_ = passesOf(stage_, true);
+    if (hardware_ && !passes_.held.empty() && turns <= longestBlock && turns * std::ssize(passes_.held) <= mostHeld)
+      return turns;
+    passes_ = passesOf(stage_, false);
+    return 0;
   }
 
   /// One invocation a slice where neighbouring slices lie side by side, or are short; else a team whose loads coalesce.
@@ -225,6 +243,8 @@ class Generator {
     kernel_.groupWork = jobLength * (lanes == 1 ? std::min(jobs, groupSize) : 1);
     kernel_.parameters = {static_cast<uint32_t>(stage_.slices()), static_cast<uint32_t>(jobLength)};
 
+    const int64_t turns = dividePasses(jobLength, lanes);
+    for (const int index : passes_.held) line("{} held{}[TURNS];", glslType(stage_.instructions[index].dtype), index);
     coordinates("slice", stage_.sliceExtents);
     for (int pass = 0; pass < stage_.passes(); ++pass) {
       std::vector<int> reductions;
@@ -234,10 +254,11 @@ class Generator {
         if (reduces && instruction.pass == pass + 1) reductions.push_back(index);
         if (!reduces && instruction.perSlice && instruction.pass == pass) define(index);
       }
-      reductions.empty() ? lastPass() : reductionPass(reductions);
+      reductions.empty() ? lastPass(pass) : reductionPass(pass, reductions);
     }
-    return fmt::format("#define LANES {}\n#define GROUP_SIZE {}\n#define ONE_SUBGROUP {}\n{}", lanes, groupSize,
-                       !hardware_ && lanes == device_.subgroupSize ? 1 : 0, embeddedText("shaders/slices.glsl"));
+    return fmt::format("#define LANES {}\n#define GROUP_SIZE {}\n#define ONE_SUBGROUP {}\n#define TURNS {}\n{}", lanes,
+                       groupSize, !hardware_ && lanes == device_.subgroupSize ? 1 : 0, turns,
+                       embeddedText("shaders/slices.glsl"));
   }
 
   std::string matmul() {
@@ -264,7 +285,9 @@ class Generator {
   Math math_;
   bool hardware_;
   GpuKernel kernel_;
+  Passes passes_;
   std::string declarations_;
+  std::string uniforms_;  // read once, ahead of the loops
   std::string body_;
   size_t depth_ = 1;
 };

@@ -167,6 +167,7 @@ class PropertyTest : public QObject {
     for (uint64_t seed = 2000; seed < 2030; ++seed) {
       Experiment experiment = Inventor(seed).experiment(true);
       experiment.runs = everyBackend(experiment.runs[0]);
+      experiment.runs.emplace_back(experiment.runs[1]).vulkan.likeHardware = true;
       for (const RunResult& result : inspect(experiment))
         VERIFY_CLEAN(
             told(seed, experiment,

@@ -81,9 +81,10 @@ def time_window() -> None:
 
 
 def time_vulkan() -> None:
-    generated, direct, transfer, device = timer("shader_timer").split(maxsplit=3)
-    print_head(f"Vulkan softmax on {device.strip()}", "generated", "direct", "transfer")
-    print_row(float(generated), float(direct), float(transfer))
+    *times, device = timer("shader_timer").split(maxsplit=4)
+    columns = ("strict", "native", "written directly", "transfer")
+    print_head(f"Vulkan softmax on {device.strip()}", *columns)
+    print_row(*map(float, times))
 
 
 def whole_command(*arguments: str) -> tuple[float, float]:

@@ -1,4 +1,5 @@
-// Prints the milliseconds of f32 softmax on 1024 x 1024 by the generated shader, and by one that is written directly.
+// Prints the milliseconds of f32 softmax on 1024 x 1024 by the generated shaders, strict and native, and by one that is
+// written directly.
 
 #include "engine/analysis/inspection.hpp"
 #include "engine/tensor/file.hpp"
@@ -8,12 +9,19 @@ using namespace ulp;
 
 int main() {
   constexpr int side = 1024;
-  constexpr int repeat = 15;
-  const Experiment experiment{.inputs = {{"x", {Generator{.shape = Shape{side, side}}}}},
-                              .runs = {{.backend = Backend::Vulkan}}};
-  const RunResult generated = inspect(experiment, {.repeat = repeat})[0];
+  constexpr int rounds = 101;
+  const Run strict{.backend = Backend::Vulkan};
+  const Run native{.backend = Backend::Vulkan, .vulkan = {Math::Native}};
+  Experiment experiment{.inputs = {{"x", {Generator{.shape = Shape{side, side}}}}}, .runs = {strict, native}};
+  const std::vector<RunResult> generated = inspect(experiment);
+  std::vector<std::function<double()>> shaders;
+  for (const RunResult& result : generated) {
+    if (result.verdict == Verdict::Wrong) return 1;
+    const std::shared_ptr executable = prepare(wantedOf(*result.program), result.arithmetic, result.run);
+    shaders.emplace_back([executable] { return executable->run({}).computeMs; });
+  }
 
-  const Tensor& x = generated.setting->problem.first();
+  const Tensor& x = generated[0].setting->problem.first();
   const auto device = Device::open(0);
   const std::array buffers{device->allocate(x.storageBytes()), device->allocate(x.storageBytes())};
   buffers[0]->upload(x.storage(), x.storageBytes());
@@ -24,15 +32,19 @@ int main() {
   parameters.push_back(side);
   const std::string source = replaced(InputFile(ULPSCOPE_SOURCE_DIR "/tests/bench/softmax.comp").rest(), "$LANES",
                                       std::to_string(vulkanDevice({}).subgroupSize));
-  std::vector<double> times;
-  for (int round = 0; round < repeat; ++round)
-    times.push_back(device->launch(source, Math::Native, parameters, {{}, side}));
-  std::ranges::sort(times);
-
   const Tensor y(DType::F32, x.shape());
-  buffers[1]->download(y.storage(), y.storageBytes());
-  Experiment direct = experiment;
-  direct.runs = {{.brought = {{"y", {.source = y, .hasOwnDtype = true}}}}};
-  if (inspect(direct)[0].verdict == Verdict::Wrong || generated.verdict != Verdict::Rounding) return 1;
-  fmt::print("{} {} {} {}\n", generated.computeMs, times[repeat / 2], generated.transferMs, generated.device);
+  shaders.emplace_back([&] {
+    const double ms = device->launch(source, Math::Native, parameters, {{}, side});
+    buffers[1]->download(y.storage(), y.storageBytes());
+    return ms;
+  });
+
+  // In turns, and the best of each, because a software device's threads often share one core for a while.
+  std::vector<double> times(shaders.size(), infinity);
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t index = 0; index < shaders.size(); ++index) times[index] = std::min(times[index], shaders[index]());
+  }
+  experiment.runs = {{.brought = {{"y", {.source = y, .hasOwnDtype = true}}}}};
+  if (inspect(experiment)[0].verdict == Verdict::Wrong) return 1;
+  fmt::print("{} {} {}\n", joined(times, " "), generated[0].transferMs, generated[0].device);
 }

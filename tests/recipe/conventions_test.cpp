@@ -69,6 +69,27 @@ class ConventionsTest : public QObject {
                {"affine", "stable", {{"x", "[3e38]"}}, {"[3e38]"}, {{"scale", "2"}, {"shift", "-3e38"}}}}));
   }
 
+  void productsAndGradientsSurviveOverflowOnTheWay() {
+    VERIFY_CLEAN(check(
+        {{"softmax", "stable", {{"x", "[0,0]"}, {"dy", "[3e38,-3e38]"}}, {"[0.5,0.5]", "[1.5e38,-1.5e38]"}},
+         {"log_softmax", "stable", {{"x", "[0,0]"}, {"dy", "[3e38,2e38]"}}, {"", "[5e37,-5e37]"}},
+         {"rms_norm",
+          "stable",
+          {{"x", "[1e30,0]"}, {"weight", "[1,1e30]"}, {"dy", "[0,1e30]"}},
+          {"", "[0,1.414214e30]"}},
+         {"add", "stable", {{"a", "[0,0,0,0]"}, {"b", "[0]"}, {"dy", "[3e38,-3e38,3e38,-2e38]"}}, {"", "", "[1e38]"}},
+         {"matmul", "stable", {{"a", "[[3e38,3e38,-3e38]]"}, {"b", "[[2],[1],[2]]"}}, {"3e38"}},
+         {"matmul", "stable", {{"a", "[[inf,1e-40]]"}, {"b", "[[1e-40],[1]]"}}, {"inf"}},
+         {"matmul_sum", "stable", {{"a", "[[1e38]]"}, {"b", "[[100]]"}, {"c", "[[1]]"}}, {"101"}, {{"alpha", "1e-38"}}},
+         {"cross_entropy",
+          "stable",
+          {{"x", "[3e38,-3e38]"}, {"labels", "[0.5,0.5]"}, {"dy", "0.25"}},
+          {"3e38", "[0.125,-0.125]", "[0,1.5e38]"}},
+         {"exp", "stable", {{"x", "[100,1000]"}, {"dy", "[1e-10,0]"}}, {"[inf,inf]", "[2.688117e33,0]"}},
+         {"div", "stable", {{"a", "[1]"}, {"b", "[1e-30]"}, {"dy", "[1e-30]"}}, {"[1e30]", "[1]", "[-1e30]"}},
+         {"gelu", "stable", {{"x", "[1e20]"}, {"dy", "1"}}, {"[0]", "[0]"}, {{"derivative", "2"}}}}));
+  }
+
   void attentionSurvivesHugeScoresAndBroadcastValues() {
     VERIFY_CLEAN(
         check({{"attention", "stable", {{"q", "[[3e38]]"}, {"k", "[[-90],[-100]]"}, {"v", "[[5],[7]]"}}, {"5"}},
