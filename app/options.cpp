@@ -1,6 +1,7 @@
 #include "app/options.hpp"
 
 #include <CLI/CLI.hpp>
+
 #include "engine/analysis/experiment_file.hpp"
 
 namespace ulp {

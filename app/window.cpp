@@ -27,7 +27,8 @@ Experiment forWindow(Experiment experiment) {
   experiment.runs[1].backend = run.isOutside() ? Backend::Cpu : Backend::Vulkan;
   auto usual = startingExperiment().inputs;
   experiment.inputs.try_emplace(op.inputs[0].name, usual["x"]);
-  experiment.inputs.try_emplace("dy", usual["dy"]);
+  // An outside gradient came of a dy that we cannot guess.
+  if (run.brought.size() == run.brought.count("y")) experiment.inputs.try_emplace("dy", usual["dy"]);
   supplyInputs(experiment);
   return experiment;
 }

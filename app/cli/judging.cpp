@@ -4,7 +4,7 @@
 #include "engine/analysis/experiment_file.hpp"
 #include "engine/analysis/reproducer.hpp"
 #include "engine/analysis/steps.hpp"
-#include "engine/cpu/executor.hpp"
+#include "engine/cpu/threads.hpp"
 
 namespace ulp {
 namespace {
@@ -12,6 +12,7 @@ namespace {
 constexpr std::array<int, 4> exitCodes{0, 0, 3, 1};  // of `check`, by verdict
 
 void addSteps(Report& report, const Experiment& experiment, const RunResult& result) {
+  report.json["steps"] = report.json["cures"] = Json::array();
   report.text += fmt::format("  {:>10} {:>10}  step\n", "ULP made", "inherited");
   for (const StepReport& step : analyseSteps(result, result.culpritOutput, result.focus().value_or(0))) {
     report.text += fmt::format("{} {:>10} {:>10}  {}{}{}\n", step.atFault ? '>' : ' ', formatUlps(step.madeUlps),
@@ -78,7 +79,7 @@ void addOutput(Report& report, const RunResult& result, size_t index) {
 
 Report headline(const Experiment& experiment, const RunResult& result) {
   const bool outside = result.run.isOutside();
-  const std::string recipe = result.run.formula.empty() ? result.run.recipe : "formula";
+  const std::string recipe = result.run.recipeLabel();
   const std::string_view storage = nameOf(*result.arithmetic.storage);
   Report report{
       fmt::format("{}: {}\n", verdictNames[result.verdict], result.explanation),
@@ -121,7 +122,7 @@ Report describeRun(const Command& command, const RunResult& result, const std::s
     if (!result.outputs[index]) continue;
     // What was brought is on disk already, so there the true value is the one to write.
     if (!command.outputFolder.empty())
-      saveTensor(within(command.outputFolder), result.setting->reference.outputs()[index].name,
+      saveTensor(command.experiment, within(command.outputFolder), result.setting->reference.outputs()[index].name,
                  result.run.isOutside() ? result.setting->truths[index].value : result.outputs[index]);
     addOutput(report, result, index);
   }
@@ -132,7 +133,8 @@ Report describeRun(const Command& command, const RunResult& result, const std::s
     report.text += (report.json["glsl"] = shaderTextOf(*result.program, result.run)).get<std::string>();
   if (!command.reproducerFolder.empty() && result.focus())
     report.text +=
-        (report.json["reproducer"] = writeReproducer(within(command.reproducerFolder), result)).get<std::string>() +
+        (report.json["reproducer"] = writeReproducer(within(command.reproducerFolder), command.experiment, result))
+            .get<std::string>() +
         "\n";
   report.text += fmt::format("compute {:.3f} ms, inspect {:.3f} ms\n", result.computeMs, result.inspectMs);
   return report;
@@ -159,10 +161,11 @@ Report judgeExperiment(const Command& command) {
   const RunResult& worst = *std::ranges::max_element(results, {}, &RunResult::verdict);
   Report all = results.size() == 1 ? describeRun(command, worst, "") : Report{"", headline(experiment, worst).json};
   for (size_t index = 0; results.size() > 1 && index < results.size(); ++index) {
-    const std::string letter(1, static_cast<char>('A' + index));
+    const std::string letter = letterOfRun(index);
     const Report one = describeRun(command, results[index], letter);
     all.text += fmt::format("{}run {}\n{}", index == 0 ? "" : "\n", letter, one.text);
     all.json["runs"][letter] = one.json;
+    if (&results[index] == &worst && worst.run.isOutside()) all.json["assert_close"] = one.json["assert_close"];
   }
   all.exitCode = checks ? exitCodes.at(static_cast<size_t>(worst.verdict)) : 0;
   return all;

@@ -1,7 +1,7 @@
 #include "app/cli/report.hpp"
 #include "engine/analysis/report_card.hpp"
 #include "engine/analysis/statistics.hpp"
-#include "engine/cpu/executor.hpp"
+#include "engine/cpu/threads.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/tensor_file.hpp"
 
@@ -34,10 +34,11 @@ Report reportCard(const VulkanOptions& options) {
 
 }  // namespace
 
-void saveTensor(const std::filesystem::path& folder, const std::string& name, const Tensor& tensor) {
+void saveTensor(const Experiment& experiment, const std::filesystem::path& folder, const std::string& name,
+                const Tensor& tensor) {
   if (folder.empty()) return;
   createFolder(folder);
-  writeTensor(folder / (name + ".npy"), tensor);
+  writeTensor(placeToWrite(experiment, folder, name), tensor);
 }
 
 Report describeTensor(const std::string& name, const Tensor& tensor) {
@@ -78,7 +79,7 @@ Report showTensor(const Command& command) {
       given != nullptr ? given->dtype() == DType::Bool : isMaskPattern(std::get<Generator>(spec.source).pattern);
   const DType own = spec.hasOwnDtype ? given->dtype() : (isMask ? DType::Bool : spec.ownDtype());
   const Tensor tensor = realise(spec, command.experiment.runs[0].arithmetic.storage.value_or(own));
-  saveTensor(command.outputFolder, "x", tensor);
+  saveTensor({.inputs = {{"x", spec}}}, command.outputFolder, "x", tensor);
   if (!command.outputFile.empty()) writeTensor(command.outputFile, tensor);
   Report report = describeTensor("x", tensor);
   report.json["strides"] = tensor.layout().strides;

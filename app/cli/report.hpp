@@ -27,6 +27,7 @@ Report listDevices(const Command& command);
 
 Report describeTensor(const std::string& name, const Tensor& tensor);
 /// Does nothing if `folder` is empty.
-void saveTensor(const std::filesystem::path& folder, const std::string& name, const Tensor& tensor);
+void saveTensor(const Experiment& experiment, const std::filesystem::path& folder, const std::string& name,
+                const Tensor& tensor);
 
 }  // namespace ulp

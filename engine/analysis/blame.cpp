@@ -3,6 +3,7 @@
 #include "engine/analysis/leak.hpp"
 #include "engine/analysis/replay.hpp"
 #include "engine/reference/point_evaluator.hpp"
+#include "engine/tensor/memory.hpp"
 
 namespace ulp {
 namespace {
@@ -20,7 +21,7 @@ struct Point {
 
 Real distance(Real a, Real b) {
   if (std::isfinite(a) && std::isfinite(b)) return std::abs(a - b);
-  return a == b || (std::isnan(a) && std::isnan(b)) ? 0 : infinity;
+  return sameValue(a, b) ? 0 : infinity;
 }
 
 /// Whole numbers in full, so that a difference of two large ones can be followed.
@@ -38,7 +39,8 @@ class Tracer {
         labels_(*program.labels),
         accumulate_(program.arithmetic.accumulate),
         replay_(replayPart(program, run, root, sliceThrough(at, root->shape, {}), stop)),
-        ideals_(stop) {}
+        ideals_(stop),
+        stop_(stop) {}
 
   Point pointAt(const Expr& node, const Coordinates& at) {
     Coordinates within = at;
@@ -118,10 +120,13 @@ class Tracer {
                   unravel(viewLayout(node, Layout::rowMajor(shape))->offsetOf(ravel(point.at, node.shape)), shape))};
     }
     if (node.primitive == P::Gather || (node.family() == Family::Compound && node.primitive != P::Matmul)) return {};
-    for (size_t index = 0; index < (node.family() == Family::Marker ? 1 : node.operands.size()); ++index) {
+    for (size_t index = 0; index < operandsUsed(node); ++index) {
       const Shape& shape = node.operands[index]->shape;
       const Layout part = Layout::rowMajor(shape).sliced(demandOn(node, index, sliceThrough(point.at, node.shape, {})));
+      checkMemory(4 * sizeof(Point) * sizeOf(part.shape));  // with their coordinates, in two walks at once
+      operands.reserve(operands.size() + sizeOf(part.shape));
       for (int64_t element = 0; element < sizeOf(part.shape); ++element) {
+        throwIfStopped(stop_);
         operands.push_back(pointAt(node.operands[index], unravel(part.offsetOf(element), shape)));
       }
     }
@@ -158,14 +163,13 @@ class Tracer {
 
   static std::string spelled(const Point& point, const std::vector<Point>& operands) {
     const P primitive = point.node->primitive;
-    std::string call = fmt::format("{}({})", infoOf(primitive).name, joined(operands, ", ", shown));
-    if (primitive >= P::Add && primitive <= P::Div) {
-      call = fmt::format("{} {} {}", shown(operands[0]), "+-*/"[static_cast<int>(primitive) - static_cast<int>(P::Add)],
-                         shown(operands[1]));
-    } else if (familyOf(primitive) != Family::Arithmetic) {
-      call = fmt::format("the {}", infoOf(primitive).name);
-    }
-    return fmt::format("{} = {}", call, shown(point));
+    const std::string_view name = infoOf(primitive).name;
+    if (familyOf(primitive) != Family::Arithmetic) return fmt::format("the {} = {}", name, shown(point));
+    if (primitive < P::Add || primitive > P::Div)
+      return fmt::format("{}({}) = {}", name, joined(operands, ", ", shown), shown(point));
+    return fmt::format("{} {} {} = {}", shown(operands[0]),
+                       "+-*/"[static_cast<int>(primitive) - static_cast<int>(P::Add)], shown(operands[1]),
+                       shown(point));
   }
 
   [[nodiscard]] std::string ownEvent(const Point& point, const std::vector<Point>& operands) const {
@@ -207,6 +211,7 @@ class Tracer {
   std::optional<DType> accumulate_;
   Replay replay_;
   PointEvaluator<Real> ideals_;
+  std::stop_token stop_;
 };
 
 }  // namespace

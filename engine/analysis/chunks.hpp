@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/cpu/executor.hpp"
 #include "engine/cpu/kernels.hpp"
+#include "engine/cpu/threads.hpp"
 
 namespace ulp {
 

@@ -1,6 +1,7 @@
 #include "engine/analysis/cure.hpp"
 
 #include <bit>
+
 #include "engine/analysis/cut.hpp"
 
 namespace ulp {
@@ -57,10 +58,12 @@ std::vector<Cure> findCures(const Experiment& experiment, const RunResult& resul
   // Most trials fail, and do so on the worst slice alone. Only the others need the whole input.
   const Cut cut = cutAround(result.setting->problem, *result.arithmetic.storage, result.culpritOutput, *result.focus(),
                             smallInput, stop);
+  Experiment whole = experiment;
+  whole.axes = experimentOf(result.setting->problem).axes;  // a library's model may have wrapped them
   const auto best = [&](const std::vector<Cure>& trials) {
     const bool isCut = cut.problem.first().size() < result.setting->problem.first().size();
     const std::vector<Cure> hopeful = isCut ? tried(experimentOf(cut.problem), trials, result, stop) : trials;
-    return bestOf(tried(experiment, hopeful, result, stop));
+    return bestOf(tried(whole, hopeful, result, stop));
   };
   const Op& op = *result.setting->problem.op;
   Run base = result.run;

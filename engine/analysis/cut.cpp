@@ -49,10 +49,6 @@ std::vector<Problem> cutsOf(const Problem& problem, int64_t extent, int64_t inde
   return cuts;
 }
 
-int64_t sliceLengthOf(const Problem& problem) {
-  return sizeOf(extentsOn(problem.first().shape(), problem.resolvedAxes()));
-}
-
 }  // namespace
 
 Cut cutAround(const Problem& problem, DType storage, size_t output, int64_t element, int64_t enough,
@@ -69,7 +65,7 @@ Cut cutAround(const Problem& problem, DType storage, size_t output, int64_t elem
     within[axis] = 0;
     for (const Problem& trial : whole[axis] > 1 ? cutsOf(cut.problem, whole[axis], at[axis]) : std::vector<Problem>()) {
       try {
-        if (sliceLengthOf(trial) != sliceLengthOf(problem) ||
+        if (trial.sliceLength() != problem.sliceLength() ||
             !before.agreesWith(witnessOf(trial, storage, output, within, shapeOf(box), stop)))
           continue;
       } catch (const Error&) {  // these inputs no longer fit each other

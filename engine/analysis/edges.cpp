@@ -19,7 +19,8 @@ std::vector<EdgeCase> tryEdgeCases(const Op& op, const Run& settings, const std:
                                                                       {"tied", {3, 3, 3}},
                                                                       {"length 1", {5}},
                                                                       {"empty", {}}};
-  const bool takesMask = std::ranges::count(op.inputs, Role::Mask, &InputInfo::role) > 0;
+  const auto mask = std::ranges::find(op.inputs, Role::Mask, &InputInfo::role);
+  const bool takesMask = mask != op.inputs.end();
   std::vector<EdgeCase> cases;
   for (const auto& [name, values] : rows) {
     if (name == "fully masked" && !takesMask) continue;
@@ -27,7 +28,7 @@ std::vector<EdgeCase> tryEdgeCases(const Op& op, const Run& settings, const std:
     edge.experiment.inputs = {{op.inputs[0].name, {Tensor(DType::F64, {1, std::ssize(values)}, values)}},
                               {"dy", {Generator{.seed = 1}}}};
     if (takesMask)
-      edge.experiment.inputs["mask"] = {
+      edge.experiment.inputs[mask->name] = {
           Generator{.pattern = Pattern::Constant, .scale = name == "fully masked" ? 0.0 : 1.0}};
     supplyInputs(edge.experiment);
     for (const Recipe& recipe : op.recipes) {

@@ -51,6 +51,16 @@ std::vector<Pattern> patternsFor(const InputInfo& input) {
   return {Pattern::Normal, Pattern::Uniform, Pattern::Ramp, Pattern::Constant, Pattern::Spike};
 }
 
+std::filesystem::path placeToWrite(const Experiment& experiment, const std::filesystem::path& folder,
+                                   const std::string& name) {
+  std::filesystem::path place = folder / (name + ".npy");
+  forEachFile(experiment, [&](const InputSpec& spec) {
+    if (std::error_code absent; std::filesystem::equivalent(spec.path, place, absent))
+      throw Error("{} would be overwritten, though it was read; write to another folder", place.string());
+  });
+  return place;
+}
+
 void supplyInputs(Experiment& experiment) {
   for (const InputInfo& input : opNamed(experiment.op).inputs) {
     if (!input.optional)

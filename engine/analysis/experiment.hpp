@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "engine/analysis/input.hpp"
 #include "engine/recipe/program.hpp"
 #include "engine/vulkan/executor.hpp"
@@ -18,6 +20,7 @@ struct Run {
   std::map<std::string, InputSpec> brought;  ///< outputs made elsewhere, by name; with any, nothing is computed
 
   [[nodiscard]] bool isOutside() const { return !brought.empty(); }
+  [[nodiscard]] std::string recipeLabel() const { return formula.empty() ? recipe : "formula"; }
   bool operator==(const Run&) const = default;
 };
 
@@ -42,6 +45,24 @@ class EntryError : public Error {
 };
 
 inline constexpr int mostRuns = 6;
+
+inline std::string letterOfRun(size_t run) { return {static_cast<char>('A' + run)}; }
+
+/// Visits each input and outside output that came from a file.
+template <class AnyExperiment, class Visit>
+void forEachFile(AnyExperiment& experiment, Visit visit) {
+  const auto visitAll = [&](auto& specs) {
+    for (auto& [name, spec] : specs) {
+      if (!spec.path.empty()) visit(spec);
+    }
+  };
+  visitAll(experiment.inputs);
+  for (auto& run : experiment.runs) visitAll(run.brought);
+}
+
+/// Where the tensor `name` is written in `folder`. Throws if the experiment was read from that very file.
+std::filesystem::path placeToWrite(const Experiment& experiment, const std::filesystem::path& folder,
+                                   const std::string& name);
 
 /// The generators that suit an input; the first is its default.
 std::vector<Pattern> patternsFor(const InputInfo& input);

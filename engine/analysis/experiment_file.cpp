@@ -24,7 +24,7 @@ void addOwnOps(const std::string& text, std::map<std::string, std::string>& meta
 Experiment readExperiment(Archive& archive) {
   const auto version = parseNumber(archive.metadata["ulpscope"]);
   if (!version) throw Error("this is not an experiment");
-  if (*version != formatVersion)
+  if (*version > formatVersion)
     throw Error("it was saved by a newer Ulpscope, in format {}; this one reads up to format {}", *version,
                 formatVersion);
   for (const auto& [key, text] : archive.metadata) {

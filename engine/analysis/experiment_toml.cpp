@@ -28,15 +28,17 @@ InputSpec readInput(const toml::node& node, std::string_view name, const TensorS
                                                            : sourceIn(textAt(table, "source"));
   if (auto* tensor = std::get_if<Tensor>(&spec.source); tensor != nullptr && valueAt<bool>(table, "column_major"))
     *tensor = asColumnMajor(*tensor);
-  spec.hasOwnDtype = valueAt<bool>(table, "own_dtype");
+  spec.hasOwnDtype = valueAt<bool>(table, "own_dtype") && std::holds_alternative<Tensor>(spec.source);
   spec.path = textAt(table, "path");
   spec.part = textAt(table, "part");
   spec.note = textAt(table, "note");
   spec.view = textAt(table, "view");
   for (const toml::node& item : arrayAt(table, "edits")) {
     const toml::table& edit = withKeys(tableOf(item, "edits"), {"kind", "at", "value", "axes"});
-    spec.edits.push_back({editNames.parse(textAt(edit, "kind")), listAt<int64_t>(edit, "at"),
-                          parseLiteral(textAt(edit, "value", "0")).values().at(0), listAt<int>(edit, "axes")});
+    const Tensor value = parseLiteral(textAt(edit, "value", "0"));
+    if (value.size() != 1) throw Error("an edit's value is one number");
+    spec.edits.push_back(
+        {editNames.parse(textAt(edit, "kind")), listAt<int64_t>(edit, "at"), value.at(0), listAt<int>(edit, "axes")});
   }
   return spec;
 }
@@ -147,7 +149,7 @@ toml::table settingsOf(const Experiment& experiment, std::map<std::string, Tenso
   for (const auto& [name, value] : experiment.parameters) parameters.insert(name, value);
   for (const auto& [name, spec] : experiment.inputs) inputs.insert(name, writeInput(spec, name, tensors));
   for (const Run& run : experiment.runs) {
-    const std::string letter(1, static_cast<char>('A' + runs.size()));
+    const std::string letter = letterOfRun(runs.size());
     runs.insert(letter, writeRun(run, letter, tensors));
   }
   return toml::table{{"op", experiment.op},      {"axis", experiment.axes}, {"keepdims", experiment.keepDims},

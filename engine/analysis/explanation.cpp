@@ -1,6 +1,7 @@
 #include "engine/analysis/explanation.hpp"
 
 #include <cmath>
+
 #include "engine/analysis/blame.hpp"
 #include "engine/analysis/chunks.hpp"
 #include "engine/cpu/executor.hpp"
@@ -87,7 +88,12 @@ void explain(RunResult& result, const std::stop_token& stop) {
     result.explanation = symptom(result, stop) + ". " + likeliestFault(result.matches) +
                          narrowerDtypeNote(result.outputs[output], result.storageOf(output));
   } else {
-    const Cause cause = findCause(setting.problem, *result.program, result.run, output, culprit, stop);
+    Cause cause;
+    try {
+      cause = findCause(setting.problem, *result.program, result.run, output, culprit, stop);
+    } catch (const Error& error) {  // the verdict stands without it
+      cause = {fmt::format("the cause was not traced, as {}", error.what())};
+    }
     result.culpritStep = cause.step;
     result.explanation = symptom(result, stop) + (cause.text.empty() ? "" : ": " + cause.text) + ".";
   }

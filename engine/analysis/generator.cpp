@@ -1,11 +1,12 @@
 #include "engine/analysis/generator.hpp"
 
 #include <cmath>
-#include <numbers>
-
 #include <list>
 #include <mutex>
+#include <numbers>
+
 #include "engine/cpu/executor.hpp"
+#include "engine/cpu/threads.hpp"
 #include "engine/graph/build.hpp"
 #include "engine/recipe/interpreter.hpp"
 

@@ -17,7 +17,11 @@ struct Generator {
   uint64_t seed = 0;
   double scale = 1;
   double offset = 0;
-  bool operator==(const Generator&) const = default;
+
+  bool operator==(const Generator& other) const {
+    return pattern == other.pattern && shape == other.shape && seed == other.seed && sameValue(scale, other.scale) &&
+           sameValue(offset, other.offset);
+  }
 };
 
 Tensor generate(const Generator& generator, const Shape& shape, DType dtype);

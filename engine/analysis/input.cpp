@@ -85,8 +85,10 @@ InputSpec typedInput(std::string_view text) {
 }
 
 InputSpec parseSource(const std::string& text) {
-  if (const auto generator = text.find('.') < text.find('(') ? std::nullopt : parseGenerator(text)) return {*generator};
-  if (const auto file = findFile(text)) return loadInput(file->first, file->second);
+  const auto file = findFile(text);
+  const bool namesFile = text.find('.') < text.find('(') || (file && text.find('.') != std::string::npos);
+  if (const auto generator = namesFile ? std::nullopt : parseGenerator(text)) return {*generator};
+  if (file) return loadInput(file->first, file->second);
   const std::string stem = lowerCase(text.substr(0, text.find(':')));
   for (const char* extension :
        {".npy", ".npz", ".safetensors", ".csv", ".tsv", ".txt", ".json", ".bin", ".raw", ".pt"}) {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "engine/analysis/explanation.hpp"
-#include "engine/cpu/executor.hpp"
 #include "engine/tensor/stopwatch.hpp"
 
 namespace ulp {
@@ -60,6 +59,7 @@ struct Job {
       if (result->ran()) work();
     } catch (const Error& error) {
       result->failure = error.what();
+      result->program.reset();
     }
   }
 
@@ -205,7 +205,8 @@ std::vector<RunResult> inspect(const Experiment& experiment, const InspectOption
     auto& [setting, jobs] = groups[{storage, ownFormula}];
     if (!setting) setting = makeSetting(problems[storage], experiment, storage, ownFormula);
     results[index] = {run, arithmetic, setting};
-    run.backend == Backend::Reference ? runReference(results[index], stop) : jobs.push_back({&results[index]});
+    run.backend == Backend::Reference && !run.isOutside() ? runReference(results[index], stop)
+                                                          : jobs.push_back({&results[index]});
   }
   for (auto& [key, group] : groups) {
     if (!group.second.empty() || options.keepReference) inspectTogether(*group.first, group.second, options, stop);

@@ -131,9 +131,9 @@ class Judge : public Observer {
   }
 
   template <class T>
-  static void enter(Audit& audit, const Sample<T>& sample, int64_t column) {
-    audit.add(static_cast<double>(sample.got), static_cast<double>(sample.truth), static_cast<double>(sample.budget),
-              column);
+  void enter(Audit& audit, const Sample<T>& sample, int64_t column) const {
+    audit.add(static_cast<double>(sample.got), static_cast<double>(sample.truth),
+              static_cast<double>(std::min(sample.budget, limitOf(sample))), column);
   }
 
   template <class T>

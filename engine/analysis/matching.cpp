@@ -168,8 +168,7 @@ class Lineup {
       return {share};
 
     const auto length = static_cast<size_t>(length_);
-    const auto terms =
-        static_cast<double>(sizeOf(extentsOn(evidence_.problem.first().shape(), evidence_.problem.resolvedAxes())));
+    const auto terms = static_cast<double>(evidence_.problem.sliceLength());
     const auto fitsAccumulator = [&](double value) {
       const double undivided = value * terms;  // of a mean
       return sameValue(roundTo(*accumulator, value), value) ||
@@ -215,7 +214,7 @@ std::vector<Match> findMatches(const Evidence& evidence, const std::stop_token& 
     const Fit& fit = fits[index];
     if (!fit.exact() && !fit.alike) continue;
     if (!base.empty() && !unharmed.contains(base))
-      unharmed[base] = lineup.fitOf({.run = {base, "", {evidence.inputStorage}}, .noisy = true});
+      unharmed[base] = lineup.fitOf({.run = plainRun(evidence.problem, base, evidence.inputStorage), .noisy = true});
     if (base.empty() ||
         (fit.exact() ? fit.share > unharmed[base].share + 0.05 : !unharmed[base].alike && !unharmed[base].exact()))
       order.push_back(index);

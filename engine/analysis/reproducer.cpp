@@ -1,10 +1,9 @@
 #include "engine/analysis/reproducer.hpp"
 
 #include <cmath>
-#include "engine/analysis/closeness.hpp"
+
 #include "engine/analysis/cut.hpp"
 #include "engine/analysis/experiment_file.hpp"
-#include "engine/cpu/executor.hpp"
 #include "engine/io/npy.hpp"
 
 namespace ulp {
@@ -118,7 +117,8 @@ assert right.all(), f"{{(~right).sum().item()}} of {{got.numel()}} elements are 
 
 }  // namespace
 
-std::string writeReproducer(const std::filesystem::path& folder, const RunResult& result, const std::stop_token& stop) {
+std::string writeReproducer(const std::filesystem::path& folder, const Experiment& experiment, const RunResult& result,
+                            const std::stop_token& stop) {
   if (!result.focus()) throw Error("there is no element to reproduce");
   const DType storage = *result.arithmetic.storage;
   const size_t output = result.culpritOutput;
@@ -131,15 +131,17 @@ std::string writeReproducer(const std::filesystem::path& folder, const RunResult
   for (int64_t element = 0; element < got.size(); ++element)
     truth.budget.set(element, truth.budget.at(element) + ulpAt(result.storageOf(output), truth.value.at(element)) / 2);
 
+  std::map<std::string, Tensor> tensors = cut.problem.inputs;
+  tensors.insert({{name + "_got", got}, {name + "_true", truth.value}, {name + "_allowed", truth.budget}});
+  std::map<std::filesystem::path, Tensor> files;  // all are named first, so that a refusal leaves nothing written
+  for (const auto& [stem, tensor] : tensors) files[placeToWrite(experiment, folder, stem)] = tensor;
   createFolder(folder);
+  for (const auto& [path, tensor] : files) writeNpy(path, tensor);
+
   Experiment small = experimentOf(cut.problem);
   small.runs = {result.run};
   small.runs[0].arithmetic.storage = storage;
   if (result.run.isOutside()) small.runs[0].brought = {{name, {.source = got, .hasOwnDtype = true}}};
-  for (const auto& [input, tensor] : cut.problem.inputs) writeNpy(folder / (input + ".npy"), tensor);
-  writeNpy(folder / (name + "_got.npy"), got);
-  writeNpy(folder / (name + "_true.npy"), truth.value);
-  writeNpy(folder / (name + "_allowed.npy"), truth.budget);
   saveExperiment(folder / "slice.ulpscope", small);
   writeFile(folder / "reproduce.py", scriptFor(result, cut, got, truth));
   return fmt::format("Cut {} from {} to {}; run {}", name, describe(result.outputs[output].shape()),

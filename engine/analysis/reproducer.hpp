@@ -6,7 +6,7 @@ namespace ulp {
 
 /// Writes into `folder` the slice that the run's explanation is about: its inputs, the run's output and the true one as
 /// .npy files, a PyTorch script that shows the difference, and the same as an experiment. Returns what it cut to.
-std::string writeReproducer(const std::filesystem::path& folder, const RunResult& result,
+std::string writeReproducer(const std::filesystem::path& folder, const Experiment& experiment, const RunResult& result,
                             const std::stop_token& stop = {});
 
 }  // namespace ulp

@@ -30,7 +30,7 @@ struct Comparison {
   Tensor differences;
   Histogram histogram{};   ///< in ULPs, where the difference is finite
   int64_t identical = 0;   ///< to the base as it would be stored
-  int64_t mismatches = 0;  ///< where it is not
+  int64_t mismatches = 0;  ///< where the difference is not finite
   std::vector<int64_t> worst;
 };
 

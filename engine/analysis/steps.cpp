@@ -56,9 +56,10 @@ void measure(StepReport& report, const Step& step, const Tensor& given, const Te
     const double made =
         std::isfinite(got) || !std::isfinite(exact) ? difference(got, exact, Metric::Ulps, dtype) : infinity;
     const long double wanted = ideal.exactlyAt(element);
-    const bool same = exact == wanted || (std::isnan(exact) && std::isnan(wanted));
     const double inherited =
-        same ? 0 : static_cast<double>(std::abs(exact - wanted) / ulpAt(dtype, static_cast<double>(wanted)));
+        sameValue(exact, wanted)
+            ? 0
+            : static_cast<double>(std::abs(exact - wanted) / ulpAt(dtype, static_cast<double>(wanted)));
     report.madeUlps = std::max(report.madeUlps, std::isfinite(made) ? made : infinity);
     report.inheritedUlps = std::max(report.inheritedUlps, std::isfinite(inherited) ? inherited : infinity);
   }

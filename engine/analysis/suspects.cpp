@@ -33,7 +33,7 @@ Suspect planted(const toml::table& fault, const Bindings& bindings, const Recipe
   const auto text = [&](std::string_view key) { return filledIn(textAt(fault, key), bindings); };
   Suspect suspect{text("name"),
                   text("detail"),
-                  {base.name, "", {storage}},
+                  plainRun(problem, base.name, storage),
                   base.name,
                   valueAt<bool>(fault, "noisy"),
                   valueAt<bool>(fault, "unwritten")};
@@ -70,6 +70,11 @@ void addRecipe(std::vector<Suspect>& suspects, const Recipe& recipe, DType stora
 }
 
 }  // namespace
+
+Run plainRun(const Problem& problem, const std::string& base, DType storage) {
+  if (problem.ownDefinition) return {.formula = problem.ownDefinition->text, .arithmetic = {storage}};
+  return {base, "", {storage}};
+}
 
 std::vector<Suspect> suspectsFor(const Problem& problem, DType storage) {
   static const toml::table file = parseToml(embeddedText("resources/faults.toml"));

@@ -14,6 +14,9 @@ struct Suspect {
   bool unwritten = false;  ///< its NaNs stand for whatever the output's memory held
 };
 
+/// A run of the recipe `base`, with no fault planted in it.
+Run plainRun(const Problem& problem, const std::string& base, DType storage);
+
 /// The op's recipes, and each fault of resources/faults.toml in each usual recipe. Many will not fit the problem, and
 /// say so when they are compiled. Likelier ones come first.
 std::vector<Suspect> suspectsFor(const Problem& problem, DType storage);

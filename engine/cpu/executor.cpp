@@ -1,13 +1,12 @@
 #include "engine/cpu/executor.hpp"
 
 #include <hwy/cache_control.h>
-#include <tbb/global_control.h>
-#include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
 #include <cstring>
 
 #include "engine/cpu/gemm.hpp"
+#include "engine/cpu/threads.hpp"
 #include "engine/cpu/worker.hpp"
 #include "engine/graph/build.hpp"
 #include "engine/tensor/stopwatch.hpp"
@@ -125,23 +124,6 @@ std::vector<Tensor> evaluate(const std::vector<Wanted>& wanted, const std::stop_
 
 Tensor converted(const Tensor& tensor, DType dtype) {
   return tensor.dtype() == dtype ? tensor : evaluate({{input(tensor, tensor.dtype()), dtype}})[0];
-}
-
-void parallelFor(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body) {
-  if (count <= grain) return body(0, count);
-  tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, grain),
-                    [&](const tbb::blocked_range<int64_t>& range) { body(range.begin(), range.end()); });
-}
-
-int threadCount() {
-  return std::min(tbb::this_task_arena::max_concurrency(),
-                  static_cast<int>(tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism)));
-}
-
-void limitThreads(int count) {
-  static std::optional<tbb::global_control> limit;
-  limit.reset();
-  if (count > 0) limit.emplace(tbb::global_control::max_allowed_parallelism, count);
 }
 
 }  // namespace ulp

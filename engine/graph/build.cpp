@@ -69,8 +69,7 @@ Expr reduce(Primitive reduction, const Expr& a, const Axes& axes) {
 }
 
 Exprs fold(const Exprs& starts, const Exprs& items, const Axes& axes, const Exprs& next) {
-  Shape domain;
-  for (const Expr& item : items) domain = broadcastShapes(domain, item->shape);
+  const Shape domain = domainOf(items);
   const Shape shape = reducedShape(domain, axes);
   Exprs states;
   for (const Expr& start : starts) states.push_back(broadcast(start, shape));

@@ -112,8 +112,7 @@ Exprs foldInLanes(const Exprs& starts, const Exprs& items, const Axes& axes, con
     throw Error("a fold's lanes must be a power of two up to 1024, and need a merge");
   }
 
-  Shape domain;
-  for (const Expr& item : items) domain = broadcastShapes(domain, item->shape);
+  const Shape domain = domainOf(items);
   const int64_t length = sizeOf(extentsOn(domain, axes));
   Shape laned = extentsOn(domain, otherAxes(axes, rankOf(domain)));
   const int stepAxis = rankOf(laned);

@@ -45,8 +45,6 @@ int innerAxis(const Node& node, size_t operand) {
   return node.primitive == Primitive::Gather && operand == 0 ? node.as<int>() : -1;
 }
 
-size_t operandsUsed(const Node& node) { return node.family() == Family::Marker ? 1 : node.operands.size(); }
-
 void include(Box& box, const Box& other) {
   for (size_t axis = 0; axis < box.size(); ++axis) {
     const int64_t end = std::max(box[axis].start + box[axis].count, other[axis].start + other[axis].count);

@@ -16,6 +16,9 @@ NodeMap<ConePart> coneOf(const Expr& root, const Box& wanted);
 /// Computes `wanted` of `root`, and no more than that needs.
 Expr partOf(const Expr& root, const Box& wanted);
 
+/// How many of the first operands a node's value depends on.
+inline size_t operandsUsed(const Node& node) { return node.family() == Family::Marker ? 1 : node.operands.size(); }
+
 /// The part of operand number `operand` that `box` of `node` depends on.
 Box demandOn(const Node& node, size_t operand, const Box& box);
 

@@ -37,38 +37,31 @@ Exprs topologicalOrder(const Exprs& roots, const std::function<bool(const Expr&)
   return order;
 }
 
-NodeMap<Expr> rewriteAll(const Exprs& roots, const RewriteRule& rule) {
+Exprs rewrite(const Exprs& roots, const RewriteRule& rule) {
   NodeMap<Expr> rebuilt;
   for (const Expr& node : topologicalOrder(roots)) {
     Exprs operands;
     for (const Expr& operand : node->operands) operands.push_back(rebuilt.at(operand.get()));
     rebuilt[node.get()] = rule(node, std::move(operands));
   }
-  return rebuilt;
-}
-
-Exprs rewrite(const Exprs& roots, const RewriteRule& rule) {
-  NodeMap<Expr> rebuilt = rewriteAll(roots, rule);
   Exprs results;
   for (const Expr& root : roots) results.push_back(rebuilt[root.get()]);
   return results;
 }
 
-Expr retypeNode(const Expr& node, Exprs operands, DType dtype) {
-  const DType wanted = isFloat(node->dtype) ? dtype : node->dtype;
-  if (node->primitive == Primitive::Cast && operands[0]->dtype == wanted) return operands[0];
-  Node::Detail detail = node->detail;
-  if (auto* loop = std::get_if<Loop>(&detail)) loop->next = retype(loop->next, dtype);
-  return makeNode(node->primitive, wanted, node->shape, std::move(operands), std::move(detail));
-}
-
 Exprs retype(const Exprs& roots, DType dtype) {
-  return rewrite(roots, [&](const Expr& node, Exprs operands) { return retypeNode(node, std::move(operands), dtype); });
+  return rewrite(roots, [dtype](const Expr& node, Exprs operands) {
+    const DType wanted = isFloat(node->dtype) ? dtype : node->dtype;
+    if (node->primitive == Primitive::Cast && operands[0]->dtype == wanted) return operands[0];
+    Node::Detail detail = node->detail;
+    if (auto* loop = std::get_if<Loop>(&detail)) loop->next = retype(loop->next, dtype);
+    return makeNode(node->primitive, wanted, node->shape, std::move(operands), std::move(detail));
+  });
 }
 
-Shape domainOf(const Node& node) {
+Shape domainOf(const Exprs& nodes) {
   Shape domain;
-  for (const Expr& operand : node.operands) domain = broadcastShapes(domain, operand->shape);
+  for (const Expr& node : nodes) domain = broadcastShapes(domain, node->shape);
   return domain;
 }
 

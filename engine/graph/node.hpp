@@ -13,7 +13,7 @@
 namespace ulp {
 
 struct Node;
-class Observer;
+class Observer;  // opaque here; only the CPU executor calls one
 
 /// A tensor that has a shape and a dtype but has not been computed. Cheap to copy; may be null.
 struct Expr {
@@ -94,15 +94,14 @@ Exprs topologicalOrder(const Exprs& roots, const std::function<bool(const Expr&)
 
 /// Rebuilds a graph from the bottom: `rule` gets each node with its rebuilt operands.
 using RewriteRule = std::function<Expr(const Expr& node, Exprs operands)>;
-NodeMap<Expr> rewriteAll(const Exprs& roots, const RewriteRule& rule);
 Exprs rewrite(const Exprs& roots, const RewriteRule& rule);
 
 /// The same formulas with every float computed in `dtype`, so that casts no longer round.
-Expr retypeNode(const Expr& node, Exprs operands, DType dtype);
 Exprs retype(const Exprs& roots, DType dtype);
 
-/// The shape that a reduction, fold or scatter runs over, and the axes along which it does.
-Shape domainOf(const Node& node);
+/// The shape that these broadcast to. A reduction, fold or scatter runs over that of its operands.
+Shape domainOf(const Exprs& nodes);
+/// The axes along which it does.
 Axes axesOf(const Node& node);
 
 /// The layout that a view makes of its operand's; nothing if that takes a copy.

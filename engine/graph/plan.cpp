@@ -96,7 +96,7 @@ class Planner {
   }
 
   Readiness placeSweep(const Expr& node, Readiness ready) {
-    const Shape domain = domainOf(*node.get());
+    const Shape domain = domainOf(node->operands);
     const Axes axes = axesOf(*node.get());
     const int level = ready.anywhere().level;
     if (node->primitive == Primitive::Fold) return placeAlone(node, level, StageKind::Fold, domain, axes);

@@ -1,4 +1,5 @@
 #include "engine/io/literal.hpp"
+
 #include "engine/io/table.hpp"
 #include "engine/io/value_list.hpp"
 

@@ -1,6 +1,7 @@
 #include "engine/io/table.hpp"
 
 #include <span>
+
 #include "engine/io/value_list.hpp"
 
 namespace ulp {

@@ -1,6 +1,7 @@
 #include "engine/io/tensor_file.hpp"
 
 #include <span>
+
 #include "engine/io/archive.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/npy.hpp"

@@ -11,25 +11,52 @@ namespace {
 
 using P = Primitive;
 
-/// Positions stay integers as long as they meet only whole numbers.
+/// At most how large a whole number, or arithmetic on positions, gets.
+double reachOf(const Expr& root) {
+  if (const auto number = knownBeforeRunning(root)) return std::abs(*number);
+  NodeMap<double> reach;
+  for (const Expr& node : topologicalOrder({root}, [](const Expr& other) { return other->dtype != DType::Index; })) {
+    const bool multiplies = node->primitive == P::Mul;
+    double most = multiplies ? 1 : 0;
+    for (const Expr& operand : node->operands)
+      most = multiplies ? most * reach[operand.get()] : most + reach[operand.get()];
+    if (node->primitive == P::Constant) most = std::abs(node->as<Literal>().value);
+    if (node->primitive == P::Position) most = static_cast<double>(sizeOf(node->shape));
+    if (node->primitive == P::Input || node->primitive == P::Cast || node->primitive == P::Slot) most = maxElements;
+    reach[node.get()] = isComparison(node->primitive) ? 1 : most;
+  }
+  return reach[root.get()];
+}
+
+/// Positions stay integers as long as they meet only whole numbers, and their products fit.
 bool staysIndex(P primitive, const Exprs& operands) {
   const bool closed = isComparison(primitive) || primitive == P::Add || primitive == P::Sub || primitive == P::Mul ||
                       primitive == P::Neg || primitive == P::Abs || primitive == P::Maximum || primitive == P::Select;
   const auto values = std::span(operands).subspan(primitive == P::Select ? 1 : 0);
   const auto isIndex = [](const Expr& operand) { return operand->dtype == DType::Index; };
-  return closed && std::ranges::any_of(values, isIndex) && std::ranges::all_of(values, [&](const Expr& operand) {
-           const double number = isIndex(operand) ? 0 : knownBeforeRunning(operand).value_or(notANumber);
-           return number == std::trunc(number) && std::abs(number) <= maxElements;
-         });
+  const auto isWhole = [&](const Expr& operand) {
+    const double number = isIndex(operand) ? 0 : knownBeforeRunning(operand).value_or(notANumber);
+    return number == std::trunc(number) && std::abs(number) <= maxElements;
+  };
+  return closed && std::ranges::any_of(values, isIndex) && std::ranges::all_of(values, isWhole) &&
+         (primitive != P::Mul || reachOf(values[0]) * reachOf(values[1]) <= 2 * maxElements);
 }
 
-Expr compute(P primitive, Exprs operands, const Context& context) {
+/// Converts operands to the dtype that `primitive` works in.
+Exprs unified(P primitive, Exprs operands, const Context& context) {
   const DType dtype = staysIndex(primitive, operands) ? DType::Index : context.dtype;
+  // A test of 0.5 holds, which its integer part would not.
+  if (primitive == P::Select && dtype == DType::Index && isFloat(operands[0]->dtype))
+    operands[0] = equal(equal(operands[0], 0), 0);
   for (Expr& operand : operands) {
     const auto number = dtype == DType::Index ? knownBeforeRunning(operand) : std::nullopt;
     operand = number ? constant(*number, dtype) : cast(operand, dtype);
   }
-  return apply(primitive, std::move(operands));
+  return operands;
+}
+
+Expr compute(P primitive, Exprs operands, const Context& context) {
+  return apply(primitive, unified(primitive, std::move(operands), context));
 }
 
 /// (v + a) + b as v + (a + b), and likewise for products; nothing if the step is no such chain.
@@ -47,7 +74,12 @@ Expr power(const Expr& base, const Expr& exponent, const Context& context) {
   const Expr a = cast(base, context.dtype);
   if (number < 0) return constantLike(1, a) / power(a, constantLike(-number, a), context);
   if (number == 0.5) return sqrt(a);
-  if (number != std::trunc(number) || number > 1024) return exp(exponent * apply(P::Log, {a}));
+  if (number != std::trunc(number) || number > 1024) {
+    const Expr logarithm = apply(P::Log, {a});
+    const Expr b = cast(exponent, context.dtype);
+    return exp(
+        b * (std::isnan(number) ? where(isFinite(logarithm), logarithm, where(equal(b, 0), 0, logarithm)) : logarithm));
+  }
   if (number <= 1) return number == 0 ? filled(1, a->dtype, a->shape) : a;
   const Expr half = power(a, constantLike(std::floor(number / 2), a), context);
   return std::fmod(number, 2) == 0 ? half * half : half * half * a;
@@ -103,7 +135,8 @@ Value foldOf(const Values& in, const Context& context) {
   Exprs starts = in[1].tensors();
   if (items.empty() || starts.empty()) throw Error("a fold needs an item and a state");
   for (Expr& start : starts) start = cast(start, context.dtype);
-  const Exprs states = foldInLanes(starts, items, axesFor(items[0], context), stepOf(in[2], context),
+  const Expr& widest = *std::ranges::max_element(items, {}, [](const Expr& item) { return item->rank(); });
+  const Exprs states = foldInLanes(starts, items, axesFor(widest, context), stepOf(in[2], context),
                                    in[4].isNone() ? 1 : in[4].integer(), stepOf(in[3], context));
   return states.size() == 1 ? Value(states[0]) : Value(Values(states.begin(), states.end()));
 }
@@ -178,14 +211,18 @@ void addViews(Table& table) {
   });
   add(table, "pad", {"a", "before", "after", "fill"}, [](const Expr& a, In in, Around context) {
     checkLimits({in[1].integer(), in[2].integer()});
-    return pad(a, oneAxis(a, context), in[1].integer(), in[2].integer(), in[3].tensor());
+    const Exprs both = unified(P::Maximum, {a, in[3].tensor()}, context);
+    return pad(both[0], oneAxis(a, context), in[1].integer(), in[2].integer(), both[1]);
   });
-  add(table, "concatenate", {"a", "b"},
-      [](const Expr& a, In in, Around context) { return concatenate(a, in[1].tensor(), oneAxis(a, context)); });
+  add(table, "concatenate", {"a", "b"}, [](const Expr& a, In in, Around context) {
+    const Exprs both = unified(P::Maximum, {a, in[1].tensor()}, context);
+    return concatenate(both[0], both[1], oneAxis(a, context));
+  });
   add(table, "gather", {"a", "indices"},
       [](const Expr& a, In in, Around context) { return gather(a, in[1].tensor(), oneAxis(a, context)); });
   add(table, "scatter_add", {"a", "indices", "extent"}, [](const Expr& a, In in, Around context) {
-    return scatterAdd(cast(a, context.dtype), in[1].tensor(), oneAxis(a, context), checkedShape(in[2]).at(0));
+    checkLimits({in[2].integer()});
+    return scatterAdd(cast(a, context.dtype), in[1].tensor(), oneAxis(a, context), in[2].integer());
   });
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
-
 #include <filesystem>
+#include <map>
 #include <span>
+
 #include "engine/graph/arithmetic.hpp"
 #include "engine/recipe/syntax.hpp"
 

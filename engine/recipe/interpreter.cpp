@@ -226,8 +226,11 @@ Scope completeArguments(const Op& op, Scope given, const Context& context) {
     given.try_emplace(input.name);
   }
   for (const ParameterInfo& parameter : op.parameters) {
-    if (!given.contains(parameter.name))
-      given[parameter.name] = interpret(parseExpression(parameter.fallback), given, context);
+    if (given.contains(parameter.name)) continue;
+    const Value value = interpret(parseExpression(parameter.fallback), given, context);
+    if (value.as<Function>() != nullptr || value.as<Values>() != nullptr)
+      throw Error("the default of {} must be a number or a dtype", parameter.name);
+    given[parameter.name] = value;
   }
   return given;
 }

@@ -20,6 +20,7 @@ struct Problem {
 
   /// Within the first input; none if the op takes none.
   [[nodiscard]] Axes resolvedAxes() const;
+  [[nodiscard]] int64_t sliceLength() const { return sizeOf(extentsOn(first().shape(), resolvedAxes())); }
   /// What a slice runs along in an input or output of this rank.
   [[nodiscard]] Axes sliceAxes(int rank) const {
     return axesOrLast(rank == first().rank() ? resolvedAxes() : Axes(), rank);

@@ -105,7 +105,7 @@ class PointEvaluator {
 
   T scattered(Cell& cell, const Coordinates& at) {
     const int axis = cell.node->template as<int>();
-    const Shape domain = domainOf(*cell.node.get());
+    const Shape domain = domainOf(cell.node->operands);
     const Layout slice = sliceOf(domain, {axis}, at);
     return pairwise(Primitive::Add, 0, domain[axis], [&](int64_t position) {
       const int64_t source = slice.offsetOf(position);
@@ -117,7 +117,7 @@ class PointEvaluator {
 
   T folded(Cell& cell, const Coordinates& at) {
     const Loop& loop = cell.node->template as<Loop>();
-    const Shape domain = domainOf(*cell.node.get());
+    const Shape domain = domainOf(cell.node->operands);
     const Layout slice = sliceOf(domain, loop.axes, {at.begin() + 1, at.end()});
     const Exprs body = topologicalOrder(loop.next);
     std::vector<T> slots(cell.operands.size());

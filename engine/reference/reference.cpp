@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "engine/cpu/executor.hpp"
+#include "engine/cpu/threads.hpp"
 #include "engine/graph/compose.hpp"
 #include "engine/graph/cone.hpp"
 #include "engine/reference/big_float.hpp"
@@ -30,7 +31,7 @@ Expr annotation(const std::map<std::string, Syntax>& formulas, const Program::Ou
 long double extendedValueOf(const Expr& value, int64_t element, const std::stop_token& stop) {
   const Expr part = partOf(value, sliceThrough(unravel(element, value->shape), value->shape, {}));
   const Tensor result = evaluate({{retype({part}, DType::Extended)[0], DType::Extended}}, stop)[0];
-  return *reinterpret_cast<const long double*>(result.storage());
+  return result.exactlyAt(0);
 }
 
 /// One attempt at the `open` entries of `results`; those that it certifies leave `open`.
@@ -96,8 +97,9 @@ int64_t Reference::termsOf(size_t output, int64_t element) const {
   for (const auto& [node, part] : coneOf(value, sliceThrough(unravel(element, value->shape), value->shape, {}))) {
     // Views and gathers take their whole operand into the cone, though only sweeps go through all of theirs.
     if (node->family() != Family::Reduction && node->family() != Family::Compound) continue;
-    const int64_t length = node->primitive == Primitive::Matmul ? node->operands[0]->shape.back()
-                                                                : sizeOf(extentsOn(domainOf(*node), axesOf(*node)));
+    const int64_t length = node->primitive == Primitive::Matmul
+                               ? node->operands[0]->shape.back()
+                               : sizeOf(extentsOn(domainOf(node->operands), axesOf(*node)));
     terms = std::max(terms, length * sizeOf(shapeOf(part.box)));
   }
   return terms;

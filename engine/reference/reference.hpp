@@ -6,7 +6,7 @@
 
 namespace ulp {
 
-/// The op's true value on a problem's stored inputs: its `stable` recipe in wider arithmetic, with an error bound.
+/// The op's true value on a problem's stored inputs: its definition in wider arithmetic, with an error bound.
 class Reference {
  public:
   struct Output {

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <string>
 #include <string_view>
 
-#include <bit>
 #include "engine/tensor/text.hpp"
 
 namespace ulp {
@@ -90,6 +90,6 @@ std::string shortestDecimal(DType dtype, double value);
 std::string trueDecimal(DType dtype, long double value);
 
 /// Equal, or both NaN.
-inline bool sameValue(double a, double b) { return a == b || (a != a && b != b); }
+inline constexpr auto sameValue = [](auto a, auto b) { return a == b || (a != a && b != b); };
 
 }  // namespace ulp

@@ -1,10 +1,10 @@
 #include "engine/tensor/layout.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
-#include <cmath>
 #include "engine/tensor/text.hpp"
 
 namespace ulp {

@@ -48,7 +48,7 @@ class Pool {
       spareBytes_ -= bytes;
       return data;
     }
-    if (bytes >= 64 * mebibyte && bytes > availableBytes() + spareBytes_) return nullptr;
+    if (!makeRoom(bytes)) return nullptr;
     void* data = fresh(bytes);
     if (data != nullptr) return data;
     shrinkTo(0);
@@ -67,6 +67,13 @@ class Pool {
     void* data;
     size_t bytes;
   };
+
+  /// The system promises more than it has, and ends a program that takes it up on that.
+  bool makeRoom(size_t bytes) {
+    if (bytes < 64 * mebibyte || bytes <= availableBytes()) return true;
+    shrinkTo(0);
+    return bytes <= availableBytes();
+  }
 
   static void* fresh(size_t bytes) {
     if (bytes < hugePage) return std::aligned_alloc(cacheLine, bytes);

@@ -15,7 +15,7 @@ std::string checkPage(const Lesson::Page& page) {
   tensors["truth"] = results[0].setting->truths[0].value;
   for (size_t run = 0; run < results.size(); ++run) {
     if (!results[run].ran()) return results[run].failure;
-    const std::string letter(1, static_cast<char>('A' + run));
+    const std::string letter = letterOfRun(run);
     tensors[letter] = results[run].outputs[0];
     if (results[run].outputs.size() > 1) tensors["d" + letter] = results[run].outputs[1];
   }

@@ -80,8 +80,10 @@ class SavingTest : public QObject {
   void aSavedExperimentReopensIdentical() {
     addOp("twice", ownOp);
     saveExperiment(path_, elaborate());
+    addOp("twice", replaced(ownOp, "2 * x", "x + x"));
 
     QVERIFY(isSame(openExperiment(path_), elaborate()));
+    QCOMPARE(opNamed("twice").ownText, ownOp);
   }
 
   /// The values were worked out apart from the engine, in Python, from SplitMix64 and the polar method.

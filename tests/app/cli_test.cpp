@@ -158,6 +158,28 @@ class CliTest : public QObject {
     VERIFY_HAS(cli({"run", saved, "--dtype", "f16"}).error, "takes no options");
   }
 
+  void filesThatWereReadAreNotOverwritten() {
+    const QTemporaryDir folder;
+    const QString x = folder.filePath("x.npy");
+    const QString y = folder.filePath("y.npy");
+    cli({"show", "[[1,1],[2,2]]", "--to", x});
+    cli({"show", "[[0.5,0.5],[9,9]]", "--to", y});
+    for (const char* flag : {"--out", "--reproducer"})
+      VERIFY_HAS(cli({"check", "softmax", "--in", "x=" + x, "--got", "y=" + y, flag, folder.path()}).error,
+                 "overwritten");
+    QCOMPARE(valuesIn(x), std::vector<double>({1, 1, 2, 2}));
+    QCOMPARE(valuesIn(y), std::vector<double>({0.5, 0.5, 9, 9}));
+  }
+
+  void optionsCombine() {
+    QCOMPARE(cli({"check", "softmax", "--in", "x=[1,1]", "--got", "y=[9,9]", "--backend", "reference"}).code, 1);
+    QVERIFY(cli({"run", "softmax", "--in", "x=[[1,2],[-inf,-inf]]", "--axis", "3", "--recipe", "gorgonia", "--steps"})
+                .out.contains("with stable"));
+    // 2048 + 1 is 2048 in f16.
+    QVERIFY(cli({"check", "custom", "--formula", "y = sum(x)", "--in", "x=constant(4096)", "--got", "y=[2048]"})
+                .out.contains("low-precision accumulator"));
+  }
+
   void theReportCardMeasuresLavapipe() {
     const QJsonDocument card = QJsonDocument::fromJson(cli({"devices", "--report", "--json"}).out);
     QCOMPARE(card["max_keeps_nan"]["answer"].toString(), "no");

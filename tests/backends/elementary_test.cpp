@@ -1,6 +1,6 @@
 #include <random>
-#include "engine/cpu/fused_loop.hpp"
 
+#include "engine/cpu/fused_loop.hpp"
 #include "engine/cpu/kernels.hpp"
 #include "engine/reference/big_float.hpp"
 #include "tests/support/support.hpp"

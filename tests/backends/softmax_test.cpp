@@ -1,6 +1,7 @@
 #include <random>
 
 #include "engine/cpu/executor.hpp"
+#include "engine/cpu/threads.hpp"
 #include "tests/support/oracle.hpp"
 #include "tests/support/support.hpp"
 

@@ -73,9 +73,8 @@ class ReadingTest : public QObject {
       for (qsizetype size = 6; size < bytes.size(); ++size) {
         const std::string refusal = refusalOf(name, bytes.left(size), part);
         // A tensor that lies before the cut is still whole.
-        VERIFY_HAS(
-            refusal == "no error" ? differenceOf(valuesIn(folder_.filePath(name), part), right) + "truncated" : refusal,
-            "truncated");
+        if (refusal == "no error") VERIFY_CLEAN(differenceOf(valuesIn(folder_.filePath(name), part), right));
+        if (refusal != "no error") VERIFY_HAS(refusal, "truncated");
       }
     }
   }

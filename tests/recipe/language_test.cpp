@@ -48,6 +48,20 @@ class LanguageTest : public QObject {
     VERIFY_CLEAN(check("scatter_add(x, position(x) > 0, 2)", "[[1,5],[4,11]]"));
   }
 
+  void positionsMeetOtherValuesWithoutLoss() {
+    VERIFY_CLEAN(check("concatenate(position(x[0]), x[0] / 2)", "[0,1,2,0.5,1,1.5]"));
+    VERIFY_CLEAN(check("pad(position(x[0]), 1, 0, 0.5)", "[0.5,0,1,2]"));
+    VERIFY_CLEAN(check("concatenate(cast(x[0, :1], f16), x[0, :1] * 1e6)", "[1,1e6]"));
+    VERIFY_CLEAN(check("where(x[0] / 8, position(x[0]), 0)", "[0,1,2]"));
+    VERIFY_CLEAN(check("position(x[0]) * 65536 * 65536", "[0,4294967296,8589934592]"));
+    const Tensor ones = generate({Pattern::Constant}, {65537}, DType::F32);
+    VERIFY_CLEAN(check("(position(x) * position(x))[-1]", "4294967296", {}, ones));
+  }
+
+  void anythingToThePowerZeroIsOne() { VERIFY_CLEAN(check("(x[0] - 2) ** (x[0] * 0)", "[1,1,1]")); }
+
+  void aFoldsItemsBroadcast() { VERIFY_CLEAN(check("fold((x[0], x), 0, lambda s, a, b: s + a * b)", "[[14],[32]]")); }
+
   void matrixProducts() {
     VERIFY_CLEAN(check("x @ transpose(x)", "[[14,32],[32,77]]"));
     VERIFY_CLEAN(check("reshape(x, (2, 1, 3)) @ x[0]", "[[14],[32]]", {.arithmetic = {.compute = DType::F16}}));

@@ -146,7 +146,8 @@ const std::map<std::string, Formula> formulas{
 }  // namespace
 
 std::vector<std::vector<long double>> oracleOutputs(const Problem& problem) {
-  if (!formulas.contains(problem.op->name)) return {};
+  if (problem.op->isOpen) return {};
+  if (!formulas.contains(problem.op->name)) throw Error("{} has no oracle", problem.op->name);
   mpfr_set_default_prec(640);  // a central difference over 2^-200 loses 200 of these bits
   Inputs in;
   for (const auto& [name, tensor] : problem.inputs) {

@@ -1,6 +1,7 @@
 #include "tests/support/support.hpp"
 
 #include <QFile>
+
 #include "engine/graph/build.hpp"
 #include "engine/io/tensor_file.hpp"
 

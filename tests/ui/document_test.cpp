@@ -26,6 +26,43 @@ class DocumentTest : public WindowFixture {
     QVERIFY(!window_->isVisible());
   }
 
+  void reopeningAFileAfterSavingShowsWhatWasSaved() {
+    onFileDialog(settings_.filePath("again"));
+    shortcut(Qt::Key_S);
+    type("x offset value", "7");
+    const Experiment work = session_->experiment();
+    onDialog([](QWidget* dialog) { press(dialog, QDialogButtonBox::Save); });
+    drop({settings_.filePath("again.ulpscope")});
+    QVERIFY(session_->experiment() == work);
+  }
+
+  void lessonsLeaveTheUsersWorkAlone() {
+    find<QMenu>("lessons")->actions()[0]->trigger();
+    onFileDialog(settings_.filePath("mine"));
+    shortcut(Qt::Key_S);
+    QVERIFY(window_->windowTitle().contains("mine"));
+    click("lesson next");
+    QVERIFY(!window_->windowTitle().contains("mine"));
+    drop({saved("x.npy", Tensor(DType::F32, {2}, {1, 2}))});
+    QVERIFY(!find("lesson next")->isVisible() && window_->isWindowModified());
+  }
+
+  void anOutsideGradientWaitsForItsOwnDy() {
+    drop({saved("x.npy", Tensor(DType::F32, {2}, {3, 3})), saved("dx.npy", Tensor(DType::F32, {2}, {0.25, -0.25}))});
+    VERIFY_HAS(text("A fault"), "needs the input dy");
+    drop({saved("dy.npy", Tensor(DType::F32, {2}, {1, 0}))});
+    VERIFY_HAS(text("A verdict"), "rounding");
+  }
+
+  void typedValuesComeBackUnrounded() {
+    session_->edit("values",
+                   [](Experiment& experiment) { setInput(experiment, "x", typedInput("[0.12345678, 1e5]")); });
+    settle();
+    onDialog([](QWidget* dialog) { press(dialog, QDialogButtonBox::Ok); });
+    choose("x source", "values…");
+    QCOMPARE(std::get<Tensor>(session_->experiment().inputs.at("x").source).values(), std::vector({0.12345678, 1e5}));
+  }
+
   void aFailedSaveKeepsTheWindowOpen() {
     QDir(settings_.path()).mkdir("gone");
     onFileDialog(settings_.filePath("gone/work.ulpscope"));

@@ -7,15 +7,15 @@
 #include <QDropEvent>
 #include <QMenu>
 #include <QMimeData>
+#include <QPushButton>
 #include <QSettings>
+#include <QStandardPaths>
 #include <QTabBar>
 #include <QTableWidget>
 #include <QTemporaryDir>
 #include <QTimer>
-
-#include <QPushButton>
-#include <QStandardPaths>
 #include <QWindow>
+
 #include "engine/io/tensor_file.hpp"
 #include "tests/support/support.hpp"
 #include "ui/models/edits.hpp"
@@ -53,6 +53,7 @@ class WindowFixture : public QObject {
 
   void choose(const QString& name, const QString& item) {
     auto* box = find<QComboBox>(name);
+    QVERIFY2(box->findText(item) >= 0, qPrintable(item));
     QTest::mouseClick(box, Qt::LeftButton);
     QTest::keyClick(box->view(), Qt::Key_Home);
     for (int line = 0; line < box->findText(item); ++line) QTest::keyClick(box->view(), Qt::Key_Down);

@@ -144,6 +144,36 @@ class WindowTest : public WindowFixture {
     VERIFY_HAS(text("breaks"), "within its budget throughout");
   }
 
+  void aSweepOfNaNComesToRest() {
+    session_->edit("offset", [](Experiment& experiment) {
+      std::get<Generator>(experiment.inputs["x"].source).offset = notANumber;
+    });
+    settle();
+    openTab(5);
+    rest();
+    QVERIFY(session_->snapshot()->experiment == session_->experiment());
+  }
+
+  void viewsFollowAnOpThatIsReadAgain() {
+    const auto define = [](const char* recipe) {
+      addOp("mine",
+            fmt::format(
+                "summary = 'x'\n[[recipe]]\nname = 'stable'\nsteps = 'y = x'\n[[recipe]]\nname = '{}'\nsteps = 'y = x'",
+                recipe));
+    };
+    define("before");
+    session_->replace({"mine", session_->experiment().inputs, "-1", false, {}, {{"before"}}});
+    settle();
+    openTab(4);
+    rest();
+    define("after");
+    session_->reconsider();
+    settle();
+    rest();
+    VERIFY_HAS(text("A fault"), "before");
+    QCOMPARE(find<QTableWidget>("edge cases")->verticalHeaderItem(1)->text(), "after");
+  }
+
   void paintingMasksACell() {
     type("x shape", "4 4");
     choose("mask source", "painted");
@@ -151,6 +181,14 @@ class WindowTest : public WindowFixture {
     click("values input", find<HeatMap>("values input")->centreOf(2, 1));
     QCOMPARE(shown("values run").at(9), 0.0);
     VERIFY_HAS(text("element values"), "masked");
+  }
+
+  void theJacobianOfAFailedRunIsEmpty() {
+    session_->edit("formula", [](Experiment& experiment) { experiment.runs[0].formula = "y = sum(x)"; });
+    settle();
+    window_->workspace().showTab(Workspace::tabNames.parse("jacobian"));
+    rest();
+    QVERIFY(!shown("jacobian run") && shown("jacobian reference"));
   }
 
   void comparesCpuWithVulkanFirst() {

@@ -7,18 +7,6 @@
 
 namespace ulp::ui {
 
-/// Visits each input and outside output that came from a file.
-template <class AnyExperiment, class Visit>
-void forEachFile(AnyExperiment& experiment, Visit visit) {
-  const auto visitAll = [&](auto& specs) {
-    for (auto& [name, spec] : specs) {
-      if (!spec.path.empty()) visit(spec);
-    }
-  };
-  visitAll(experiment.inputs);
-  for (auto& run : experiment.runs) visitAll(run.brought);
-}
-
 /// Reads an experiment's files again whenever they change on disk.
 class FileWatcher : public QObject {
  public:

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <QRectF>
-
 #include <functional>
+
 #include "engine/tensor/layout.hpp"
 
 namespace ulp::ui {

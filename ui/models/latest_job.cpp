@@ -1,5 +1,7 @@
 #include "ui/models/latest_job.hpp"
+
 #include <condition_variable>
+
 #include "engine/tensor/error.hpp"
 
 namespace ulp::ui {
@@ -8,6 +10,21 @@ namespace {
 
 /// Every piece of work holds a copy until it is delivered or dropped.
 const auto pendingToken = std::make_shared<int>();
+
+LatestJob::Delivery attempt(const LatestJob::Work& work, const LatestJob::Failure& failed,
+                            const std::stop_token& stop) {
+  try {
+    return work(stop);
+  } catch (const std::exception&) {
+    return [failed, error = std::current_exception()] {
+      try {
+        std::rethrow_exception(error);
+      } catch (const std::exception& cause) {
+        failed ? failed(cause) : qWarning("%s", cause.what());
+      }
+    };
+  }
+}
 
 }  // namespace
 
@@ -23,29 +40,17 @@ void LatestJob::awaitRest(const std::stop_token& stop) {
 void LatestJob::start(const Work& work, const Failure& failed) {
   cancel();
   pool_.start([this, work, failed, stop = stop_.get_token(), token = pendingToken] {
-    Delivery delivery;
-    try {
-      delivery = work(stop);
-    } catch (const std::exception&) {
-      delivery = [failed, error = std::current_exception()] {
-        try {
-          std::rethrow_exception(error);
-        } catch (const std::exception& cause) {
-          failed ? failed(cause) : qWarning("%s", cause.what());
-        }
-      };
-    }
-    const auto deliver = [delivery, stop, token] {
+    const auto deliver = [delivery = attempt(work, failed, stop), stop, token] {
       if (!stop.stop_requested()) delivery();
     };
     QMetaObject::invokeMethod(&receiver_, deliver, Qt::QueuedConnection);
   });
 }
 
-void LatestJob::startSized(int64_t elements, const Work& work) {
-  if (elements > 100'000) return start(work);
+void LatestJob::startSized(int64_t elements, const Work& work, const Failure& failed) {
+  if (elements > 100'000) return start(work, failed);
   cancel();
-  work({})();
+  attempt(work, failed, {})();
 }
 
 void LatestJob::cancel() {

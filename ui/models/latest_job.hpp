@@ -23,7 +23,7 @@ class LatestJob {
   void start(const Work& work, const Failure& failed = {});
 
   /// Does the work at once if it covers so few `elements` that a thread would only add a frame's delay.
-  void startSized(int64_t elements, const Work& work);
+  void startSized(int64_t elements, const Work& work, const Failure& failed);
   void cancel();
 
   /// Whether any job anywhere has yet to deliver, so that the picture is not final.

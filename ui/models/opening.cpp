@@ -105,6 +105,16 @@ void applyOpening(Experiment& experiment, const Opening& opening) {
     const Source& source = opening.sources.at(*place.source);
     (place.isOutput ? setOutsideOutput : setInput)(experiment, place.name, loadInput(source.path, source.part));
   }
+  // Beside inputs from files, a generated dy is not the one that an outside gradient came of.
+  const auto bringsGradient = [](const Opening::Place& place) {
+    return place.source && place.isOutput && place.name != "y";
+  };
+  const auto isGenerated = [&](const std::string& name) {
+    return experiment.inputs.contains(name) && std::holds_alternative<Generator>(experiment.inputs[name].source);
+  };
+  if (std::ranges::any_of(opening.places, bringsGradient) && isGenerated("dy") &&
+      !isGenerated(opNamed(experiment.op).inputs[0].name))
+    experiment.inputs.erase("dy");
 }
 
 }  // namespace ulp::ui

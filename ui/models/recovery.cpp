@@ -32,7 +32,7 @@ Recovery::Recovery(Session& session)
 
 Recovery::~Recovery() {
   job_.reset();  // or a save under way would bring the copy back
-  QFile::remove(path_);
+  if (std::uncaught_exceptions() == 0) QFile::remove(path_);
 }
 
 QString Recovery::orphan() {

@@ -90,8 +90,7 @@ void Session::recompute() {
       [this, experiment = experiment_](const std::stop_token& stop) {
         return [this, snapshot = std::make_shared<const Snapshot>(takeSnapshot(experiment, stop))] {
           if (!snapshot_ || snapshot_->shape.size() != snapshot->shape.size())
-            focus_ = {.run = focus_.run, .output = focus_.output};
-
+            focus_ = {.run = focus_.run, .output = focus_.output, .logColours = focus_.logColours};
           snapshot_ = snapshot;
           lastMs_ = static_cast<double>(working_.elapsed());
           fit(focus_);

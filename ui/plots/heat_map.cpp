@@ -1,11 +1,11 @@
 #include "ui/plots/heat_map.hpp"
 
 #include <QMouseEvent>
+#include <QPaintEngine>
 #include <QPainter>
+#include <QtMath>
 #include <cmath>
 
-#include <QPaintEngine>
-#include <QtMath>
 #include "ui/models/strings.hpp"
 #include "ui/plots/theme.hpp"
 
@@ -107,7 +107,7 @@ void HeatMap::render() {
                                  plotArea().size(), scale_);
   if (std::exchange(rendered_, wanted) == wanted) return;
   rendering_ = true;
-  job_.startSized(std::get<0>(wanted).size(), [this, cells, wanted](const std::stop_token&) {
+  const auto draw = [this, cells, wanted](const std::stop_token&) {
     const auto& [plane, mask, area, scale] = wanted;
     const QSize most = (area / (plane.size() > 100'000 ? smallestCell : 1)).toSize().expandedTo({1, 1});
     Picture picture{cells, rasterise(plane, mask, most.height(), most.width())};
@@ -123,6 +123,11 @@ void HeatMap::render() {
       rendering_ = false;
       update();
     };
+  };
+  job_.startSized(std::get<0>(wanted).size(), draw, [this](const std::exception& error) {
+    rendering_ = false;
+    rendered_ = {};
+    present({.title = content_.title, .absence = qt(messageOf(error))});
   });
 }
 

@@ -84,20 +84,23 @@ void CheckTab::present(const Snapshot& snapshot, const Focus& focus) {
   if (checked_ == result.outputs[output] && shown_.lock() == session().snapshot()) return presentFolded();
   checked_ = result.outputs[output];
   shown_ = session().snapshot();
-  job_.startSized(checked_.size(), [=, this, shown = session().snapshot()](const std::stop_token&) {
-    const RunResult& own = shown->runs[focus.run].result;
-    const Truth& truth = own.setting->truths[output];
-    const Audit audit = own.tallies[output].audit
-                            ? *own.tallies[output].audit
-                            : Audit::of(own.outputs[output], truth.value, truth.budget, own.storageOf(output));
-    const std::string text =
-        fmt::format("For {}: {}", own.setting->reference.outputs()[output].name, describeCloseness(audit.closeness()));
-    return [this, text, folded = audit.folded()] {
-      closeness_->setText(qt(text));
-      folded_ = folded;
-      presentFolded();
-    };
-  });
+  job_.startSized(
+      checked_.size(),
+      [=, this, shown = session().snapshot()](const std::stop_token&) {
+        const RunResult& own = shown->runs[focus.run].result;
+        const Truth& truth = own.setting->truths[output];
+        const Audit audit = own.tallies[output].audit
+                                ? *own.tallies[output].audit
+                                : Audit::of(own.outputs[output], truth.value, truth.budget, own.storageOf(output));
+        const std::string text = fmt::format("For {}: {}", own.setting->reference.outputs()[output].name,
+                                             describeCloseness(audit.closeness()));
+        return [this, text, folded = audit.folded()] {
+          closeness_->setText(qt(text));
+          folded_ = folded;
+          presentFolded();
+        };
+      },
+      complaint());
 }
 
 void CheckTab::presentMatches(const RunResult& result) {
@@ -152,7 +155,9 @@ void CheckTab::exportReproducer() {
   };
   exportJob_.start(
       [=, shown = session().snapshot(), run = session().focus().run](const std::stop_token& stop) {
-        return [tell, text = writeReproducer(folder.toStdString(), shown->runs[run].result, stop)] { tell(text); };
+        return [tell, text = writeReproducer(folder.toStdString(), shown->experiment, shown->runs[run].result, stop)] {
+          tell(text);
+        };
       },
       [tell](const std::exception& error) { tell(messageOf(error)); });
 }

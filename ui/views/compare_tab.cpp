@@ -1,6 +1,7 @@
 #include "ui/views/compare_tab.hpp"
 
 #include <QHeaderView>
+
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -81,8 +82,9 @@ void CompareTab::listChoices(const Snapshot& snapshot) {
   const auto& outputs = snapshot.runs[0].outputs;
   if (output_->count() != std::ssize(outputs)) {
     output_->clear();
-    for (const Snapshot::Output& output : outputs) output_->addItem(qt(output.name));
+    output_->addItems(QStringList(std::ssize(outputs), {}));
   }
+  for (int item = 0; item < output_->count(); ++item) output_->setItemText(item, qt(outputs[item].name));
   output_->setCurrentIndex(std::min(session().focus().output, output_->count() - 1));
 }
 
@@ -117,13 +119,15 @@ void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
     return presentComparison({}, {}, first, second);
   }
   maps_[2]->present({.absence = tr("Comparing…")});
-  job_.startSized(values.size(),
-                  [=, this, metric = static_cast<Metric>(metric_->currentIndex())](const std::stop_token& stop) {
-                    const Comparison comparison = compare(values, base, metric, values.dtype(), stop);
-                    return [=, this, range = summarise(comparison.differences)] {
-                      presentComparison(comparison, range, first, second);
-                    };
-                  });
+  job_.startSized(
+      values.size(),
+      [=, this, metric = static_cast<Metric>(metric_->currentIndex())](const std::stop_token& stop) {
+        const Comparison comparison = compare(values, base, metric, values.dtype(), stop);
+        return [=, this, range = summarise(comparison.differences)] {
+          presentComparison(comparison, range, first, second);
+        };
+      },
+      complaint());
 }
 
 void CompareTab::presentComparison(const Comparison& comparison, const Summary& range, const Side& first,

@@ -1,10 +1,10 @@
 #include "ui/views/controls.hpp"
 
 #include <QHeaderView>
-#include <QTableWidget>
-
 #include <QPushButton>
 #include <QStyledItemDelegate>
+#include <QTableWidget>
+
 #include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 

@@ -1,10 +1,10 @@
 #include "ui/views/document.hpp"
 
+#include <QDateTime>
 #include <QFileDialog>
 #include <QMessageBox>
 #include <QSettings>
 
-#include <QDateTime>
 #include "engine/analysis/experiment_file.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/models/strings.hpp"
@@ -49,9 +49,9 @@ void Document::setPath(const QString& path) {
 bool Document::open(const std::vector<std::string>& files) {
   std::vector<std::string> tensors = files;
   if (const auto saved = std::ranges::find_if(files, isExperimentPath); saved != files.end()) {
+    if (!mayLeave()) return false;  // first, as it may save to the very file
     try {
       const Experiment experiment = openExperiment(*saved);
-      if (!mayLeave()) return false;
       session_.replace(experiment);
       setPath(qt(*saved));
       emit replaced();

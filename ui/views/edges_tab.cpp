@@ -100,7 +100,7 @@ void EdgesTab::present(const Snapshot& snapshot, const Focus& focus) {
   settings.arithmetic.storage = result.arithmetic.storage;
   if (dtype_->currentIndex() < std::ssize(floatNames.words))
     settings.arithmetic = {static_cast<DType>(dtype_->currentIndex())};
-  const auto wanted = std::pair(snapshot.experiment.op, settings);
+  const auto wanted = std::pair(result.setting->problem.op, settings);
   if (std::exchange(tried_, wanted) != wanted) {
     cases_ = {};
     tryOn(Backend::Cpu);
@@ -114,7 +114,7 @@ void EdgesTab::tryOn(Backend backend) {
   settings.backend = backend;
   job_.start(
       [=, this, op = tried_.first](const std::stop_token& stop) {
-        return [=, this, cases = tryEdgeCases(opNamed(op), settings, stop)] {
+        return [=, this, cases = tryEdgeCases(*op, settings, stop)] {
           cases_.at(static_cast<size_t>(backend)) = cases;
           remark_.clear();
           if (backend == Backend::Cpu) tryOn(Backend::Vulkan);

@@ -87,7 +87,7 @@ void ExperimentPanel::matchInputs(const Op& op) {
   inputs.push_back({"dy", Role::Values, true});
   QStringList names;
   for (const InputInfo& input : inputs) names << qt(input.name);
-  names << qt(op.isOpen || !op.ownText.empty() ? op.name : "");  // their inputs may have other roles
+  names << qt(op.isOpen ? op.name : op.ownText);  // their inputs may have other roles
   if (std::exchange(inputNames_, names) == names) return;
   keepFirst(inputs_, 0);
   for (const InputInfo& input : inputs)
@@ -95,8 +95,7 @@ void ExperimentPanel::matchInputs(const Op& op) {
 }
 
 void ExperimentPanel::matchParameters(const Op& op) {
-  if (parameters_->property("op").toString() != qt(op.name)) {
-    parameters_->setProperty("op", qt(op.name));
+  if (std::exchange(parametersOf_, &op) != &op) {
     parameters_->setVisible(!op.parameters.empty());
     keepFirst(parameters_, 0);
     parameterEdits_.clear();

@@ -28,6 +28,7 @@ class ExperimentPanel : public QWidget {
   QWidget* runs_;
   QToolButton* add_;
   QStringList inputNames_;
+  const Op* parametersOf_ = nullptr;
   std::map<std::string, QLineEdit*> parameterEdits_;
 };
 

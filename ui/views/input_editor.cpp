@@ -146,7 +146,7 @@ void InputEditor::maskSlice() {
 
 void InputEditor::chooseSource(int index) {
   const int other = index - static_cast<int>(patterns_.size());
-  const auto typed = other == Typed ? askForValues(this, info_.name, currentTensor()) : std::nullopt;
+  const auto typed = other == Typed ? askForValues(this, info_.name, valuesToEdit()) : std::nullopt;
   if (other == File) {
     openInto(window(), session_, {info_.name});
     return refresh();
@@ -184,6 +184,17 @@ Tensor InputEditor::currentTensor() const {
   if (!session_.snapshot()) return {};
   const auto& inputs = session_.snapshot()->runs[session_.focus().run].result.setting->problem.inputs;
   return inputs.contains(info_.name) ? inputs.at(info_.name) : Tensor();
+}
+
+Tensor InputEditor::valuesToEdit() const {
+  const Tensor stored = currentTensor();
+  if (!stored || stored.size() > mostValuesToEdit) return {};
+  // A run's copy is rounded to its dtype, which the user's own values must not be.
+  const auto& inputs = session_.snapshot()->experiment.inputs;
+  const auto* own = inputs.contains(info_.name) ? std::get_if<Tensor>(&inputs.at(info_.name).source) : nullptr;
+  return own != nullptr && isFloat(own->dtype()) && isFloat(stored.dtype())
+             ? realise(inputs.at(info_.name), own->dtype())
+             : stored;
 }
 
 void InputEditor::refresh() {

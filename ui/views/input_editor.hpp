@@ -29,6 +29,9 @@ class InputEditor : public QWidget {
   void change(const QString& what, const std::function<void(InputSpec&)>& apply);
   void changeGenerator(const QString& what, const std::function<void(Generator&)>& apply);
   [[nodiscard]] Tensor currentTensor() const;
+  [[nodiscard]] Tensor valuesToEdit() const;
+
+  static constexpr int64_t mostValuesToEdit = 400;
   void refresh();
   void refreshStatus();
 

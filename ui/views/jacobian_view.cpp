@@ -32,7 +32,6 @@ void JacobianView::present(const Snapshot& snapshot, const Focus& selected) {
   own_.logColours = focus.logColours;
   own_.run = focus.run;
   source_ = qt(snapshot.runs[focus.run].outputs[output].name).mid(1);
-  const auto fail = [this](const std::exception& error) { finding_->setText(qt(messageOf(error))); };
   mapsJob_.start(
       [=, this](const std::stop_token& stop) {
         return [this, jacobian = jacobianAt(shown->runs[focus.run].result, output, focus.element, stop)] {
@@ -41,12 +40,16 @@ void JacobianView::present(const Snapshot& snapshot, const Focus& selected) {
           presentMaps();
         };
       },
-      fail);
+      [this](const std::exception& error) {
+        jacobian_ = {};
+        presentMaps();
+        entry_->setText(qt(messageOf(error)));
+      });
 
   const RunResult& result = snapshot.runs[focus.run].result;
   differencesJob_.cancel();
   presentDifferences({.finding = "Finite differences need a run whose steps are known."}, *result.arithmetic.storage);
-  if (!result.ran() || !result.program || result.outputs[output].size() == 0) return;
+  if (!result.program || result.outputs[output].size() == 0) return;
   finding_->setText(tr("Computing…"));
   differencesJob_.start(
       [=, this, element = snapshot.elementAt(focus)](const std::stop_token& stop) {
@@ -55,7 +58,7 @@ void JacobianView::present(const Snapshot& snapshot, const Focus& selected) {
           presentDifferences(check, storage);
         };
       },
-      fail);
+      [this](const std::exception& error) { finding_->setText(qt(messageOf(error))); });
 }
 
 void JacobianView::presentMaps() {

@@ -20,6 +20,11 @@ class LiveView : public QWidget {
 
   [[nodiscard]] Session& session() const { return session_; }
 
+  /// Shows a job's failure in the banner, for a view that has no place of its own.
+  [[nodiscard]] LatestJob::Failure complaint() const {
+    return [this](const std::exception& error) { session_.complain(messageOf(error)); };
+  }
+
   void refresh() {
     if (isVisible() && session_.snapshot()) present(*session_.snapshot(), session_.focus());
   }

@@ -49,6 +49,7 @@ MainWindow::MainWindow(Session& session) : session_(session), document_(*this, s
 void MainWindow::furnish() {
   const int tab = workspace_ == nullptr ? 0 : workspace_->tabs().currentIndex();
   workspace_ = new Workspace(session_, bookmark_);
+  connect(&workspace_->lesson(), &LessonPanel::tabWanted, &document_, &Document::detach);
   setCentralWidget(workspace_);
   setStatusBar(makeStatusBar(session_));
   workspace_->tabs().setCurrentIndex(tab);
@@ -137,7 +138,6 @@ void MainWindow::addLessonMenu() {
   for (const Lesson& lesson : lessons()) {
     menu->addAction(menuText(qt(lesson.title)), this, [this, &lesson] {
       if (bookmark_.lesson == nullptr && !document_.mayLeave()) return;
-      document_.detach();
       workspace_->lesson().turnTo(&lesson, 0);
     });
   }
@@ -165,7 +165,10 @@ void MainWindow::addToolsMenu() {
 }
 
 void MainWindow::open(const std::vector<std::string>& files) {
+  const Experiment before = session_.experiment();
   if (document_.open(files)) workspace_->showTab(Workspace::Tab::Check);
+  // The user's own tensors are work to keep, which a lesson's next page would drop without asking.
+  if (session_.experiment() != before) workspace_->lesson().turnTo(nullptr, 0);
 }
 
 void MainWindow::take(const QMimeData& offer) {

@@ -1,6 +1,7 @@
 #include "ui/views/output_tab.hpp"
 
 #include <QResizeEvent>
+
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 
@@ -108,32 +109,35 @@ void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
   std::vector<QColor> colours;
   for (int run = 0; run < std::ssize(snapshot.runs); ++run) colours.push_back(runColour(run));
 
-  job_.startSized(sizeOf(extents), [=, this, shown = session().snapshot(), axes = sliceAxes_, index = output_,
-                                    backdrop = lineColour(), faint = faintColour()](const std::stop_token& stop) {
-    const auto slice = [&](const Tensor& tensor) { return tensor.sliceAt(focus.element, axes); };
-    const Truth truth{slice(chosen.truth.tensor), slice(chosen.budget)};
-    std::vector<Series> values{{curveOf(truth.value, mostPoints), backdrop, Series::Style::Backdrop}};
-    std::vector<Series> errors{
-        {curveOf(budgetInUlps(truth, shown->runs[focus.run].result.storageOf(index)), mostPoints), faint,
-         Series::Style::Dashed}};
-    QString sums = tr("<b>Slice %1</b> sums to").arg(sliceName(clampedTo(focus.element, shape), axes)) +
-                   sumEntry(tr("reference"), faint, truth.value);
-    for (int run = 0; run < std::ssize(shown->runs); ++run) {
-      const Snapshot::Output& output = shown->runs[run].outputs[index];
-      if (!output.got.tensor) continue;
-      const Tensor got = slice(output.got.tensor);
-      const Tensor ulps = compare(got, slice(output.truth.tensor), Metric::Ulps, got.dtype(), stop).differences;
-      values.push_back({curveOf(got, mostPoints), colours[run]});
-      errors.push_back({curveOf(ulps, mostPoints), colours[run], Series::Style::Dots});
-      sums += sumEntry(runLetter(run), colours[run], got);
-    }
-    return [=, this] {
-      sums_->showHtml("<p style='margin-left:8px'>" + sums);
-      values_->showCurves(values, {{}, qt(chosen.name), {}, marked});
-      errors_->showCurves(errors, {tr("position in the slice; dashed, the budget of %1").arg(runLetter(focus.run)),
-                                   tr("ULP off"), Chart::leastUlps, marked});
-    };
-  });
+  job_.startSized(
+      sizeOf(extents),
+      [=, this, shown = session().snapshot(), axes = sliceAxes_, index = output_, backdrop = lineColour(),
+       faint = faintColour()](const std::stop_token& stop) {
+        const auto slice = [&](const Tensor& tensor) { return tensor.sliceAt(focus.element, axes); };
+        const Truth truth{slice(chosen.truth.tensor), slice(chosen.budget)};
+        std::vector<Series> values{{curveOf(truth.value, mostPoints), backdrop, Series::Style::Backdrop}};
+        std::vector<Series> errors{
+            {curveOf(budgetInUlps(truth, shown->runs[focus.run].result.storageOf(index)), mostPoints), faint,
+             Series::Style::Dashed}};
+        QString sums = tr("<b>Slice %1</b> sums to").arg(sliceName(clampedTo(focus.element, shape), axes)) +
+                       sumEntry(tr("reference"), faint, truth.value);
+        for (int run = 0; run < std::ssize(shown->runs); ++run) {
+          const Snapshot::Output& output = shown->runs[run].outputs[index];
+          if (!output.got.tensor) continue;
+          const Tensor got = slice(output.got.tensor);
+          const Tensor ulps = compare(got, slice(output.truth.tensor), Metric::Ulps, got.dtype(), stop).differences;
+          values.push_back({curveOf(got, mostPoints), colours[run]});
+          errors.push_back({curveOf(ulps, mostPoints), colours[run], Series::Style::Dots});
+          sums += sumEntry(runLetter(run), colours[run], got);
+        }
+        return [=, this] {
+          sums_->showHtml("<p style='margin-left:8px'>" + sums);
+          values_->showCurves(values, {{}, qt(chosen.name), {}, marked});
+          errors_->showCurves(errors, {tr("position in the slice; dashed, the budget of %1").arg(runLetter(focus.run)),
+                                       tr("ULP off"), Chart::leastUlps, marked});
+        };
+      },
+      complaint());
 }
 
 void OutputTab::resizeEvent(QResizeEvent* event) {
@@ -148,8 +152,8 @@ void OutputTab::paintMask(const Coordinates& element, bool first) {
   const Edit stroke{Edit::Kind::Cell, clampedTo(element, shape), brush_};
   session().edit(tr("painting"), [&](Experiment& experiment) {
     std::vector<Edit>& edits = experiment.inputs["mask"].edits;
-    std::erase_if(edits, [&](const Edit& other) { return other.at == stroke.at; });
-    if (brush_ == 0) edits.push_back(stroke);
+    std::erase_if(edits, [&](const Edit& other) { return other.kind == stroke.kind && other.at == stroke.at; });
+    edits.push_back(stroke);
   });
 }
 

@@ -15,6 +15,7 @@ RunEditor::RunEditor(Session& session, int index)
   });
   backend_ = setting("backend", tr("Where it runs"), {"CPU", "Vulkan"},
                      [](Run& run, int item) { run.backend = static_cast<Backend>(item); });
+  backend_->setPlaceholderText(tr("reference"));  // which only the command line can choose
   storage_ = setting("storage", tr("The dtype of inputs and results"), dtypes,
                      [](Run& run, int item) { run.arithmetic.storage = static_cast<DType>(item); });
   compute_ = setting("compute", tr("The dtype that every step is rounded to"), dtypes,

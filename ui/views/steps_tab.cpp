@@ -13,6 +13,13 @@ namespace {
 
 QString errorText(double ulps) { return std::isfinite(ulps) ? qt(formatUlps(ulps)) : "inf"; }
 
+/// Nothing if the user's op file has lost the recipe.
+std::string listedText(const Experiment& experiment, const Run& run) {
+  const std::vector<Recipe>& recipes = opNamed(experiment.op).recipes;
+  const auto found = std::ranges::find(recipes, run.recipe, &Recipe::name);
+  return found == recipes.end() ? "" : found->text;
+}
+
 QStringList cellsOf(const StepReport& step) {
   const Summary& summary = step.summary;
   QStringList holds;
@@ -71,7 +78,7 @@ StepsTab::StepsTab(Session& session)
     const size_t run = this->session().focus().run;
     this->session().edit(tr("steps"), [&](Experiment& experiment) {
       if (run >= experiment.runs.size()) return;
-      const std::string& listed = opNamed(experiment.op).recipe(experiment.runs[run].recipe).text;
+      const std::string listed = listedText(experiment, experiment.runs[run]);
       // An emptied editor is a formula too, though it has no steps yet.
       experiment.runs[run].formula = text.toStdString() == listed ? "" : (text.isEmpty() ? "\n" : text.toStdString());
     });
@@ -81,8 +88,7 @@ StepsTab::StepsTab(Session& session)
 void StepsTab::showRecipe() {
   const Experiment& experiment = session().experiment();
   const Run& run = experiment.runs[std::min<size_t>(session().focus().run, experiment.runs.size() - 1)];
-  editor_->showRecipe(qt(run.formula.empty() ? opNamed(experiment.op).recipe(run.recipe).text
-                                             : (run.formula == "\n" ? "" : run.formula)));
+  editor_->showRecipe(qt(run.formula.empty() ? listedText(experiment, run) : (run.formula == "\n" ? "" : run.formula)));
 }
 
 void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
@@ -172,7 +178,7 @@ void StepsTab::presentCures(const std::vector<Cure>& cures, bool needed) {
     button->setMinimumWidth(px(40));
     layout.addWidget(button);
     connect(button, &QPushButton::clicked, this, [this, cure] {
-      session().edit(tr("new run"), [&](Experiment& experiment) { experiment.runs.push_back(cure.run); });
+      session().edit(tr("new run"), [&](Experiment& experiment) { addRun(experiment, cure.run); });
     });
   }
   layout.addStretch();

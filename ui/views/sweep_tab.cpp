@@ -52,7 +52,8 @@ void SweepTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
   if (!elementwise && knob_->currentIndex() == overX) knob_->setCurrentIndex(0);
   const bool derivable = opNamed(snapshot.experiment.op).has("derivative");
   const Request wanted{snapshot.experiment, static_cast<Knob>(knob_->currentIndex()),
-                       derivable ? derivative_->currentIndex() : 0, reaches.at(reach_->currentIndex())};
+                       derivable ? derivative_->currentIndex() : 0, reaches.at(reach_->currentIndex()),
+                       snapshot.runs[0].result.setting->problem.op};
   const bool overValues = wanted.knob == Knob::Value;
   derivative_->setVisible(overValues && derivable);
   reach_->setVisible(overValues);

@@ -25,6 +25,7 @@ class SweepTab : public LiveView {
     Knob knob;
     int derivative;
     double reach;
+    const Op* definition;  ///< another once the user's op file is read again
 
     bool operator==(const Request&) const = default;
   };

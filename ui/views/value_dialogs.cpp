@@ -2,12 +2,12 @@
 
 #include <QDialog>
 #include <QDialogButtonBox>
+#include <QFileDialog>
 #include <QHeaderView>
 #include <QPlainTextEdit>
 #include <QPushButton>
 #include <QTableView>
 
-#include <QFileDialog>
 #include "engine/io/literal.hpp"
 #include "ui/models/cell_table.hpp"
 #include "ui/plots/theme.hpp"
@@ -27,7 +27,7 @@ QDialogButtonBox* furnishDialog(QDialog& dialog, const QString& title, QWidget* 
 
 std::optional<Tensor> askForValues(QWidget* parent, const std::string& name, const Tensor& current) {
   QDialog dialog(parent);
-  auto* text = named(new QPlainTextEdit(current && current.size() <= 400 ? qt(formatLiteral(current)) : ""), "values");
+  auto* text = named(new QPlainTextEdit(current ? qt(formatLiteral(current)) : ""), "values");
   text->setFont(numberFont());
   text->setPlaceholderText(QObject::tr("[[1, 2, -inf], [4, 5, 6]], rows of numbers, or a NumPy or PyTorch printout"));
   QLabel* fault = faultLabel("values fault");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QDialogButtonBox>
+
 #include "engine/analysis/input.hpp"
 
 namespace ulp::ui {
