@@ -17,6 +17,7 @@ set(environment
     VK_DRIVER_FILES=${lavapipe}
     VK_LAYER_PATH=/usr/share/vulkan/explicit_layer.d:${CMAKE_CURRENT_BINARY_DIR}/layers
     VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation:VK_LAYER_ULPSCOPE_faults
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.supp:print_suppressions=0
     QT_QPA_PLATFORM=offscreen
     ULPSCOPE_OPS=/nonexistent)
 

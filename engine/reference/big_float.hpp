@@ -21,6 +21,15 @@ class BigFloat {
     return *this;
   }
 
+  static void setPrecision(mpfr_prec_t bits) {
+    // MPFR keeps constants for each thread, and does not free them when it ends.
+    struct Caches {
+      ~Caches() { mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE); }
+    };
+    thread_local const Caches caches;
+    mpfr_set_default_prec(bits);
+  }
+
   /// A decimal, or "pi".
   static BigFloat parse(const std::string& text) {
     BigFloat result;

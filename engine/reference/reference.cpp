@@ -118,7 +118,7 @@ std::vector<Reference::Element> Reference::refine(size_t output, std::span<const
     if (working_ != DType::F64 && !open.empty())
       attempt<long double>(outputs_[output], working_, extendedBits, elements, results, open, fewAndLong, stop);
     for (int bits = 128; bits <= mostBits && !open.empty(); bits *= 2) {
-      mpfr_set_default_prec(bits);
+      BigFloat::setPrecision(bits);
       attempt<BigFloat>(outputs_[output], working_, bits, elements, results, open, false, stop);
     }
   });

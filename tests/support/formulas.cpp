@@ -148,7 +148,7 @@ const std::map<std::string, Formula> formulas{
 std::vector<std::vector<long double>> oracleOutputs(const Problem& problem) {
   if (problem.op->isOpen) return {};
   if (!formulas.contains(problem.op->name)) throw Error("{} has no oracle", problem.op->name);
-  mpfr_set_default_prec(640);  // a central difference over 2^-200 loses 200 of these bits
+  BigFloat::setPrecision(640);  // a central difference over 2^-200 loses 200 of these bits
   Inputs in;
   for (const auto& [name, tensor] : problem.inputs) {
     for (int64_t element = 0; element < tensor.size(); ++element) {

@@ -55,7 +55,7 @@ void solveSlice(const std::vector<Entry>& kept, bool logarithmic, SoftmaxTruth& 
 
 SoftmaxTruth softmaxOracle(const Tensor& x, const Tensor& mask, const Tensor& dy, int axis, bool logarithmic,
                            int bits) {
-  mpfr_set_default_prec(bits);
+  BigFloat::setPrecision(bits);
   SoftmaxTruth truth{std::vector<Exact>(x.size(), {logarithmic ? -infinity : 0}), std::vector<Exact>(x.size())};
   const Tensor keeps = mask ? mask.viewed(mask.layout().broadcast(x.shape())) : mask;
   const int64_t length = x.shape()[axis];

@@ -47,12 +47,12 @@ QString mnistPath();
 /// For checks that describe what is wrong, and return nothing if all is well.
 #define VERIFY_CLEAN(complaint)             \
   do {                                      \
-    const std::string& found = (complaint); \
+    const std::string found = (complaint);  \
     QVERIFY2(found.empty(), found.c_str()); \
   } while (false)
 
 #define VERIFY_HAS(text, part)                                      \
   do {                                                              \
-    const std::string& whole = (text);                              \
+    const std::string whole = (text);                               \
     QVERIFY2(whole.find(part) != std::string::npos, whole.c_str()); \
   } while (false)
