@@ -1,4 +1,5 @@
 #include <QApplication>
+#include <QScreen>
 #include <QSettings>
 #include <QStatusBar>
 #include <QTemporaryDir>
@@ -68,6 +69,8 @@ int drawFigure(const Experiment& experiment, const WindowCommand& command) {
 int runWindow(const Experiment& experiment, const WindowCommand& command, const std::vector<std::string>& complaints) {
   Session session(experiment);
   MainWindow window(session);
+  if (command.size.empty() && window.height() >= window.screen()->availableSize().height())
+    window.setWindowState(Qt::WindowMaximized);  // its frame would not fit
   arrange(window, command);
   if (!complaints.empty()) window.statusBar()->showMessage(qt("Skipped " + joined(complaints, "; ")));
   if (!command.experiment && command.files.empty()) window.document().offerRecovery();

@@ -172,7 +172,24 @@ class Tracer {
                        shown(point));
   }
 
-  [[nodiscard]] std::string ownEvent(const Point& point, const std::vector<Point>& operands) const {
+  /// "k[3, 5] = 280", looking through views for a name; else just the value.
+  std::string cited(Point point) {
+    while (labels_.nameOf(point.node.get()).empty() &&
+           (point.node->family() == Family::View || point.node->primitive == P::Copy))
+      point = operandsOf(point)[0];
+    const std::string name = labels_.nameOf(point.node.get());
+    return name.empty() ? shown(point) : fmt::format("{}{} = {}", name, describe(point.at), shown(point));
+  }
+
+  std::string largestTerm(const std::vector<Point>& operands) {
+    const size_t terms = operands.size() / 2;
+    const auto sizeOfTerm = [&](size_t term) { return std::abs(operands[term].got * operands[terms + term].got); };
+    size_t largest = 0;
+    for (size_t term = 1; term < terms; ++term) largest = sizeOfTerm(term) > sizeOfTerm(largest) ? term : largest;
+    return fmt::format("; its largest term is {} times {}", cited(operands[largest]), cited(operands[terms + largest]));
+  }
+
+  std::string ownEvent(const Point& point, const std::vector<Point>& operands) {
     const bool sums =
         point.node->primitive == P::Sum || point.node->primitive == P::Matmul || point.node->primitive == P::Scatter;
     const DType dtype = sums ? accumulate_.value_or(point.node->dtype) : point.node->dtype;
@@ -190,7 +207,8 @@ class Tracer {
 
     if (!std::isfinite(exact)) return fmt::format("computed {}{}", sum, place);
     if (!std::isfinite(point.got))
-      return fmt::format("overflowed {}{}, where {} in place of {:.6g}", format.name, place, sum, exact);
+      return fmt::format("overflowed {}{}, where {} in place of {:.6g}{}", format.name, place, sum, exact,
+                         point.node->primitive == P::Matmul ? largestTerm(operands) : "");
     if (std::abs(point.got) < format.smallestNormal() && exact != 0)
       return fmt::format("underflowed {}{}, where {}", format.name, place, sum);
     const bool absorbed = point.node->primitive == P::Sum || std::ranges::count(operands, point.got, &Point::got) > 0;

@@ -151,8 +151,9 @@ std::string describeCloseness(const Closeness& closeness) {
   } else if (closeness.tightestRtol == 0) {
     text += " The values are equal, so any tolerance passes.";
   } else {
-    text += fmt::format(" The tightest that passes is rtol={}, atol={}{}.", closeness.rtol, closeness.tightestAtol,
-                        closeness.tightestRtol < 1 ? fmt::format(", or rtol={}, atol=0", closeness.tightestRtol) : "");
+    text +=
+        fmt::format(" It needs atol={} beside that rtol{}.", closeness.tightestAtol,
+                    closeness.tightestRtol < 1 ? fmt::format(", or rtol={} with no atol", closeness.tightestRtol) : "");
   }
   return closeness.zerosPass ? text + " Beware: all zeros would pass the default too." : text;
 }

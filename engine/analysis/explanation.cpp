@@ -47,9 +47,30 @@ std::string allIsWell(const RunResult& result) {
   return fmt::format("Every element is within its budget; the largest error is {}.", joined(largest, " and "));
 }
 
-std::string likeliestFault(const std::vector<Match>& matches) {
-  if (matches.empty()) return "No listed recipe or known fault reproduces this.";
-  const Match& best = matches[0];
+/// Where the op has no agreed value, what counts is who else answers so.
+std::string agreeingLibraries(const RunResult& result) {
+  std::vector<std::string> names;
+  for (const Recipe& recipe : result.setting->problem.op->recipes) {
+    const auto match = std::ranges::find(result.matches, recipe.name, &Match::name);
+    if (recipe.isModel && match != result.matches.end() && match->exact) names.push_back(recipe.name);
+  }
+  if (names.empty()) return "";
+  const Tally& tally = result.tallies[result.culpritOutput];
+  return fmt::format("Libraries differ here: the reference gives {}, and your answer is that of {}.",
+                     trueDecimal(result.storageOf(result.culpritOutput), tally.culprit.truth), joined(names));
+}
+
+std::string likeliestFault(const RunResult& result) {
+  if (result.matches.empty()) {
+    const bool unrelated =
+        result.tallies[result.culpritOutput].offenders > result.outputs[result.culpritOutput].size() * 9 / 10;
+    return "No listed recipe or known fault reproduces this." +
+           (unrelated ? fmt::format(" Is {} the right op, and are these its inputs?", result.setting->problem.op->name)
+                      : "");
+  }
+  if (std::string libraries = agreeingLibraries(result); result.verdict == Verdict::Convention && !libraries.empty())
+    return libraries;
+  const Match& best = result.matches[0];
   return fmt::format("It {} \"{}\": {}.", best.exact ? "matches" : "resembles", best.name, best.detail);
 }
 
@@ -85,7 +106,7 @@ void explain(RunResult& result, const std::stop_token& stop) {
     result.matches = findMatches({setting.problem, setting.reference, *result.arithmetic.storage, output,
                                   result.outputs[output], result.storageOf(output), culprit.element},
                                  stop);
-    result.explanation = symptom(result, stop) + ". " + likeliestFault(result.matches) +
+    result.explanation = symptom(result, stop) + ". " + likeliestFault(result) +
                          narrowerDtypeNote(result.outputs[output], result.storageOf(output));
   } else {
     Cause cause;

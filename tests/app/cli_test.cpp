@@ -171,6 +171,14 @@ class CliTest : public QObject {
     QCOMPARE(valuesIn(y), std::vector<double>({0.5, 0.5, 9, 9}));
   }
 
+  void anOutputThatIsNoFaultIsExplained() {
+    const auto said = [](const char* x, const char* y) {
+      return cli({"check", "softmax", "--in", x, "--got", y}).out.toStdString();
+    };
+    VERIFY_HAS(said("x=[-inf,-inf]", "y=[nan,nan]"), "the reference gives 0, and your answer is that of pytorch, jax");
+    VERIFY_HAS(said("x=[1,2,3]", "y=[-1.22,0,1.22]"), "Is softmax the right op");
+  }
+
   void optionsCombine() {
     QCOMPARE(cli({"check", "softmax", "--in", "x=[1,1]", "--got", "y=[9,9]", "--backend", "reference"}).code, 1);
     QVERIFY(cli({"run", "softmax", "--in", "x=[[1,2],[-inf,-inf]]", "--axis", "3", "--recipe", "gorgonia", "--steps"})

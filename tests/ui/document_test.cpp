@@ -108,6 +108,18 @@ class DocumentTest : public WindowFixture {
     QCOMPARE(shown("values input").at(1), -2.25);
   }
 
+  void aKernelsFilesAreNotMixedWithAnotherOps() {
+    const Tensor x(DType::F32, {1, 2}, {0, 0});
+    drop({saved("q.npy", x), saved("k.npy", x), saved("v.npy", x)});
+    onDialog([](QWidget* dialog) {
+      QTest::keyClicks(dialog->findChild<QComboBox*>("op for tensors"), "sigmoid");
+      press(dialog, QDialogButtonBox::Ok);
+    });
+    drop({saved("x.npy", x), saved("out.npy", Tensor(DType::F32, {1, 2}, {0.5, 0.5}))});
+    QCOMPARE(session_->experiment().op, "sigmoid");
+    VERIFY_HAS(text("A verdict"), "rounding");
+  }
+
   void rawBytesAreAskedAbout() {
     writeBytes(settings_.filePath("dump.bin"), QByteArray("\x00\x3E\x80\xC0", 4));
     onDialog([](QWidget* dialog) {

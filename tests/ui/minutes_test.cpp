@@ -46,9 +46,11 @@ class MinutesTest : public WindowFixture {
     openTab(4);
     rest();
     auto* libraries = find<QTableWidget>("edge cases");
-    QCOMPARE(libraries->verticalHeaderItem(4)->text(), "jax");
-    QCOMPARE(libraries->item(4, 0)->text(), "NaN *\nNaN *");
-    QCOMPARE(libraries->item(4, 1)->text(), "0\n0");
+    QCOMPARE(libraries->verticalHeaderItem(4)->text(), "pytorch");
+    QCOMPARE(libraries->item(4, 1)->text(), "NaN *\n0");
+    QCOMPARE(libraries->verticalHeaderItem(5)->text(), "jax");
+    QCOMPARE(libraries->item(5, 0)->text(), "NaN *\nNaN *");
+    QCOMPARE(libraries->item(5, 1)->text(), "0\n0");
 
     openTab(0);
     for (const auto& [name, start] :
@@ -67,18 +69,19 @@ class MinutesTest : public WindowFixture {
     const Shape shape{2, 12, 8};
     const Tensor q = normalTensor(shape, DType::F16, 1, 0.5);
     const Tensor k = normalTensor(shape, DType::F16, 2, 0.5);
-    q.set(ravel({1, 7, 3}, shape), 40);
-    k.set(ravel({1, 2, 3}, shape), 2);
+    q.set(ravel({1, 7, 3}, shape), 300);
+    k.set(ravel({1, 2, 3}, shape), 280);
     drop({saved("q.npy", q), saved("key.npy", k), saved("v.npy", normalTensor(shape, DType::F16, 3)),
           saved("attn_mask.npy", generate({Pattern::Causal}, {12, 12}, DType::Bool))});
     QCOMPARE(session_->experiment().op, "attention");
-    VERIFY_HAS(text("explanation"), "`e = exp(a)` overflowed f16 at [1, 7, 2], where a = 28.");
+    VERIFY_HAS(text("explanation"), "r = q @ transpose(k) overflowed f16 at [1, 7, 2]");
+    VERIFY_HAS(text("explanation"), "q[1, 7, 3] = 300 times k[1, 2, 3] = 280");
     VERIFY_HAS(text("element"), "[1, 7, ");
 
     click("show me");
     rest();
     auto* steps = find<QTableWidget>("steps");
-    QCOMPARE(steps->item(steps->currentRow(), 0)->text(), "▶ e = exp(a)");
+    QCOMPARE(steps->item(steps->currentRow(), 0)->text(), "▶ r = q @ transpose(k)");
     click("glsl");
     rest();
     QVERIFY(find<QPlainTextEdit>("shader")->toPlainText().contains("expOf("));
@@ -88,6 +91,7 @@ class MinutesTest : public WindowFixture {
     openTab(2);
     choose("gradient output", "dk");
     QVERIFY(summarise(shown("gradient run")).nans > 0);
+    VERIFY_HAS(text("gradient verdicts"), "wrong");
     click("D verdict");
     QCOMPARE(summarise(shown("gradient run")).nans, 0);
     click("B verdict");

@@ -56,7 +56,7 @@ class WindowTest : public WindowFixture {
     type("x offset value", "0");
     QCOMPARE(summarise(shown("values run")).nans, 0);
     drag("x offset", 0.9);
-    VERIFY_HAS(text("explanation"), "32 of 32 slices hold NaN: `e = exp(x)` overflowed f16");
+    VERIFY_HAS(text("explanation"), "32 of 32 slices hold NaN: e = exp(x) overflowed f16");
     VERIFY_HAS(text("B verdict"), "rounding");
     QTest::keyClick(window_.get(), Qt::Key_Z, Qt::ControlModifier);
     settle();

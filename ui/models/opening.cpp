@@ -59,13 +59,30 @@ std::vector<Opening::Place> placesOf(const std::string& name) {
   return places;
 }
 
+/// Whether a tensor would become the first input only for want of a name, beside inputs from earlier files.
+bool mixesFiles(const Experiment& experiment, const Opening& opening) {
+  const Opening::Place& first = opening.places[0];
+  return opening.op == experiment.op && first.source && usualName(opening.sources[*first.source]) != first.name &&
+         std::ranges::any_of(opening.places, [&](const Opening::Place& place) {
+           const auto input = experiment.inputs.find(place.name);
+           return !place.source && input != experiment.inputs.end() && !input->second.path.empty();
+         });
+}
+
+/// Nobody's own run is the textbook form, so show what people do write.
+void leaveTheTextbook(Experiment& experiment) {
+  const std::vector<Recipe>& recipes = opNamed(experiment.op).recipes;
+  const auto usual = std::ranges::find(recipes.begin() + 1, recipes.end(), true, &Recipe::isUsual);
+  for (Run& run : experiment.runs) {
+    if (run.recipe == "naive" && usual != recipes.end()) run.recipe = usual->name;
+  }
+}
+
 }  // namespace
 
-Opening planOpening(const Experiment& experiment, const std::vector<std::string>& files) {
-  Opening opening;
-  for (const std::string& file : files) std::ranges::copy(sourcesIn(file), std::back_inserter(opening.sources));
-  opening.op = opFor(experiment.op, opening.sources);
-  opening.places = placesOf(opening.op);
+void placeSources(Opening& opening, const std::string& op) {
+  opening.op = op;
+  opening.places = placesOf(op);
   const auto put = [&](size_t source, const std::string& name) {
     const auto place = std::ranges::find(opening.places, name, &Opening::Place::name);
     if (place == opening.places.end() || place->source) return false;
@@ -77,7 +94,7 @@ Opening planOpening(const Experiment& experiment, const std::vector<std::string>
     if (!put(source, usualName(opening.sources[source]))) unnamed.push_back(source);
   }
   // Many tensors of a checkpoint are not read just to guess.
-  const bool few = opening.sources.size() == files.size();
+  const bool few = opening.wholeFiles;
   std::erase_if(unnamed, [&](size_t source) {
     const Source& own = opening.sources[source];
     return few && readTensor(own.path, own.part).tensor.dtype() == DType::Bool && put(source, "mask");
@@ -85,6 +102,14 @@ Opening planOpening(const Experiment& experiment, const std::vector<std::string>
   const bool asInput = !unnamed.empty() && put(unnamed[0], opening.places[0].name);
   opening.certain = unnamed.empty() || (asInput && few && unnamed.size() == 1);
   if (few && !opening.certain) put(unnamed.back(), "y");
+}
+
+Opening planOpening(const Experiment& experiment, const std::vector<std::string>& files) {
+  Opening opening;
+  for (const std::string& file : files) std::ranges::copy(sourcesIn(file), std::back_inserter(opening.sources));
+  opening.wholeFiles = opening.sources.size() == files.size();
+  placeSources(opening, opFor(experiment.op, opening.sources));
+  opening.certain = opening.certain && !mixesFiles(experiment, opening);
   return opening;
 }
 
@@ -97,6 +122,7 @@ Opening planOpening(const Experiment& experiment, const std::string& file, const
 void applyOpening(Experiment& experiment, const Opening& opening) {
   if (opening.op != experiment.op) {
     switchOp(experiment, opening.op);
+    leaveTheTextbook(experiment);
     std::erase_if(experiment.runs, [](const Run& run) { return run.isOutside(); });  // they were the old op's outputs
     if (experiment.runs.empty()) experiment.runs.emplace_back();
   }

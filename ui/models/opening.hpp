@@ -22,11 +22,15 @@ struct Opening {
   std::string op;
   std::vector<Source> sources;
   std::vector<Place> places;
-  bool certain = true;  ///< every source has a place, and none by mere order
+  bool wholeFiles = true;  ///< no file holds several sources
+  bool certain = true;     ///< every source has a place, and none by mere order
 };
 
 /// Places tensors by their names, going over to the op that alone takes such a name. `files` are FILE or FILE:PART.
 Opening planOpening(const Experiment& experiment, const std::vector<std::string>& files);
+
+/// Places the same sources anew, for `op`.
+void placeSources(Opening& opening, const std::string& op);
 
 /// For one input or output only.
 Opening planOpening(const Experiment& experiment, const std::string& file, const Opening::Place& place);

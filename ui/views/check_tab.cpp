@@ -45,13 +45,14 @@ CheckTab::CheckTab(Session& session)
   matches_->setFont(font());
   matches_->setColumnCount(3);
   matches_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-  matches_->setHorizontalHeaderLabels({tr("fault"), tr("how"), tr("errors reproduced")});
+  matches_->setHorizontalHeaderLabels({tr("match"), tr("how"), tr("errors reproduced")});
   matches_->horizontalHeader()->setSectionResizeMode(QHeaderView::ResizeToContents);
   matches_->horizontalHeader()->setSectionResizeMode(1, QHeaderView::Stretch);
   const auto replay = [this](int line) {
     const Run run = this->session().snapshot()->runs[this->session().focus().run].result.matches.at(line).run;
     this->session().edit(tr("new run"), [&](Experiment& experiment) { addRun(experiment, run); });
   };
+  connect(&session, &Session::edited, exported_, &QWidget::hide);
   connect(matches_, &QTableWidget::cellClicked, this, replay);
   connect(matches_, &QTableWidget::cellActivated, this, replay);
 

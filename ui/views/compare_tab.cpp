@@ -40,7 +40,10 @@ CompareTab::CompareTab(Session& session)
   figures_->setWordWrap(true);
   figures_->setIndent(8);
   worst_->setColumnCount(4);
-  worst_->horizontalHeader()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
+  worst_->horizontalHeader()->setSectionResizeMode(QHeaderView::ResizeToContents);
+  worst_->horizontalHeader()->setStretchLastSection(true);
+  worst_->setSizeAdjustPolicy(QAbstractScrollArea::AdjustToContents);
+  worst_->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Ignored);
   const auto select = [this](int line) {
     this->session().look([&](Focus& focus) { focus.element = worstPlaces_.at(line); });
   };
@@ -57,7 +60,7 @@ CompareTab::CompareTab(Session& session)
                          {metric_, 2}}));
   layout->addWidget(row({{maps_[0], 1}, {maps_[1], 1}, {maps_[2], 1}}), 3);
   layout->addWidget(figures_);
-  layout->addWidget(row({{histogram_, 1}, {worst_, 1}}), 2);
+  layout->addWidget(row({{histogram_, 1}, {worst_, 0}}), 2);
 }
 
 void CompareTab::setFlipped(bool flipped) {
@@ -156,7 +159,11 @@ void CompareTab::presentComparison(const Comparison& comparison, const Summary& 
   for (int line = 0; line < worst_->rowCount(); ++line) {
     const int64_t element = comparison.worst[line];
     const auto valueIn = [&](const Side& side) {
-      return qt(shortestDecimal(side.content.tensor.dtype(), side.content.tensor.at(element)));
+      const Tensor& tensor = side.content.tensor;
+      const bool isReference = !side.content.titleColour.isValid();
+      const DType other = (&side == &first ? second : first).content.tensor.dtype();
+      return qt(isReference ? trueDecimal(other, tensor.at(element))
+                            : shortestDecimal(tensor.dtype(), tensor.at(element)));
     };
     const QStringList cells{qt(describe(worstPlaces_.emplace_back(unravel(element, differences.shape())))),
                             valueIn(first), valueIn(second),

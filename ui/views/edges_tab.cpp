@@ -73,7 +73,9 @@ EdgesTab::EdgesTab(Session& session)
   table_->verticalHeader()->setSectionResizeMode(QHeaderView::Stretch);
   table_->horizontalHeader()->setMinimumSectionSize(px(58));
   QLabel* key = wrappedLabel("edges key", smallFont());
-  key->setText(tr("Value above, gradient below; CPU|Vulkan where they differ.   ~ imprecise   * convention   ! wrong"));
+  key->setText(
+      tr("Libraries are bold. Value above, gradient below; CPU|Vulkan where they differ.\n~ imprecise   * convention   "
+         "! wrong"));
   key->setForegroundRole(QPalette::PlaceholderText);
   auto* layout = new QVBoxLayout(this);
   layout->addWidget(row({{plainLabel(tr("Every recipe in")), 0}, {dtype_, 0}, {title_, 1}}));
@@ -132,6 +134,15 @@ void EdgesTab::presentCases() {
   const std::vector<EdgeCase>& vulkan = cases_[1].empty() ? cpu : cases_[1];
   table_->setColumnCount(static_cast<int>(cpu.size()));
   table_->setRowCount(cpu.empty() ? 0 : static_cast<int>(cpu[0].experiment.runs.size()));
+  for (int line = 0; line < table_->rowCount(); ++line) {
+    const Recipe& recipe = tried_.first->recipes.at(line);
+    auto* header = new QTableWidgetItem(qt(recipe.name));
+    header->setToolTip("<p>" + qt(recipe.summary).toHtmlEscaped());
+    QFont type = smallFont();
+    type.setBold(recipe.isModel);
+    header->setFont(type);
+    table_->setVerticalHeaderItem(line, header);
+  }
   int differing = 0;
   for (int column = 0; column < table_->columnCount(); ++column) {
     const EdgeCase& edge = cpu[column];
@@ -139,7 +150,6 @@ void EdgesTab::presentCases() {
         column, new QTableWidgetItem(qt(edge.name).replace(" ", edge.name.size() > 9 ? "\n" : " ")));
     const int before = differing;
     for (int line = 0; line < table_->rowCount(); ++line) {
-      table_->setVerticalHeaderItem(line, new QTableWidgetItem(qt(edge.experiment.runs[line].recipe)));
       table_->setItem(line, column, cellOf(outcomeOf(edge, line), outcomeOf(vulkan[column], line)));
       differing += table_->item(line, column)->text().contains('|') ? 1 : 0;
     }

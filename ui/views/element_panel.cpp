@@ -15,7 +15,7 @@ double valueAt(const Tensor& tensor, const Focus& focus) {
 QString tableRow(const QString& name, const QColor& colour, const std::string& value, const QString& remark = {}) {
   return QString(
              "<tr><td style='color:%1'><b>%2</b>&nbsp;</td><td style='white-space:pre'>%3</td><td align=right "
-             "style='color:%4'>%5</td></tr>")
+             "style='color:%4; white-space:pre'>%5</td></tr>")
       .arg(colour.name(), name, qt(value), faintColour().name(), remark);
 }
 
@@ -40,6 +40,7 @@ ElementPanel::ElementPanel(Session& session)
   sensitivity_->setToolTip(
       tr("The condition number is how many times a relative error in the inputs may grow. Input rounding is how far "
          "storing the inputs in this dtype moved the true value; the errors above come on top of it."));
+  exact_->setWordWrapMode(QTextOption::WrapAnywhere);
   anatomy_->layout()->setSpacing(8);
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(8, 13, 12, 8);

@@ -1,6 +1,7 @@
 #include "ui/views/gradient_tab.hpp"
 
 #include "ui/plots/figure.hpp"
+#include "ui/plots/theme.hpp"
 #include "ui/views/jacobian_view.hpp"
 #include "ui/views/output_tab.hpp"
 
@@ -13,6 +14,7 @@ GradientTab::GradientTab(Session& session)
       mode_(choice("gradient view", tr("What to show of it"),
                    {tr("values and errors"), tr("Jacobian and finite differences")},
                    [this](int item) { showJacobian(item == 1); })),
+      verdicts_(new LiveText("gradient verdicts", font())),
       pages_(new QStackedWidget) {
   output_->setMinimumContentsLength(6);
   mode_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
@@ -21,7 +23,7 @@ GradientTab::GradientTab(Session& session)
   for (int page = 0; page < pages_->count(); ++page) pages_->widget(page)->layout()->setContentsMargins({});
   auto* layout = new QVBoxLayout(this);
   layout->setSpacing(0);
-  layout->addWidget(Figure::asHint(row({{output_, 0}, {mode_, 0}, {new QWidget, 1}})));
+  layout->addWidget(Figure::asHint(row({{output_, 0}, {mode_, 0}, {verdicts_, 1}})));
   layout->addWidget(pages_, 1);
 }
 
@@ -36,7 +38,18 @@ void GradientTab::present(const Snapshot& snapshot, const Focus& focus) {
   for (size_t index = 1; index < outputs.size(); ++index) output_->addItem(qt(outputs[index].name));
   output_->setCurrentIndex(std::min(std::max(focus.output, 1), output_->count()) - 1);
   output_->parentWidget()->setVisible(outputs.size() > 1);
-  if (outputs.size() == 1) showJacobian(false);
+  if (outputs.size() == 1) return showJacobian(false);
+
+  const size_t output = output_->currentIndex() + 1;
+  QString verdicts;
+  for (int run = 0; run < std::ssize(snapshot.runs); ++run) {
+    const RunResult& result = snapshot.runs[run].result;
+    if (!result.ran() || !result.outputs[output]) continue;
+    const Verdict verdict = result.tallies[output].verdict;
+    verdicts += QString("&nbsp; <span style='color:%1'><b>%2</b>&nbsp;%3</span>")
+                    .arg(verdictColour(verdict).name(), runLetter(run), qt(verdictNames[verdict]));
+  }
+  verdicts_->showHtml(verdicts);
 }
 
 }  // namespace ulp::ui

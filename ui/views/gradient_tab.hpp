@@ -3,6 +3,7 @@
 #include <QStackedWidget>
 
 #include "ui/views/controls.hpp"
+#include "ui/views/live_text.hpp"
 #include "ui/views/live_view.hpp"
 
 namespace ulp::ui {
@@ -22,6 +23,7 @@ class GradientTab : public LiveView {
  private:
   QComboBox* output_;
   QComboBox* mode_;
+  LiveText* verdicts_;
   QStackedWidget* pages_;
 };
 

@@ -27,12 +27,10 @@ bool describeRaw(QWidget* parent, std::string& file) {
   return accepted;
 }
 
-/// One list of all the tensors for each place. False if the user cancels.
-bool askForPlaces(QWidget* parent, Opening& opening) {
+/// One list of all the tensors for each place.
+void addPlaces(QFormLayout* form, Opening& opening) {
   QStringList labels(QObject::tr("leave as it is"));
   for (const Opening::Source& source : opening.sources) labels << qt(source.label);
-  auto* body = new QWidget;
-  auto* form = new QFormLayout(body);
   for (Opening::Place& place : opening.places) {
     QComboBox* box =
         choice("tensor for " + qt(place.name), QObject::tr("Choose, or type a part of its name"), labels,
@@ -48,9 +46,25 @@ bool askForPlaces(QWidget* parent, Opening& opening) {
                                 : QObject::tr("input %1").arg(qt(place.name)),
                  box);
   }
+}
+
+/// False if the user cancels.
+bool askForPlaces(QWidget* parent, Opening& opening) {
+  auto* body = new QWidget;
+  auto* form = new QFormLayout(body);
+  const std::vector<std::string> ops = opNames();
+  QComboBox* op = choice("op for tensors", QObject::tr("What the tensors are for"), listOf(ops), [&](int item) {
+    while (form->rowCount() > 1) form->removeRow(1);
+    placeSources(opening, ops.at(item));
+    addPlaces(form, opening);
+  });
+  op->setCurrentText(qt(opening.op));
+  op->setEnabled(opening.places.size() > 1);
+  form->addRow(QObject::tr("op"), op);
+  addPlaces(form, opening);
   QDialog dialog(parent);
-  QObject::connect(furnishDialog(dialog, QObject::tr("Tensors for %1").arg(qt(opening.op)), body),
-                   &QDialogButtonBox::accepted, &dialog, &QDialog::accept);
+  QObject::connect(furnishDialog(dialog, QObject::tr("Which tensor goes where"), body), &QDialogButtonBox::accepted,
+                   &dialog, &QDialog::accept);
   dialog.resize(520, 0);
   return dialog.exec() == QDialog::Accepted;
 }

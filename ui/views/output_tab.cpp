@@ -31,6 +31,7 @@ QString sumEntry(const QString& name, const QColor& colour, const Tensor& slice)
 OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
     : LiveView(session),
       gradients_(gradients),
+      paintHint_(hintLabel(tr("Click or drag on the input's map to mask."))),
       source_(new HeatMap(session, name + " input")),
       got_(new HeatMap(session, name + " run")),
       truth_(new HeatMap(session, name + " reference")),
@@ -42,7 +43,8 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
   layout->setSpacing(2);
   layout->setSizeConstraint(QLayout::SetNoConstraint);
   setMinimumHeight(px(230));
-
+  paintHint_->hide();
+  layout->addWidget(paintHint_);
   layout->addWidget(row({{source_, 1}, {got_, 1}, {truth_, 1}}), 9);
   layout->addWidget(sums_);
   layout->addWidget(values_, 4);
@@ -82,7 +84,8 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
                           ? entry.mask
                           : Tensor();  // it must not hide a fault
   source_->setPainting(painting);
-  source_->present({painting ? tr("x: click or drag to mask") : tr("input %1").arg(qt(output.sourceName)),
+  paintHint_->setVisible(painting);
+  source_->present({tr("input %1").arg(qt(output.sourceName)),
                     {},
                     output.source.tensor,
                     entry.mask,

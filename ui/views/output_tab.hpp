@@ -26,6 +26,7 @@ class OutputTab : public LiveView {
   bool gradients_;
   size_t output_ = 0;
 
+  QWidget* paintHint_;
   HeatMap* source_;
   HeatMap* got_;
   HeatMap* truth_;

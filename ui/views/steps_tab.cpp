@@ -53,7 +53,7 @@ StepsTab::StepsTab(Session& session)
   shader_->hide();
   table_->setColumnCount(6);
   table_->setHorizontalHeaderLabels(
-      {tr("step (∂: its derived gradient)"), tr("dtype"), tr("holds"), tr("ULP made"), tr("inherited"), tr("events")});
+      {tr("step"), tr("dtype"), tr("holds"), tr("ULP made"), tr("inherited"), tr("events")});
   table_->horizontalHeader()->setSectionResizeMode(QHeaderView::ResizeToContents);
   table_->horizontalHeader()->setSectionResizeMode(0, QHeaderView::Stretch);
   table_->setSelectionMode(QAbstractItemView::SingleSelection);
@@ -100,11 +100,12 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
                               "see the steps that reproduce it."
                             : entry.result.failure);
   if (outside) presentSteps({});
-  editor_->setEnabled(!outside || entry.result.setting->problem.op->isOpen);
+  editor_->setVisible(!outside || entry.result.setting->problem.op->isOpen);
   table_->setEnabled(hasSteps);
   glsl_->setEnabled(hasSteps);
+  glsl_->setVisible(!outside);
   shader_->setVisible(hasSteps && glsl_->isChecked());
-  table_->setVisible(shader_->isHidden());
+  table_->setVisible(shader_->isHidden() && !outside);
   const auto shown = session().snapshot();
   const auto failed = [this](const std::exception& error) { showFault(fault_, messageOf(error)); };
   stepsJob_.cancel();
@@ -142,6 +143,7 @@ void StepsTab::presentSteps(const std::vector<StepReport>& steps) {
     const StepReport& step = steps[line];
     QString tip = tr("<pre>%1</pre>shape %2").arg(qt(step.label.source).toHtmlEscaped(), qt(describe(step.shape)));
     if (std::isfinite(step.headroom)) tip += tr(", %1 doublings from overflow").arg(step.headroom, 0, 'f', 1);
+    if (step.label.derived) tip.prepend(tr("The derived gradient of"));
     QStringList cells = cellsOf(step);
     if (step.atFault) cells[0].prepend("▶ ");
     for (int cell = 0; cell < cells.size(); ++cell) {
@@ -169,11 +171,12 @@ void StepsTab::presentCures(const std::vector<Cure>& cures, bool needed) {
   keepFirst(cures_, 0);
   auto& layout = dynamic_cast<QBoxLayout&>(*cures_->layout());
   if (!needed) return layout.addWidget(faintLabel(" "));
-  layout.addWidget(Figure::asHint(
-      plainLabel(cures.empty() ? tr("No listed recipe or wider step cures this.") : tr("Tried, and better:"))));
+  layout.addWidget(
+      Figure::asHint(plainLabel(cures.empty() ? tr("No listed recipe or wider step cures this.") : tr("Cures:"))));
   for (const Cure& cure : cures) {
-    auto* button = named(new QPushButton(qt(cure.description)), "cure " + qt(cure.description),
-                         tr("Its verdict is %1. Click to add it as a run.").arg(qt(verdictNames[cure.verdict])));
+    auto* button = named(
+        new QPushButton(qt(cure.description)), "cure " + qt(cure.description),
+        tr("Tried on your input, its verdict is %1. Click to add it as a run.").arg(qt(verdictNames[cure.verdict])));
     button->setEnabled(std::ssize(session().experiment().runs) < mostRuns);
     button->setMinimumWidth(px(40));
     layout.addWidget(button);

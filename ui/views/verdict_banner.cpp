@@ -1,5 +1,7 @@
 #include "ui/views/verdict_banner.hpp"
 
+#include <QRegularExpression>
+
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -12,6 +14,13 @@ QString chipStyle(const QColor& colour) {
              "QPushButton { color: %1; border: 1px solid %3; border-radius: 11px; padding: 4px 9px; }"
              "QPushButton:checked { background: %2; border-color: %1; } QPushButton:focus { border-style: dashed; }")
       .arg(colour.name(), tint.name(QColor::HexArgb), lineColour().name());
+}
+
+/// Explanations quote steps in backticks.
+QString withCode(const QString& text) {
+  static const QRegularExpression quoted("`([^`]+)`");
+  return "<p>" + text.toHtmlEscaped().replace(
+                     quoted, QString("<span style=\"font-family:'%1'\">\\1</span>").arg(numberFont().family()));
 }
 
 }  // namespace
@@ -61,8 +70,8 @@ void VerdictBanner::present(const Snapshot& snapshot, const Focus& focus) {
     if (chips_[run]->styleSheet() != style) chips_[run]->setStyleSheet(style);
   }
   const RunResult& result = snapshot.runs[focus.run].result;
-  sentence_->showPlain(fault.empty() ? qt(result.failure + result.explanation)
-                                     : tr("%1. Below is the last good result.").arg(qt(fault)));
+  sentence_->showHtml(withCode(fault.empty() ? qt(result.failure + result.explanation)
+                                             : tr("%1. Below is the last good result.").arg(qt(fault))));
   setColour(sentence_, fault.empty() ? inkColour() : verdictColour(Verdict::Wrong));
   showMe_->setEnabled(result.focus().has_value());
 }

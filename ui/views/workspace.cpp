@@ -84,6 +84,9 @@ QWidget* Workspace::makeCentre() {
     viewBar->setVisible(tab < Tab::Steps);
     if (tab == Tab::Values || tab == Tab::Gradient)
       session_.look([=](Focus& focus) { focus.output = tab == Tab::Values ? 0 : std::max(focus.output, 1); });
+    if (const auto snapshot = session_.snapshot(); snapshot && tab == Tab::Check)
+      session_.look(
+          [&](Focus& focus) { focus.output = static_cast<int>(snapshot->runs[focus.run].result.culpritOutput); });
   });
   QWidget* centre = column({banner, tabs_, viewBar});
   dynamic_cast<QBoxLayout&>(*centre->layout()).setStretch(1, 1);
