@@ -133,7 +133,7 @@ FoldStep stepOf(const Value& function, const Context& context) {
 Value foldOf(const Values& in, const Context& context) {
   Exprs items = in[0].tensors();
   Exprs starts = in[1].tensors();
-  if (items.empty() || starts.empty()) throw Error("a fold needs an item and a state");
+  if (items.empty() || starts.empty() || in[2].isNone()) throw Error("a fold needs an item, a state and a step");
   for (Expr& start : starts) start = cast(start, context.dtype);
   const Expr& widest = *std::ranges::max_element(items, {}, [](const Expr& item) { return item->rank(); });
   const Exprs states = foldInLanes(starts, items, axesFor(widest, context), stepOf(in[2], context),
