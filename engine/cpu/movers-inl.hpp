@@ -120,15 +120,19 @@ HWY_INLINE void storeParts(hn::Vec<Tag> values, Tag tag, std::byte* memory, [[ma
 
 /// For a patch whose columns are contiguous in memory. Each 128-bit part of a vector holds a line of one square, and
 /// the squares lie side by side. `read` and `write` take the first square's corner and a line of it.
-template <class T, class Read, class Write>
+template <class T, DType Dtype, class Read, class Write>
 HWY_INLINE void transposeSquares([[maybe_unused]] const Patch patch, [[maybe_unused]] Read read,
                                  [[maybe_unused]] Write write) {
 #if HWY_TARGET != HWY_SCALAR
   const hn::CappedTag<T, blockLength> tag;
   const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   constexpr int64_t side = squareSide<T>;
+  // The processor does not foresee this order of reading, so fetch the next patch meanwhile.
+  const std::byte* next = patch.memory + patch.columns * patch.columnStride * storedBytes<Dtype>;
+  const int64_t squareBytes = side * lanes * storedBytes<Dtype>;
   for (int64_t left = 0; left < patch.columns; left += lanes) {
-    for (int64_t top = 0; top < patch.rows; top += side) {
+    for (int64_t top = 0; top < patch.rows; top += side, next += squareBytes) {
+      for (int64_t line = 0; line < squareBytes; line += 64) __builtin_prefetch(next + line, 0, 2);
       const int64_t row = std::min(top, patch.rows - side);
       const int64_t column = std::min(left, patch.columns - lanes);
       const auto a = read(row, column, 0);
@@ -170,7 +174,7 @@ HWY_FLATTEN void load(const Patch& given) {
   }
   if (patch.columnStride != 0 && hasWholeColumns<T>(patch)) {
     const int64_t step = patch.columnStride * storedBytes<Dtype>;
-    return transposeSquares<T>(
+    return transposeSquares<T, Dtype>(
         patch,
         [=](int64_t row, int64_t column, int line) HWY_ATTR {
           return loadParts<Dtype>(tag, patch.memory + row * storedBytes<Dtype> + (column + line) * step,
@@ -201,7 +205,7 @@ HWY_FLATTEN void store(const Patch& given) {
   if (!hasWholeRows<T>(patch)) {
     if (!hasWholeColumns<T>(patch)) return plainKernels<T>().store[static_cast<size_t>(Dtype)](patch);
     const int64_t step = patch.columnStride * storedBytes<Dtype>;
-    return transposeSquares<T>(
+    return transposeSquares<T, Dtype>(
         patch,
         [=](int64_t row, int64_t column, int line) HWY_ATTR {
           return hn::LoadU(tag, reinterpret_cast<const T*>(patch.tile) + (row + line) * patch.tileRowStride + column);
