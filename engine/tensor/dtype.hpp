@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -90,6 +91,6 @@ std::string shortestDecimal(DType dtype, double value);
 std::string trueDecimal(DType dtype, long double value);
 
 /// Equal, or both NaN.
-inline constexpr auto sameValue = [](auto a, auto b) { return a == b || (a != a && b != b); };
+inline constexpr auto sameValue = [](auto a, auto b) { return a == b || (std::isnan(a) && std::isnan(b)); };
 
 }  // namespace ulp

@@ -45,14 +45,14 @@ QString mnistPath();
 }  // namespace ulp::test
 
 /// For checks that describe what is wrong, and return nothing if all is well.
-#define VERIFY_CLEAN(complaint)             \
-  do {                                      \
-    const std::string found = (complaint);  \
-    QVERIFY2(found.empty(), found.c_str()); \
+#define VERIFY_CLEAN(complaint)                             \
+  do {                                                      \
+    const std::string found = fmt::format("{}", complaint); \
+    QVERIFY2(found.empty(), found.c_str());                 \
   } while (false)
 
 #define VERIFY_HAS(text, part)                                      \
   do {                                                              \
-    const std::string whole = (text);                               \
+    const std::string whole = fmt::format("{}", text);              \
     QVERIFY2(whole.find(part) != std::string::npos, whole.c_str()); \
   } while (false)
