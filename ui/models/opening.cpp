@@ -59,6 +59,14 @@ std::vector<Opening::Place> placesOf(const std::string& name) {
   return places;
 }
 
+bool isBoolean(const Source& source) {
+  try {
+    return readTensor(source.path, source.part).tensor.dtype() == DType::Bool;
+  } catch (const Error&) {  // it is reported if the tensor is given a place
+    return false;
+  }
+}
+
 /// Whether a tensor would become the first input only for want of a name, beside inputs from earlier files.
 bool mixesFiles(const Experiment& experiment, const Opening& opening) {
   const Opening::Place& first = opening.places[0];
@@ -95,10 +103,8 @@ void placeSources(Opening& opening, const std::string& op) {
   }
   // Many tensors of a checkpoint are not read just to guess.
   const bool few = opening.wholeFiles;
-  std::erase_if(unnamed, [&](size_t source) {
-    const Source& own = opening.sources[source];
-    return few && readTensor(own.path, own.part).tensor.dtype() == DType::Bool && put(source, "mask");
-  });
+  std::erase_if(unnamed,
+                [&](size_t source) { return few && isBoolean(opening.sources[source]) && put(source, "mask"); });
   const bool asInput = !unnamed.empty() && put(unnamed[0], opening.places[0].name);
   opening.certain = unnamed.empty() || (asInput && few && unnamed.size() == 1);
   if (few && !opening.certain) put(unnamed.back(), "y");

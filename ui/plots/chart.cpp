@@ -190,7 +190,8 @@ void Chart::showHistogram(const Histogram& histogram, const QColor& colour) {
     bars->addData(bin, static_cast<double>(histogram[bin]));
     last = std::max(last, bin);
   }
-  for (int bin = 0; bin <= last; bin += last / 8 + 1) {
+  const int labels = std::clamp((width() - px(76)) / px(last > 11 ? 36 : 20), 3, 8);
+  for (int bin = 0; bin <= last; bin += last / labels + 1) {
     const QString limit = bin > 11 ? QString("2^%1").arg(bin - 1) : QString::number(std::ldexp(0.5, bin));
     ticker->addTick(bin, bin + 1 == std::ssize(histogram) ? tr("more") : limit);
   }

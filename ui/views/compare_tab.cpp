@@ -41,9 +41,7 @@ CompareTab::CompareTab(Session& session)
   figures_->setIndent(8);
   worst_->setColumnCount(4);
   worst_->horizontalHeader()->setSectionResizeMode(QHeaderView::ResizeToContents);
-  worst_->horizontalHeader()->setStretchLastSection(true);
-  worst_->setSizeAdjustPolicy(QAbstractScrollArea::AdjustToContents);
-  worst_->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Ignored);
+  worst_->horizontalHeader()->setSectionResizeMode(3, QHeaderView::Stretch);
   const auto select = [this](int line) {
     this->session().look([&](Focus& focus) { focus.element = worstPlaces_.at(line); });
   };
@@ -60,7 +58,7 @@ CompareTab::CompareTab(Session& session)
                          {metric_, 2}}));
   layout->addWidget(row({{maps_[0], 1}, {maps_[1], 1}, {maps_[2], 1}}), 3);
   layout->addWidget(figures_);
-  layout->addWidget(row({{histogram_, 1}, {worst_, 0}}), 2);
+  layout->addWidget(row({{histogram_, 4}, {worst_, 5}}), 2);
 }
 
 void CompareTab::setFlipped(bool flipped) {
