@@ -29,7 +29,8 @@ Experiment forWindow(Experiment experiment) {
   auto usual = startingExperiment().inputs;
   experiment.inputs.try_emplace(op.inputs[0].name, usual["x"]);
   // An outside gradient came of a dy that we cannot guess.
-  if (run.brought.size() == run.brought.count("y")) experiment.inputs.try_emplace("dy", usual["dy"]);
+  const bool bringsGradient = std::ranges::any_of(run.brought, [](const auto& output) { return output.first != "y"; });
+  if (!bringsGradient) experiment.inputs.try_emplace("dy", usual["dy"]);
   supplyInputs(experiment);
   return experiment;
 }

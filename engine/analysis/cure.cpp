@@ -54,7 +54,7 @@ Cure widened(const Run& run, const Recipe& recipe, const std::vector<const State
 }  // namespace
 
 std::vector<Cure> findCures(const Experiment& experiment, const RunResult& result, const std::stop_token& stop) {
-  if (!result.ran() || !result.program || result.verdict == Verdict::Rounding) return {};
+  if (!result.program || result.verdict == Verdict::Rounding) return {};
   // Most trials fail, and do so on the worst slice alone. Only the others need the whole input.
   const Cut cut = cutAround(result.setting->problem, *result.arithmetic.storage, result.culpritOutput, *result.focus(),
                             smallInput, stop);

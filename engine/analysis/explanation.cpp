@@ -49,6 +49,7 @@ std::string allIsWell(const RunResult& result) {
 
 /// Where the op has no agreed value, what counts is who else answers so.
 std::string agreeingLibraries(const RunResult& result) {
+  if (result.verdict != Verdict::Convention) return "";
   std::vector<std::string> names;
   for (const Recipe& recipe : result.setting->problem.op->recipes) {
     const auto match = std::ranges::find(result.matches, recipe.name, &Match::name);
@@ -68,8 +69,7 @@ std::string likeliestFault(const RunResult& result) {
            (unrelated ? fmt::format(" Is {} the right op, and are these its inputs?", result.setting->problem.op->name)
                       : "");
   }
-  if (std::string libraries = agreeingLibraries(result); result.verdict == Verdict::Convention && !libraries.empty())
-    return libraries;
+  if (std::string libraries = agreeingLibraries(result); !libraries.empty()) return libraries;
   const Match& best = result.matches[0];
   return fmt::format("It {} \"{}\": {}.", best.exact ? "matches" : "resembles", best.name, best.detail);
 }

@@ -20,7 +20,7 @@ struct RunResult {
   std::string failure;  ///< why it did not run; nothing below is set then
   std::string device;
 
-  std::shared_ptr<const Program> program;  ///< none for the reference, or for outputs made elsewhere
+  std::shared_ptr<const Program> program;  ///< none for the reference, a failed run, or outputs made elsewhere
   std::vector<Tensor> outputs;             ///< y, then the gradients; null for those that an outside run did not bring
   std::vector<Tally> tallies;
   Verdict verdict = Verdict::Rounding;

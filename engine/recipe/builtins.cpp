@@ -77,8 +77,9 @@ Expr power(const Expr& base, const Expr& exponent, const Context& context) {
   if (number != std::trunc(number) || number > 1024) {
     const Expr logarithm = apply(P::Log, {a});
     const Expr b = cast(exponent, context.dtype);
-    return exp(
-        b * (std::isnan(number) ? where(isFinite(logarithm), logarithm, where(equal(b, 0), 0, logarithm)) : logarithm));
+    if (!std::isnan(number)) return exp(b * logarithm);
+    // The exponent may turn out to be 0, and 0 * inf must not spoil the 1.
+    return exp(b * where(isFinite(logarithm), logarithm, where(equal(b, 0), 0, logarithm)));
   }
   if (number <= 1) return number == 0 ? filled(1, a->dtype, a->shape) : a;
   const Expr half = power(a, constantLike(std::floor(number / 2), a), context);
@@ -97,10 +98,10 @@ Expr product(const Expr& a, const Expr& b, const Context& context) {
 }
 
 /// A tensor of lower rank broadcasts, so it has extent 1 on the axes that it lacks.
-Axes axesFor(const Expr& a, const Context& context) {
+Axes axesFor(const Shape& shape, const Context& context) {
   std::vector<int64_t> axes = context.axes;
-  std::erase_if(axes, [&](int64_t axis) { return axis < -a->rank() && axis >= -maxRank; });
-  return resolveAxes(axes, a->rank());
+  std::erase_if(axes, [&](int64_t axis) { return axis < -rankOf(shape) && axis >= -maxRank; });
+  return resolveAxes(axes, rankOf(shape));
 }
 
 int oneAxis(const Expr& a, const Context& context) {
@@ -135,8 +136,7 @@ Value foldOf(const Values& in, const Context& context) {
   Exprs starts = in[1].tensors();
   if (items.empty() || starts.empty() || in[2].isNone()) throw Error("a fold needs an item, a state and a step");
   for (Expr& start : starts) start = cast(start, context.dtype);
-  const Expr& widest = *std::ranges::max_element(items, {}, [](const Expr& item) { return item->rank(); });
-  const Exprs states = foldInLanes(starts, items, axesFor(widest, context), stepOf(in[2], context),
+  const Exprs states = foldInLanes(starts, items, axesFor(domainOf(items), context), stepOf(in[2], context),
                                    in[4].isNone() ? 1 : in[4].integer(), stepOf(in[3], context));
   return states.size() == 1 ? Value(states[0]) : Value(Values(states.begin(), states.end()));
 }
@@ -179,7 +179,7 @@ void addArithmetic(Table& table) {
   }
   for (const P primitive : {P::Sum, P::Max}) {
     add(table, infoOf(primitive).name, {"a"}, [=](const Expr& a, const Values&, const Context& context) {
-      return reduce(primitive, isFloat(a->dtype) ? cast(a, context.dtype) : a, axesFor(a, context));
+      return reduce(primitive, isFloat(a->dtype) ? cast(a, context.dtype) : a, axesFor(a->shape, context));
     });
   }
   for (const P marker : {P::Detach, P::Anchor, P::Likely}) {
@@ -231,10 +231,10 @@ void addQueries(Table& table) {
   using Around = const Context&;
   const auto number = [](auto value, Around context) { return constant(static_cast<double>(value), context.dtype); };
   add(table, "position", {"a"},
-      [](const Expr& a, In, Around context) { return positionIn(a->shape, axesFor(a, context)); });
+      [](const Expr& a, In, Around context) { return positionIn(a->shape, axesFor(a->shape, context)); });
   add(table, "shape", {"a"}, [](const Expr& a, In, Around context) { return numbers(a->shape, context); });
   add(table, "count", {"a"}, [=](const Expr& a, In, Around context) {
-    return number(sizeOf(extentsOn(a->shape, axesFor(a, context))), context);
+    return number(sizeOf(extentsOn(a->shape, axesFor(a->shape, context))), context);
   });
   add(table, "is_integer", {"a"},
       [=](const Expr& a, In, Around context) { return number(a->dtype == DType::Index, context); });

@@ -30,7 +30,7 @@ void expectShape(const Tensor& tensor, const Shape& wanted) {
 Expr bindInput(const Problem& problem, const InputInfo& info, const Tensor& tensor, DType compute) {
   const Shape& shape = problem.first().shape();
   const Axes axes = problem.resolvedAxes();
-  const int64_t length = sizeOf(extentsOn(shape, axes));
+  const int64_t length = problem.sliceLength();
   const Axes others = otherAxes(axes, rankOf(shape));
   if (info.role == Role::Mask && !broadcastsTo(tensor.shape(), usualShape(problem, info))) {
     throw Error("shape {} does not broadcast to {}", describe(tensor.shape()), describe(usualShape(problem, info)));

@@ -32,6 +32,9 @@ size_t availableBytes() {
   return std::numeric_limits<size_t>::max();
 }
 
+/// Small amounts are not worth the asking.
+bool isAtHand(size_t bytes) { return bytes < 64 * mebibyte || bytes <= availableBytes(); }
+
 Error shortage(size_t bytes) {
   return Error("{} MiB more are needed, which is past the memory at hand", bytes / mebibyte);
 }
@@ -48,7 +51,10 @@ class Pool {
       spareBytes_ -= bytes;
       return data;
     }
-    if (!makeRoom(bytes)) return nullptr;
+    if (!isAtHand(bytes)) {
+      shrinkTo(0);
+      if (!isAtHand(bytes)) return nullptr;
+    }
     void* data = fresh(bytes);
     if (data != nullptr) return data;
     shrinkTo(0);
@@ -67,13 +73,6 @@ class Pool {
     void* data;
     size_t bytes;
   };
-
-  /// The system promises more than it has, and ends a program that takes it up on that.
-  bool makeRoom(size_t bytes) {
-    if (bytes < 64 * mebibyte || bytes <= availableBytes()) return true;
-    shrinkTo(0);
-    return bytes <= availableBytes();
-  }
 
   static void* fresh(size_t bytes) {
     if (bytes < hugePage) return std::aligned_alloc(cacheLine, bytes);
@@ -107,7 +106,7 @@ Memory allocate(size_t bytes) {
 }
 
 void checkMemory(size_t bytes) {
-  if (bytes >= 64 * mebibyte && bytes > availableBytes()) throw shortage(bytes);
+  if (!isAtHand(bytes)) throw shortage(bytes);
 }
 
 }  // namespace ulp

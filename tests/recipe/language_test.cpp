@@ -60,7 +60,7 @@ class LanguageTest : public QObject {
 
   void anythingToThePowerZeroIsOne() { VERIFY_CLEAN(check("(x[0] - 2) ** (x[0] * 0)", "[1,1,1]")); }
 
-  void whatTheFuzzerFound() { VERIFY_HAS(refusal("y = fold(x, 0, merge=lambda a, b: a, lanes=2)"), "a step"); }
+  void aFoldNeedsAStep() { VERIFY_HAS(refusal("y = fold(x, 0, merge=lambda a, b: a, lanes=2)"), "a step"); }
 
   void aFoldsItemsBroadcast() { VERIFY_CLEAN(check("fold((x[0], x), 0, lambda s, a, b: s + a * b)", "[[14],[32]]")); }
 

@@ -3,8 +3,11 @@
 #include "engine/analysis/inspection.hpp"
 #include "engine/analysis/statistics.hpp"
 #include "ui/models/focus.hpp"
+#include "ui/models/strings.hpp"
 
 namespace ulp::ui {
+
+inline QString runLetter(int run) { return qt(letterOfRun(run)); }
 
 /// A tensor ready to be drawn. All have the same rank, reduced axes included, so that one selection serves them all.
 struct Layer {

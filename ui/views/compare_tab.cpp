@@ -93,7 +93,8 @@ CompareTab::Side CompareTab::sideOf(const Snapshot& snapshot, int item, int part
   const auto runs = static_cast<int>(snapshot.runs.size());
   const Snapshot::Entry& entry = snapshot.runs[item < runs ? item : partner % runs];
   const Snapshot::Output& output = entry.outputs[output_->currentIndex()];
-  if (item == runs) return {{tr("reference"), {}, output.truth.tensor, {}, output.truth.summary}, tr("reference")};
+  if (item == runs)
+    return {{tr("reference"), {}, output.truth.tensor, {}, output.truth.summary}, tr("reference"), {}, true};
   return {
       {first_->itemText(item), runColour(item), output.got.tensor, {}, output.got.summary, qt(entry.result.failure)},
       runLetter(item),
@@ -156,15 +157,13 @@ void CompareTab::presentComparison(const Comparison& comparison, const Summary& 
   worstPlaces_.clear();
   for (int line = 0; line < worst_->rowCount(); ++line) {
     const int64_t element = comparison.worst[line];
-    const auto valueIn = [&](const Side& side) {
-      const Tensor& tensor = side.content.tensor;
-      const bool isReference = !side.content.titleColour.isValid();
-      const DType other = (&side == &first ? second : first).content.tensor.dtype();
-      return qt(isReference ? trueDecimal(other, tensor.at(element))
-                            : shortestDecimal(tensor.dtype(), tensor.at(element)));
+    const auto valueIn = [&](const Side& side, const Side& other) {
+      const double value = side.content.tensor.at(element);
+      return qt(side.isReference ? trueDecimal(other.content.tensor.dtype(), value)
+                                 : shortestDecimal(side.content.tensor.dtype(), value));
     };
     const QStringList cells{qt(describe(worstPlaces_.emplace_back(unravel(element, differences.shape())))),
-                            valueIn(first), valueIn(second),
+                            valueIn(first, second), valueIn(second, first),
                             QString::number(differences.at(element), 'g', 4).replace("nan", "NaN")};
     setCells(worst_, line, cells);
   }

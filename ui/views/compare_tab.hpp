@@ -27,6 +27,7 @@ class CompareTab : public LiveView {
     HeatMap::Content content;
     QString name;
     QString time;
+    bool isReference = false;
   };
 
   void listChoices(const Snapshot& snapshot);

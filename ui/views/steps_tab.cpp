@@ -94,7 +94,7 @@ void StepsTab::showRecipe() {
 void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
   const Snapshot::Entry& entry = snapshot.runs[focus.run];
   showRecipe();
-  const bool hasSteps = entry.result.ran() && entry.result.program;
+  const bool hasSteps = entry.result.program != nullptr;
   const bool outside = entry.result.run.isOutside();
   showFault(fault_, outside ? "This output was made elsewhere, so its steps are unknown. In Check, click a match to "
                               "see the steps that reproduce it."
