@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "engine/analysis/experiment_file.hpp"
+#include "engine/experiment/experiment_file.hpp"
 
 namespace ulp {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/sweep.hpp"
+#include "engine/search/sweep.hpp"
 
 namespace ulp {
 

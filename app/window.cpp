@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "app/options.hpp"
-#include "engine/analysis/experiment_file.hpp"
+#include "engine/experiment/experiment_file.hpp"
 #include "engine/tensor/embedded.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/models/opening.hpp"

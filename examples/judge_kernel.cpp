@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "engine/analysis/inspection.hpp"
+#include "engine/diagnose/inspection.hpp"
 
 void sigmoidKernel(const float* x, float* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = 1 / (1 + std::exp(-x[i]));

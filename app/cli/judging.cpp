@@ -1,10 +1,10 @@
 #include "app/cli/report.hpp"
-#include "engine/analysis/closeness.hpp"
-#include "engine/analysis/cure.hpp"
-#include "engine/analysis/experiment_file.hpp"
-#include "engine/analysis/reproducer.hpp"
-#include "engine/analysis/steps.hpp"
 #include "engine/cpu/threads.hpp"
+#include "engine/diagnose/cure.hpp"
+#include "engine/diagnose/reproducer.hpp"
+#include "engine/diagnose/steps.hpp"
+#include "engine/experiment/experiment_file.hpp"
+#include "engine/judge/closeness.hpp"
 
 namespace ulp {
 namespace {

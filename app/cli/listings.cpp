@@ -1,9 +1,9 @@
 #include "app/cli/report.hpp"
-#include "engine/analysis/report_card.hpp"
-#include "engine/analysis/statistics.hpp"
 #include "engine/cpu/threads.hpp"
+#include "engine/display/statistics.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/tensor_file.hpp"
+#include "engine/vulkan/report_card.hpp"
 
 namespace ulp {
 namespace {

@@ -1,6 +1,6 @@
 #include "app/cli/report.hpp"
-#include "engine/analysis/edges.hpp"
-#include "engine/analysis/value_sweep.hpp"
+#include "engine/search/edges.hpp"
+#include "engine/search/value_sweep.hpp"
 
 namespace ulp {
 namespace {

@@ -1,8 +1,8 @@
 #include <random>
 
-#include "engine/analysis/replay.hpp"
 #include "engine/cpu/fused_loop.hpp"
 #include "engine/cpu/threads.hpp"
+#include "engine/diagnose/replay.hpp"
 #include "tests/support/support.hpp"
 
 using namespace ulp;

@@ -1,7 +1,7 @@
 // Prints the milliseconds of f32 softmax on 1024 x 1024 by the generated shaders, strict and native, and by one that is
 // written directly.
 
-#include "engine/analysis/inspection.hpp"
+#include "engine/diagnose/inspection.hpp"
 #include "engine/tensor/file.hpp"
 #include "engine/vulkan/device.hpp"
 

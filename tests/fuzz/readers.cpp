@@ -5,8 +5,8 @@
 
 #include <fstream>
 
-#include "engine/analysis/experiment_file.hpp"
 #include "engine/cpu/executor.hpp"
+#include "engine/experiment/experiment_file.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/table.hpp"
 #include "engine/io/tensor_file.hpp"

@@ -3,7 +3,7 @@
 #include <QTest>
 #include <functional>
 
-#include "engine/analysis/inspection.hpp"
+#include "engine/diagnose/inspection.hpp"
 
 namespace ulp::test {
 

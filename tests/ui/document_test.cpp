@@ -1,4 +1,4 @@
-#include "engine/analysis/experiment_file.hpp"
+#include "engine/experiment/experiment_file.hpp"
 #include "tests/ui/window_fixture.hpp"
 
 using namespace ulp;

@@ -3,7 +3,7 @@
 #include <QAbstractTableModel>
 #include <map>
 
-#include "engine/analysis/input.hpp"
+#include "engine/experiment/input.hpp"
 
 namespace ulp::ui {
 

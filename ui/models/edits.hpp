@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/experiment.hpp"
+#include "engine/experiment/experiment.hpp"
 
 // Changes that touch several parts of an experiment at once.
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/experiment.hpp"
+#include "engine/experiment/experiment.hpp"
 
 namespace ulp::ui {
 

@@ -4,7 +4,7 @@
 #include <QStandardPaths>
 #include <QUuid>
 
-#include "engine/analysis/experiment_file.hpp"
+#include "engine/experiment/experiment_file.hpp"
 #include "ui/models/strings.hpp"
 
 namespace ulp::ui {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/analysis/inspection.hpp"
-#include "engine/analysis/statistics.hpp"
+#include "engine/diagnose/inspection.hpp"
+#include "engine/display/statistics.hpp"
 #include "ui/models/focus.hpp"
 #include "ui/models/strings.hpp"
 

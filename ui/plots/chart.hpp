@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "engine/analysis/statistics.hpp"
+#include "engine/display/statistics.hpp"
 
 class QCustomPlot;
 

@@ -3,7 +3,7 @@
 #include <QColor>
 #include <QRectF>
 
-#include "engine/analysis/statistics.hpp"
+#include "engine/display/statistics.hpp"
 
 class QPainter;
 

@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "engine/analysis/anatomy.hpp"
+#include "engine/display/anatomy.hpp"
 
 namespace ulp::ui {
 

@@ -3,7 +3,7 @@
 #include <QColor>
 #include <QFont>
 
-#include "engine/analysis/judge.hpp"
+#include "engine/judge/judge.hpp"
 
 namespace ulp::ui {
 

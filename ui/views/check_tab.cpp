@@ -7,7 +7,7 @@
 #include <QPushButton>
 #include <QTableWidget>
 
-#include "engine/analysis/reproducer.hpp"
+#include "engine/diagnose/reproducer.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/closeness.hpp"
+#include "engine/judge/closeness.hpp"
 #include "ui/plots/chart.hpp"
 #include "ui/views/controls.hpp"
 #include "ui/views/live_view.hpp"

@@ -5,7 +5,7 @@
 #include <QMessageBox>
 #include <QSettings>
 
-#include "engine/analysis/experiment_file.hpp"
+#include "engine/experiment/experiment_file.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/models/strings.hpp"
 #include "ui/views/opening_dialogs.hpp"

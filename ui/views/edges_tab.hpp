@@ -2,7 +2,7 @@
 
 #include <QTableWidget>
 
-#include "engine/analysis/edges.hpp"
+#include "engine/search/edges.hpp"
 #include "ui/views/controls.hpp"
 #include "ui/views/live_view.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "engine/analysis/sensitivity.hpp"
+#include "engine/diagnose/sensitivity.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {

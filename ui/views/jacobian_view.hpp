@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/sensitivity.hpp"
+#include "engine/diagnose/sensitivity.hpp"
 #include "ui/plots/chart.hpp"
 #include "ui/plots/heat_map.hpp"
 #include "ui/views/controls.hpp"

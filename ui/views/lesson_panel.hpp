@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "engine/analysis/lesson.hpp"
+#include "engine/experiment/lesson.hpp"
 #include "ui/models/session.hpp"
 #include "ui/views/controls.hpp"
 

@@ -4,7 +4,7 @@
 #include <QHeaderView>
 #include <QTableWidget>
 
-#include "engine/analysis/inspection.hpp"
+#include "engine/diagnose/inspection.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {

@@ -2,7 +2,7 @@
 
 #include <QDialog>
 
-#include "engine/analysis/report_card.hpp"
+#include "engine/vulkan/report_card.hpp"
 #include "ui/models/latest_job.hpp"
 #include "ui/views/controls.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <QTableWidget>
 
-#include "engine/analysis/cure.hpp"
-#include "engine/analysis/steps.hpp"
+#include "engine/diagnose/cure.hpp"
+#include "engine/diagnose/steps.hpp"
 #include "ui/plots/chart.hpp"
 #include "ui/views/controls.hpp"
 #include "ui/views/live_view.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/analysis/sweep.hpp"
-#include "engine/analysis/value_sweep.hpp"
+#include "engine/search/sweep.hpp"
+#include "engine/search/value_sweep.hpp"
 #include "ui/plots/chart.hpp"
 #include "ui/views/controls.hpp"
 #include "ui/views/live_view.hpp"

@@ -2,7 +2,7 @@
 
 #include <QDialogButtonBox>
 
-#include "engine/analysis/input.hpp"
+#include "engine/experiment/input.hpp"
 
 namespace ulp::ui {
 

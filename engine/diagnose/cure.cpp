@@ -1,0 +1,101 @@
+#include "engine/diagnose/cure.hpp"
+
+#include <bit>
+
+#include "engine/diagnose/cut.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr size_t mostWidened = 7;          // 2^7 subsets
+constexpr int64_t heldElements = 1 << 24;  // in the outputs of the runs that are tried together
+
+constexpr int64_t smallInput = 1 << 15;
+
+/// Those of `trials` whose verdict is acceptable, and better than `toBeat`.
+std::vector<Cure> tried(Experiment experiment, std::vector<Cure> trials, const RunResult& toBeat,
+                        const std::stop_token& stop) {
+  const auto batch = static_cast<size_t>(heldElements / (toBeat.outputs[0].size() + 1) + 1);
+
+  for (size_t first = 0; first < trials.size(); first += batch) {
+    experiment.runs.clear();
+    for (size_t index = first; index < std::min(first + batch, trials.size()); ++index)
+      experiment.runs.push_back(trials[index].run);
+    size_t index = first;
+    for (const RunResult& result : inspect(experiment, {.explain = false}, stop))
+      trials[index++].verdict = result.ran() ? result.verdict : Verdict::Wrong;
+  }
+  std::erase_if(
+      trials, [&](const Cure& trial) { return trial.verdict > Verdict::Imprecise || trial.verdict >= toBeat.verdict; });
+  return trials;
+}
+
+std::vector<Cure> bestOf(std::vector<Cure> cures) {
+  const auto isRounding = [](const Cure& cure) { return cure.verdict == Verdict::Rounding; };
+  if (std::ranges::any_of(cures, isRounding)) std::erase_if(cures, std::not_fn(isRounding));
+  return cures;
+}
+
+/// The recipe with the steps in `chosen`, a bit for each of `plain`, computed in `wide`.
+Cure widened(const Run& run, const Recipe& recipe, const std::vector<const Statement*>& plain, unsigned chosen,
+             DType wide) {
+  Cure cure{"", run};
+  std::vector<std::string> names;
+  cure.run.formula = joined(recipe.statements, "\n", [&](const Statement& step) {
+    const auto place = std::ranges::find(plain, &step) - plain.begin();
+    if (place == std::ssize(plain) || (chosen >> place & 1U) == 0) return step.source;
+    names.push_back(joined(step.targets));
+    return fmt::format("{}: {} {}", names.back(), nameOf(wide), step.source.substr(step.source.find('=')));
+  });
+  cure.description = fmt::format("{} in {}", joined(names), nameOf(wide));
+  return cure;
+}
+
+}  // namespace
+
+std::vector<Cure> findCures(const Experiment& experiment, const RunResult& result, const std::stop_token& stop) {
+  if (!result.program || result.verdict == Verdict::Rounding) return {};
+  // Most trials fail, and do so on the worst slice alone. Only the others need the whole input.
+  const Cut cut = cutAround(result.setting->problem, *result.arithmetic.storage, result.culpritOutput, *result.focus(),
+                            smallInput, stop);
+  Experiment whole = experiment;
+  whole.axes = experimentOf(result.setting->problem).axes;  // a library's model may have wrapped them
+  const auto best = [&](const std::vector<Cure>& trials) {
+    const bool isCut = cut.problem.first().size() < result.setting->problem.first().size();
+    const std::vector<Cure> hopeful = isCut ? tried(experimentOf(cut.problem), trials, result, stop) : trials;
+    return bestOf(tried(whole, hopeful, result, stop));
+  };
+  const Op& op = *result.setting->problem.op;
+  Run base = result.run;
+  base.arithmetic = result.arithmetic;
+  std::vector<Cure> trials;
+  for (const Recipe& recipe : op.recipes) {
+    if (recipe.isModel || op.isOpen) continue;
+    trials.push_back({recipe.name, base});
+    trials.back().run.recipe = recipe.name;
+    trials.back().run.formula.clear();
+  }
+  std::vector<Cure> cures = best(trials);
+  if (result.arithmetic.compute == DType::F64) return cures;
+
+  const Recipe recipe = recipeOf(op, base);
+  std::vector<const Statement*> plain;
+  for (const Statement& step : recipe.statements) {
+    const bool computes = !step.targets.empty() && step.value.kind != Syntax::Kind::Lambda;
+    if (computes && step.dtype.empty() && plain.size() < mostWidened) plain.push_back(&step);
+  }
+  const DType wide = isNarrow(*result.arithmetic.compute) ? DType::F32 : DType::F64;
+  for (int count = 1; count <= std::ssize(plain); ++count) {
+    trials.clear();
+    for (unsigned chosen = 1; chosen < 1U << plain.size(); ++chosen) {
+      if (std::popcount(chosen) == count) trials.push_back(widened(base, recipe, plain, chosen, wide));
+    }
+    if (const auto found = best(trials); !found.empty()) {
+      cures.push_back(found[0]);
+      break;
+    }
+  }
+  return cures;
+}
+
+}  // namespace ulp

@@ -1,0 +1,25 @@
+#include "engine/diagnose/replay.hpp"
+
+namespace ulp {
+
+Replay replayPart(const Program& program, const Run& run, const Expr& root, const Box& part,
+                  const std::stop_token& stop) {
+  Replay replay{coneOf(root, part)};
+  std::vector<Wanted> wanted;
+  std::vector<const Node*> nodes;
+  for (const Expr& node : topologicalOrder({root})) {  // in a fixed order, so that a shader can be used again
+    if (!replay.cone.contains(node.get())) continue;
+    nodes.push_back(node.get());
+    wanted.push_back({replay.cone[node.get()].value, node->dtype});
+  }
+  const auto tensors = prepare(wanted, program.arithmetic, run)->run(stop).outputs;
+  for (size_t index = 0; index < nodes.size(); ++index) replay.values[nodes[index]] = tensors[index];
+  return replay;
+}
+
+Tensor runPart(const Expr& root, const Box& part, DType storage, const Arithmetic& arithmetic, const Run& run,
+               const std::stop_token& stop) {
+  return prepare({{partOf(root, part), storage}}, arithmetic, run)->run(stop).outputs[0];
+}
+
+}  // namespace ulp

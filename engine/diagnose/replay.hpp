@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engine/experiment/experiment.hpp"
+#include "engine/graph/cone.hpp"
+
+namespace ulp {
+
+/// Every intermediate value behind one part of a result.
+struct Replay {
+  NodeMap<ConePart> cone;
+  NodeMap<Tensor> values;  ///< each node's part of the cone
+};
+
+/// Runs `part` of `root` alone, and stores it as `storage`.
+Tensor runPart(const Expr& root, const Box& part, DType storage, const Arithmetic& arithmetic, const Run& run,
+               const std::stop_token& stop);
+
+/// The same for a graph that needs no run's arithmetic, in f64.
+inline Tensor partInF64(const Expr& root, const Box& part, const std::stop_token& stop) {
+  return runPart(retype({root}, DType::F64)[0], part, DType::F64, {}, {}, stop);
+}
+
+/// Runs that part again on the run's own backend, keeping every node.
+Replay replayPart(const Program& program, const Run& run, const Expr& root, const Box& part,
+                  const std::stop_token& stop);
+
+}  // namespace ulp

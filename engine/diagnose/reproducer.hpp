@@ -1,0 +1,12 @@
+#pragma once
+
+#include "engine/diagnose/inspection.hpp"
+
+namespace ulp {
+
+/// Writes into `folder` the slice that the run's explanation is about: its inputs, the run's output and the true one as
+/// .npy files, a PyTorch script that shows the difference, and the same as an experiment. Returns what it cut to.
+std::string writeReproducer(const std::filesystem::path& folder, const Experiment& experiment, const RunResult& result,
+                            const std::stop_token& stop = {});
+
+}  // namespace ulp

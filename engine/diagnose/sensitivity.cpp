@@ -1,0 +1,192 @@
+#include "engine/diagnose/sensitivity.hpp"
+
+#include <cmath>
+
+#include "engine/cpu/executor.hpp"
+#include "engine/diagnose/cut.hpp"
+#include "engine/diagnose/replay.hpp"
+#include "engine/graph/compose.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr int64_t smallProblem = 1 << 14;
+constexpr int64_t longestJacobian = 128;
+
+double elementOf(const Expr& root, int64_t element, const std::stop_token& stop) {
+  return partInF64(root, sliceThrough(unravel(element, root->shape), root->shape, {}), stop).at(0);
+}
+
+std::string sourceOfGradient(const RunResult& result, size_t output) {
+  return result.setting->reference.outputs().at(output).name.substr(1);
+}
+
+/// A program of one's own, since building more gradients adds to its labels.
+Program recompiled(const Problem& problem, const RunResult& result, const Arithmetic& arithmetic) {
+  return compile(problem, recipeOf(*problem.op, result.run), arithmetic);
+}
+
+/// The part of the slice through `at` that a Jacobian shows.
+struct Window {
+  Box box;
+  Range positions;
+  int64_t selected;
+
+  Window(const Problem& problem, const Shape& shape, const Coordinates& at) {
+    const Axes axes = problem.sliceAxes(rankOf(shape));
+    const Coordinates inside = clampedTo(at, shape);
+    box = sliceThrough(inside, shape, axes);
+    const int64_t length = sizeOf(shapeOf(box));
+    const int64_t count = std::min(length, longestJacobian);
+    const int64_t place = ravel(extentsOn(inside, axes), extentsOn(shape, axes));
+    positions = {std::clamp<int64_t>(place - count / 2, 0, length - count), count};
+    selected = place - positions.start;
+  }
+};
+
+Tensor jacobianOf(const Program& program, const std::string& name, const Window& rows, const Window& columns,
+                  DType storage, const Run& run, const std::stop_token& stop) {
+  const Expr& y = program.outputs[0].value;
+  Tensor matrix(storage, {rows.positions.count, columns.positions.count});
+  for (int64_t row = 0; row < rows.positions.count; ++row) {
+    const Coordinates at =
+        unravel(Layout::rowMajor(y->shape).sliced(rows.box).offsetOf(rows.positions.start + row), y->shape);
+    const Expr slopes = gradients(y, oneHot(y->shape, at, y->dtype), {program.scope.at(name).tensor()})[0];
+    const Tensor line = runPart(slopes, columns.box, storage, program.arithmetic, run, stop);
+    for (int64_t column = 0; column < columns.positions.count; ++column)
+      matrix.set(row * columns.positions.count + column, line.at(columns.positions.start + column));
+  }
+  return matrix;
+}
+
+/// The slope of sum(y dy) between two values of one input element, with y stored as `storage`.
+double centralDifference(Problem problem, const std::string& name, int64_t element, double step,
+                         const RunResult& result, DType storage, const std::stop_token& stop) {
+  Arithmetic arithmetic = result.arithmetic;
+  if (storage == DType::F64) arithmetic = {arithmetic.storage, DType::F64};
+  const Tensor moved = problem.inputs[name] = converted(problem.inputs.at(name), storage).copy();
+  const Program program = recompiled(problem, result, arithmetic);
+  const double centre = moved.at(element);
+  const auto forwardAt = [&](double value) {
+    moved.set(element, value);
+    return input(prepare({{program.outputs[0].value, storage}}, arithmetic, result.run)->run(stop).outputs[0],
+                 DType::F64);
+  };
+  const double width = roundTo(storage, centre + step) - roundTo(storage, centre - step);
+  if (width == 0 || !std::isfinite(width)) return notANumber;
+  const Expr above = forwardAt(centre + step);
+  const Expr below = forwardAt(centre - step);
+  const Expr change =
+      where(equal(above, below), 0, (above - below) * cast(program.scope.at("dy").tensor(), DType::F64));
+  return evaluate({{sum(change, allAxes(change->rank())), DType::F64}}, stop)[0].at(0) / width;
+}
+
+}  // namespace
+
+double conditionNumber(const RunResult& result, size_t output, int64_t element, const std::stop_token& stop) {
+  const Cut cut = cutAround(result.setting->problem, *result.arithmetic.storage, output, element, smallProblem, stop);
+  const Program program = compileInF64(cut.problem, *result.arithmetic.storage);
+  const Expr& root = program.outputs[output].value;
+  Exprs sources;
+  for (const auto& entry : program.floatInputs(cut.problem)) sources.push_back(entry.second);
+  const Exprs slopes = gradients(root, oneHot(root->shape, unravel(cut.element, root->shape), root->dtype), sources);
+  double sensitivity = 0;
+  for (size_t index = 0; index < sources.size(); ++index) {
+    const Expr terms = where(equal(slopes[index], 0), 0, abs(slopes[index] * sources[index]));
+    sensitivity += elementOf(sum(terms, allAxes(terms->rank())), 0, stop);
+  }
+  const double value = elementOf(root, cut.element, stop);
+  return std::isfinite(value) ? sensitivity / std::abs(value) : notANumber;
+}
+
+std::optional<Problem> unroundedProblem(const Experiment& experiment, const RunResult& result) {
+  const Problem& stored = result.setting->problem;
+  bool rounded = false;
+  for (const auto& [name, spec] : experiment.inputs) {
+    const auto* tensor = std::get_if<Tensor>(&spec.source);
+    rounded = rounded || (isFloatInput(stored, name) &&
+                          !fitsIn(tensor != nullptr ? tensor->dtype() : DType::F64, *result.arithmetic.storage));
+    // These edits plant whatever the dtype's limits are, so they have no unrounded value.
+    const auto followsDtype = [](const Edit& edit) {
+      return edit.kind == Edit::Kind::Largest || edit.kind == Edit::Kind::Subnormals;
+    };
+    if (std::ranges::any_of(spec.edits, followsDtype)) return std::nullopt;
+  }
+  if (!rounded) return std::nullopt;
+  Problem problem = makeProblem(experiment, DType::F64);
+  problem.ownDefinition = stored.ownDefinition;
+  addSeed(problem, experiment, DType::F64);
+  return problem;
+}
+
+double ulpsFromInputRounding(const Problem& unrounded, const RunResult& result, size_t output, int64_t element,
+                             const std::stop_token& stop) {
+  const auto truthOf = [&](const Problem& problem) {
+    return elementOf(compileInF64(problem, *result.arithmetic.storage).outputs[output].value, element, stop);
+  };
+  const double stored = truthOf(result.setting->problem);
+  const double exact = truthOf(unrounded);
+  return sameValue(stored, exact) ? 0 : std::abs(stored - exact) / ulpAt(result.storageOf(output), stored);
+}
+
+Jacobian jacobianAt(const RunResult& result, size_t output, const Coordinates& at, const std::stop_token& stop) {
+  const Problem& problem = result.setting->problem;
+  const std::string name = sourceOfGradient(result, output);
+  const Program truth = compileInF64(problem, *result.arithmetic.storage);
+  const Shape& shape = truth.scope.at(name).tensor()->shape;
+  if (sizeOf(shape) == 0 || sizeOf(truth.outputs[0].shape) == 0) return {};
+  const Window rows(problem, truth.outputs[0].value->shape, at);
+  const Window columns(problem, shape, at);
+  return {result.program ? jacobianOf(recompiled(problem, result, result.arithmetic), name, rows, columns,
+                                      result.outputs[output].dtype(), result.run, stop)
+                         : Tensor(),
+          jacobianOf(truth, name, rows, columns, DType::F64, {}, stop),
+          {rows.positions.start, columns.positions.start},
+          {rows.selected, columns.selected}};
+}
+
+FiniteDifferences checkGradient(const RunResult& result, size_t output, int64_t element, const std::stop_token& stop) {
+  const DType storage = *result.arithmetic.storage;
+  const std::string name = sourceOfGradient(result, output);
+  const Cut cut = cutAround(result.setting->problem, storage, output, element, smallProblem, stop);
+  const Tensor& gradient = result.outputs[output];
+  const double slope = gradient.at(element);
+  const double centre = cut.problem.inputs.at(name).at(cut.element);
+  const double size = std::exp2(std::floor(std::log2(std::max(std::abs(centre), 1.0))));
+
+  FiniteDifferences check;
+  double settled = notANumber;  // where f64 differences change least from one step to the next
+  double change = infinity;
+  double last = notANumber;
+  for (int octave = -36; octave <= 0 && std::isfinite(size); octave += 2) {
+    const double step = check.steps.emplace_back(std::ldexp(size, octave));
+    const double wide = centralDifference(cut.problem, name, cut.element, step, result, DType::F64, stop);
+    const bool lost = roundTo(storage, centre + step) == roundTo(storage, centre - step);
+    check.ownGaps.push_back(
+        lost ? -1 : std::abs(centralDifference(cut.problem, name, cut.element, step, result, storage, stop) - slope));
+    check.wideGaps.push_back(std::abs(wide - slope));
+    if (octave >= -24 && std::abs(wide - last) < change) {
+      change = std::abs(wide - last);
+      settled = last;
+    }
+    last = wide;
+  }
+
+  check.finding = fmt::format("The backward pass gives d{}{} = {}. ", name,
+                              gradient.rank() == 0 ? "" : describe(unravel(element, gradient.shape())),
+                              shortestDecimal(gradient.dtype(), slope));
+  check.finding += std::isnan(settled)
+                       ? "Differences of the forward steps are not finite here."
+                       : fmt::format("Differences of the forward steps in f64 settle at {:.6g}.", settled);
+  const auto closest =
+      std::ranges::min_element(check.ownGaps, {}, [](double gap) { return gap >= 0 ? gap : infinity; });
+  if (storage != DType::F64 && closest != check.ownGaps.end() && *closest >= 0 && *closest < infinity) {
+    check.finding += fmt::format(" In {} they come within {:.2g}, at a step of {:.2g}.", nameOf(storage), *closest,
+                                 check.steps[closest - check.ownGaps.begin()]);
+  }
+  const double least = check.wideGaps.empty() ? 0 : std::ranges::min(check.wideGaps);
+  if (least > 0 && least < infinity) check.leastGap = least / 30;
+  return check;
+}
+
+}  // namespace ulp

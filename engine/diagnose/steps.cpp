@@ -1,0 +1,127 @@
+#include "engine/diagnose/steps.hpp"
+
+#include <cmath>
+
+#include "engine/cpu/executor.hpp"
+#include "engine/diagnose/replay.hpp"
+#include "engine/graph/build.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr double notableUlps = 8;
+
+struct Step {
+  StepLabels::Label label;
+  Expr result;  ///< its last node
+  bool adds = false;
+};
+
+std::vector<Step> stepsIn(const Program& program, const Expr& root, const NodeMap<Tensor>& values) {
+  std::vector<Step> steps;
+  // Starting from y keeps forward steps in front.
+  for (const Expr& node : topologicalOrder({program.outputs[0].value, root})) {
+    const auto* label = program.labels->labelOf(node.get());
+    if (label == nullptr || !values.contains(node.get()) || node->primitive == Primitive::Input) continue;
+    // A step's own copy of an input is none of its work.
+    if (node->primitive == Primitive::Copy && node->operands[0]->primitive == Primitive::Input) continue;
+    const auto earlier = std::ranges::find(steps, *label, &Step::label);
+    bool adds = node->primitive == Primitive::Add || node->primitive == Primitive::Sub ||
+                node->primitive == Primitive::Sum || node->primitive == Primitive::Matmul;
+    if (earlier != steps.end()) {
+      adds = adds || earlier->adds;
+      steps.erase(earlier);
+    }
+    steps.push_back({*label, node, adds});
+  }
+  // The rescue of a gradient is no step of the recipe, so it shows only where it is needed.
+  const bool rescues = root != program.outputs[0].value && root->primitive == Primitive::Select &&
+                       root->operands[0]->primitive == Primitive::Likely;
+  if (rescues && summarise(values.at(root->operands[0].get())).lowest > 0) steps.pop_back();
+  return steps;
+}
+
+/// `worstOperand` is the largest error, in ULPs, of the steps before.
+void measure(StepReport& report, const Step& step, const Tensor& given, const Tensor& ideal, bool operandsHoldNan,
+             double worstOperand) {
+  const DType dtype = report.values.dtype();
+  const Format& format = formatOf(dtype);
+  bool overflow = false;
+  bool underflow = false;
+  for (int64_t element = 0; element < given.size(); ++element) {
+    const double got = report.values.at(element);
+    const long double exact = given.exactlyAt(element);
+    overflow = overflow || (!std::isfinite(got) && std::isfinite(exact));
+    underflow = underflow || (got == 0 && exact != 0 && std::abs(exact) < format.smallestNormal());
+    const double made =
+        std::isfinite(got) || !std::isfinite(exact) ? difference(got, exact, Metric::Ulps, dtype) : infinity;
+    const long double wanted = ideal.exactlyAt(element);
+    const double inherited =
+        sameValue(exact, wanted)
+            ? 0
+            : static_cast<double>(std::abs(exact - wanted) / ulpAt(dtype, static_cast<double>(wanted)));
+    report.madeUlps = std::max(report.madeUlps, std::isfinite(made) ? made : infinity);
+    report.inheritedUlps = std::max(report.inheritedUlps, std::isfinite(inherited) ? inherited : infinity);
+  }
+  const bool lossy = std::isfinite(report.madeUlps) && report.madeUlps > notableUlps;
+  const bool magnifies = std::isfinite(report.inheritedUlps) && report.inheritedUlps > 64 * std::max(worstOperand, 0.5);
+  std::vector<std::string_view> events;
+  if (overflow) events.emplace_back("overflow");
+  if (report.summary.nans > 0 && !operandsHoldNan && !overflow) events.emplace_back("invalid operation");
+  if (underflow) events.emplace_back("underflow");
+  if (step.adds && magnifies) events.emplace_back("cancellation");
+  if (step.adds && lossy && !magnifies) events.emplace_back("absorption or cancellation");
+  report.events = joined(events);
+}
+
+}  // namespace
+
+std::vector<StepReport> analyseSteps(const RunResult& result, size_t output, int64_t element,
+                                     const std::stop_token& stop) {
+  const Program& program = *result.program;
+  const Expr& root = program.outputs.at(output).value;
+  if (sizeOf(root->shape) == 0) return {};
+  const Axes axes = result.setting->problem.sliceAxes(root->rank());
+  const auto sliceOf = [&](int64_t at) { return sliceThrough(unravel(at, root->shape), root->shape, axes); };
+  const Replay replay = replayPart(program, result.run, root, sliceOf(element), stop);
+  const Tally& tally = result.tallies[output];
+  const bool holdsCulprit = output == result.culpritOutput && tally.verdict != Verdict::Rounding &&
+                            sliceOf(tally.culprit.element) == sliceOf(element);
+
+  std::vector<StepReport> reports;
+  double worstSoFar = 0;
+  for (const Step& step : stepsIn(program, root, replay.values)) {
+    // The step again in extended precision: once from the run's own operands, and once from exact ones.
+    NodeMap<Tensor> operands;
+    bool operandsHoldNan = false;
+    for (const auto& [node, tensor] : replay.values) {
+      const auto* label = program.labels->labelOf(node);
+      if (node->primitive != Primitive::Constant &&
+          (label == nullptr || *label != step.label || node->primitive == Primitive::Input)) {
+        operands[replay.cone.at(node).value.get()] = tensor;
+      }
+    }
+    const Expr& part = replay.cone.at(step.result.get()).value;
+    const Expr fromOperands = rewrite({part}, [&](const Expr& node, Exprs rebuilt) {
+      return operands.contains(node.get()) ? input(operands[node.get()], node->dtype)
+                                           : withOperands(node, std::move(rebuilt));
+    })[0];
+    for (const Expr& node : topologicalOrder({fromOperands})) {
+      operandsHoldNan =
+          operandsHoldNan || (node->primitive == Primitive::Input && summarise(node->as<Tensor>()).nans > 0);
+    }
+    const Exprs exact = retype({fromOperands, part}, DType::Extended);
+    const auto tensors = evaluate({{exact[0], DType::Extended}, {exact[1], DType::Extended}}, stop);
+
+    const Tensor& values = replay.values.at(step.result.get());
+    StepReport& report = reports.emplace_back(StepReport{step.label, step.result->shape, values, summarise(values)});
+    const double largest = std::max(report.summary.highest, -report.summary.lowest);
+    if (largest > 0) report.headroom = std::log2(formatOf(values.dtype()).largest) - std::log2(largest);
+    measure(report, step, tensors[0], tensors[1], operandsHoldNan, worstSoFar);
+    report.atFault = holdsCulprit && step.label == result.culpritStep;
+    worstSoFar = std::max(worstSoFar, report.madeUlps + report.inheritedUlps);
+  }
+  return reports;
+}
+
+}  // namespace ulp

@@ -1,0 +1,145 @@
+#include "engine/experiment/experiment.hpp"
+
+#include "engine/cpu/executor.hpp"
+
+namespace ulp {
+namespace {
+
+std::vector<int64_t> parseAxes(const std::string& text, int rank) {
+  const std::string word = lowerCase(trimmed(text));
+  if (word == "none") return {};
+  if (word != "all") return parseShape(word);
+  const Axes all = allAxes(rank);
+  return {all.begin(), all.end()};
+}
+
+bool wrapsAxes(const Op& op, const Experiment& experiment) {
+  return std::ranges::all_of(experiment.runs, [&](const Run& run) {
+    const auto recipe = std::ranges::find(op.recipes, run.recipe, &Recipe::name);
+    return recipe != op.recipes.end() && recipe->wrapsAxes;
+  });
+}
+
+template <class Make>
+auto asEntry(const std::string& name, Make make) {
+  try {
+    return make();
+  } catch (const Error& error) {
+    throw EntryError(name, error);
+  }
+}
+
+void addInput(Problem& problem, const InputInfo& info, const InputSpec& spec, DType storage) {
+  std::optional<Shape> needed;
+  const auto* generator = std::get_if<Generator>(&spec.source);
+  if (!problem.inputs.empty() && generator != nullptr && !generator->shape) needed = usualShape(problem, info);
+  // Whole numbers must not pass through the storage dtype, and labels may turn out to be such.
+  const bool exact = info.role == Role::Indices || info.role == Role::Labels;
+  Tensor& tensor = problem.inputs[info.name] =
+      realise(spec, info.role == Role::Mask ? DType::Bool : (exact ? DType::F64 : storage), needed);
+  if (isFloatInput(problem, info.name)) tensor = converted(tensor, storage);
+  checkInput(problem, info);
+}
+
+}  // namespace
+
+std::vector<Pattern> patternsFor(const InputInfo& input) {
+  if (input.role == Role::Mask) return {Pattern::Causal, Pattern::Padding, Pattern::Random, Pattern::Constant};
+  if (input.role == Role::Indices) return {Pattern::Integers};
+  if (input.role == Role::Labels) return {Pattern::Spike, Pattern::Uniform};
+  if (input.name == "dy") return {Pattern::Normal, Pattern::Constant, Pattern::Spike};
+  return {Pattern::Normal, Pattern::Uniform, Pattern::Ramp, Pattern::Constant, Pattern::Spike};
+}
+
+std::filesystem::path placeToWrite(const Experiment& experiment, const std::filesystem::path& folder,
+                                   const std::string& name) {
+  std::filesystem::path place = folder / (name + ".npy");
+  forEachFile(experiment, [&](const InputSpec& spec) {
+    if (std::error_code absent; std::filesystem::equivalent(spec.path, place, absent))
+      throw Error("{} would be overwritten, though it was read; write to another folder", place.string());
+  });
+  return place;
+}
+
+void supplyInputs(Experiment& experiment) {
+  for (const InputInfo& input : opNamed(experiment.op).inputs) {
+    if (!input.optional)
+      experiment.inputs.try_emplace(input.name,
+                                    InputSpec{Generator{patternsFor(input)[0], {}, experiment.inputs.size() + 1}});
+  }
+}
+
+std::vector<int64_t> axesOf(const Experiment& experiment, int rank) {
+  std::vector<int64_t> axes = parseAxes(experiment.axes, rank);
+  for (int64_t& axis : axes) axis = rank > 0 && wrapsAxes(opNamed(experiment.op), experiment) ? axis % rank : axis;
+  return axes;
+}
+
+DType defaultStorage(const Experiment& experiment) {
+  const auto first = experiment.inputs.find(opNamed(experiment.op).inputs[0].name);
+  return first == experiment.inputs.end() ? DType::F32 : first->second.ownDtype();
+}
+
+Problem makeProblem(const Experiment& experiment, DType storage) {
+  const Op& op = opNamed(experiment.op);
+  Problem problem{&op, {}, {}, experiment.keepDims, experiment.parameters};
+  for (const auto& [name, spec] : experiment.inputs) {
+    if (name == "dy" || op.takes(name)) continue;
+    throw Error("{} has no input '{}'; it takes {} and dy", op.name, excerpt(name),
+                joined(op.inputs, ", ", [](const InputInfo& info) { return info.name; }));
+  }
+  for (const InputInfo& info : op.inputs) {
+    const auto spec = experiment.inputs.find(info.name);
+    if (spec == experiment.inputs.end() && !info.optional) throw Error("{} needs the input {}", op.name, info.name);
+    if (spec == experiment.inputs.end()) continue;
+    asEntry(info.name, [&] { addInput(problem, info, spec->second, storage); });
+    if (problem.inputs.size() > 1 || op.axes == AxisUse::None) continue;
+    asEntry("axis", [&] {
+      problem.axes = axesOf(experiment, problem.first().rank());
+      return problem.resolvedAxes();
+    });
+  }
+  return problem;
+}
+
+void addSeed(Problem& problem, const Experiment& experiment, DType storage) {
+  const auto dy = experiment.inputs.find("dy");
+  if (dy == experiment.inputs.end()) return;
+  const Shape shape = compile(problem, problem.definition(), settle({}, {}, storage)).outputs[0].shape;
+  asEntry("dy", [&] {
+    const Tensor& given = problem.inputs["dy"] = realise(dy->second, storage, shape);
+    if (!broadcastsTo(given.shape(), shape))
+      throw Error("shape {} does not broadcast to y's {}", describe(given.shape()), describe(shape));
+  });
+}
+
+Recipe recipeOf(const Op& op, const Run& run) {
+  if (run.formula.empty()) return op.recipe(run.recipe);
+  return {"formula", "", run.formula, parseRecipe(run.formula)};
+}
+
+std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Run& run) {
+  return run.backend == Backend::Vulkan ? prepareOnVulkan(wanted, arithmetic, run.vulkan)
+                                        : prepareOnCpu(wanted, arithmetic);
+}
+
+std::vector<Wanted> wantedOf(const Program& program) {
+  std::vector<Wanted> wanted;
+  for (const Program::Output& output : program.outputs) wanted.push_back({output.value, output.storage, true});
+  return wanted;
+}
+
+std::string shaderTextOf(const Program& program, const Run& run) {
+  return shaderText(makePlan(wantedOf(program), program.arithmetic), run.vulkan.math);
+}
+
+Experiment experimentOf(const Problem& problem) {
+  const Axes axes = problem.resolvedAxes();
+  Experiment experiment{
+      problem.op->name, {}, axes.empty() ? "none" : joined(axes, ","), problem.keepDims, problem.parameters};
+  for (const auto& [name, tensor] : problem.inputs)
+    experiment.inputs[name] = {.source = tensor.copy(), .hasOwnDtype = true};
+  return experiment;
+}
+
+}  // namespace ulp

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <filesystem>
+
+#include "engine/experiment/input.hpp"
+#include "engine/recipe/program.hpp"
+#include "engine/vulkan/executor.hpp"
+
+namespace ulp {
+
+enum class Backend : uint8_t { Cpu, Vulkan, Reference };
+inline constexpr Names<Backend, 3> backendNames{"backend", {"cpu", "vulkan", "reference"}};
+
+struct Run {
+  std::string recipe = "stable";
+  std::string formula;  ///< the user's own steps, in place of the recipe
+  Arithmetic arithmetic;
+  Backend backend = Backend::Cpu;
+  VulkanOptions vulkan;
+  std::map<std::string, InputSpec> brought;  ///< outputs made elsewhere, by name; with any, nothing is computed
+
+  [[nodiscard]] bool isOutside() const { return !brought.empty(); }
+  [[nodiscard]] std::string recipeLabel() const { return formula.empty() ? recipe : "formula"; }
+  bool operator==(const Run&) const = default;
+};
+
+/// What the window edits and the command line describes.
+struct Experiment {
+  std::string op = "softmax";
+  std::map<std::string, InputSpec> inputs;
+  std::string axes = "-1";  ///< numbers, `all` or `none`
+  bool keepDims = false;
+  std::map<std::string, std::string> parameters;
+  std::vector<Run> runs;
+  bool operator==(const Experiment&) const = default;
+};
+
+/// An Error that one entry of an experiment causes: an input's name, or "axis".
+class EntryError : public Error {
+ public:
+  EntryError(std::string name, const Error& cause)
+      : Error("{}{}", std::string_view(cause.what()).starts_with(name + " ") ? "" : name + ": ", cause.what()),
+        entry(std::move(name)) {}
+  std::string entry;
+};
+
+inline constexpr int mostRuns = 6;
+
+inline std::string letterOfRun(size_t run) { return {static_cast<char>('A' + run)}; }
+
+/// Visits each input and outside output that came from a file.
+template <class AnyExperiment, class Visit>
+void forEachFile(AnyExperiment& experiment, Visit visit) {
+  const auto visitAll = [&](auto& specs) {
+    for (auto& [name, spec] : specs) {
+      if (!spec.path.empty()) visit(spec);
+    }
+  };
+  visitAll(experiment.inputs);
+  for (auto& run : experiment.runs) visitAll(run.brought);
+}
+
+/// Where the tensor `name` is written in `folder`. Throws if the experiment was read from that very file.
+std::filesystem::path placeToWrite(const Experiment& experiment, const std::filesystem::path& folder,
+                                   const std::string& name);
+
+/// The generators that suit an input; the first is its default.
+std::vector<Pattern> patternsFor(const InputInfo& input);
+
+/// Gives each input that the op needs, and the experiment lacks, its default generator.
+void supplyInputs(Experiment& experiment);
+
+DType defaultStorage(const Experiment& experiment);
+
+/// The experiment's inputs other than dy, made and rounded to `storage`.
+Problem makeProblem(const Experiment& experiment, DType storage);
+
+/// An experiment without runs, on a problem's tensors as they are.
+Experiment experimentOf(const Problem& problem);
+
+/// Adds dy, if the experiment has it. Its shape follows from the problem's definition.
+void addSeed(Problem& problem, const Experiment& experiment, DType storage);
+
+/// The op's axes within a first input of this rank, as they were asked for.
+std::vector<int64_t> axesOf(const Experiment& experiment, int rank);
+
+/// The GLSL that Vulkan would run for a program.
+std::string shaderTextOf(const Program& program, const Run& run);
+
+/// A program's outputs, to plan.
+std::vector<Wanted> wantedOf(const Program& program);
+
+Recipe recipeOf(const Op& op, const Run& run);
+
+std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Run& run);
+
+}  // namespace ulp

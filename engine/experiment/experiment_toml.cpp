@@ -1,0 +1,159 @@
+#include "engine/experiment/experiment_toml.hpp"
+
+#include "engine/io/literal.hpp"
+
+namespace ulp {
+namespace {
+
+using TensorSource = std::function<Tensor(const std::string&)>;
+
+constexpr Names<Edit::Kind, 5> editNames{"edit", {"cell", "slice", "largest", "subnormals", "offset"}};
+
+Tensor asColumnMajor(const Tensor& tensor) {
+  Axes reversed = allAxes(tensor.rank());
+  std::ranges::reverse(reversed);
+  return tensor.viewed(tensor.layout().permuted(reversed)).copy().viewed(Layout::columnMajor(tensor.shape()));
+}
+
+InputSpec sourceIn(const std::string& text) {
+  const auto generator = parseGenerator(text);
+  return generator ? InputSpec{*generator} : InputSpec{parseLiteral(text)};
+}
+
+InputSpec readInput(const toml::node& node, std::string_view name, const TensorSource& tensorNamed) {
+  if (node.is_string()) return sourceIn(valueOf<std::string>(node, name));
+  const toml::table& table = withKeys(
+      tableOf(node, name), {"source", "tensor", "column_major", "own_dtype", "path", "part", "note", "view", "edits"});
+  InputSpec spec = table.contains("tensor") && tensorNamed ? InputSpec{tensorNamed(textAt(table, "tensor"))}
+                                                           : sourceIn(textAt(table, "source"));
+  if (auto* tensor = std::get_if<Tensor>(&spec.source); tensor != nullptr && valueAt<bool>(table, "column_major"))
+    *tensor = asColumnMajor(*tensor);
+  spec.hasOwnDtype = valueAt<bool>(table, "own_dtype") && std::holds_alternative<Tensor>(spec.source);
+  spec.path = textAt(table, "path");
+  spec.part = textAt(table, "part");
+  spec.note = textAt(table, "note");
+  spec.view = textAt(table, "view");
+  for (const toml::node& item : arrayAt(table, "edits")) {
+    const toml::table& edit = withKeys(tableOf(item, "edits"), {"kind", "at", "value", "axes"});
+    const Tensor value = parseLiteral(textAt(edit, "value", "0"));
+    if (value.size() != 1) throw Error("an edit's value is one number");
+    spec.edits.push_back(
+        {editNames.parse(textAt(edit, "kind")), listAt<int64_t>(edit, "at"), value.at(0), listAt<int>(edit, "axes")});
+  }
+  return spec;
+}
+
+template <class List>
+toml::array arrayOf(const List& list) {
+  toml::array array;
+  for (const int64_t item : list) array.push_back(item);
+  return array;
+}
+
+toml::table writeInput(const InputSpec& spec, const std::string& name, std::map<std::string, Tensor>& tensors) {
+  toml::table table;
+  if (const auto* tensor = std::get_if<Tensor>(&spec.source)) {
+    tensors[name] = *tensor;
+    table = toml::table{
+        {"tensor", name}, {"column_major", !tensor->layout().isRowMajor()}, {"own_dtype", spec.hasOwnDtype}};
+  } else {
+    table.insert("source", formatGenerator(std::get<Generator>(spec.source)));
+  }
+  for (const auto& [key, text] :
+       {std::pair("path", spec.path), {"part", spec.part}, {"note", spec.note}, {"view", spec.view}}) {
+    if (!text.empty()) table.insert(key, text);
+  }
+  toml::array edits;
+  for (const Edit& edit : spec.edits) {
+    edits.push_back(toml::table{{"kind", editNames[edit.kind]},
+                                {"at", arrayOf(edit.at)},
+                                {"value", fmt::format("{}", edit.value)},
+                                {"axes", arrayOf(edit.axes)}});
+  }
+  if (!edits.empty()) table.insert("edits", edits);
+  return table;
+}
+
+void applyToRun(Run& run, const toml::table& table, const TensorSource& tensorNamed) {
+  withKeys(table, {"recipe", "formula", "dtype", "compute", "accumulate", "sum", "flush_to_zero", "fold_scalars",
+                   "backend", "math", "device", "got"});
+  const auto choose = [&](auto& target, std::string_view key, const auto& names) {
+    if (table.contains(key)) target = names.parse(textAt(table, key));
+  };
+  if (table.contains("recipe")) run.formula.clear();
+  run.recipe = textAt(table, "recipe", run.recipe);
+  run.formula = textAt(table, "formula", run.formula);
+  Arithmetic& arithmetic = run.arithmetic;
+  choose(arithmetic.storage, "dtype", floatNames);
+  choose(arithmetic.compute, "compute", floatNames);
+  choose(arithmetic.accumulate, "accumulate", floatNames);
+  choose(arithmetic.order, "sum", sumOrderNames);
+  arithmetic.flushToZero = valueAt(table, "flush_to_zero", arithmetic.flushToZero);
+  arithmetic.foldScalars = valueAt(table, "fold_scalars", arithmetic.foldScalars);
+  choose(run.backend, "backend", backendNames);
+  choose(run.vulkan.math, "math", mathNames);
+  if (table.contains("device")) run.vulkan.device = valueAt<int>(table, "device");
+  for (const auto& [name, node] : tableAt(table, "got"))
+    run.brought[std::string(name.str())] = readInput(node, name.str(), tensorNamed);
+}
+
+toml::table writeRun(const Run& run, const std::string& letter, std::map<std::string, Tensor>& tensors) {
+  const Arithmetic& arithmetic = run.arithmetic;
+  toml::table table{{"recipe", run.recipe},
+                    {"backend", backendNames[run.backend]},
+                    {"math", mathNames[run.vulkan.math]},
+                    {"flush_to_zero", arithmetic.flushToZero},
+                    {"fold_scalars", arithmetic.foldScalars}};
+  if (!run.formula.empty()) table.insert("formula", run.formula);
+  for (const auto& [key, dtype] : {std::pair("dtype", arithmetic.storage),
+                                   {"compute", arithmetic.compute},
+                                   {"accumulate", arithmetic.accumulate}}) {
+    if (dtype) table.insert(key, nameOf(*dtype));
+  }
+  if (arithmetic.order) table.insert("sum", sumOrderNames[*arithmetic.order]);
+  if (run.vulkan.device) table.insert("device", *run.vulkan.device);
+  toml::table got;
+  for (const auto& [name, spec] : run.brought)
+    got.insert(name, writeInput(spec, fmt::format("{}.{}", letter, name), tensors));
+  if (!got.empty()) table.insert("got", got);
+  return table;
+}
+
+}  // namespace
+
+void applySettings(Experiment& experiment, const toml::table& table, const TensorSource& tensorNamed) {
+  withKeys(table, {"op", "axis", "keepdims", "parameters", "inputs", "runs"});
+  experiment.op = opNamed(textAt(table, "op", experiment.op)).name;
+  experiment.axes = textAt(table, "axis", experiment.axes);
+  experiment.keepDims = valueAt(table, "keepdims", experiment.keepDims);
+  for (const auto& [name, value] : tableAt(table, "parameters"))
+    experiment.parameters[std::string(name.str())] = valueOf<std::string>(value, name.str());
+  for (const auto& [name, node] : tableAt(table, "inputs"))
+    experiment.inputs[std::string(name.str())] = readInput(node, name.str(), tensorNamed);
+  for (const auto& [letter, node] : tableAt(table, "runs")) {
+    const int index = letter.length() == 1 ? letter.str()[0] - 'A' : -1;
+    if (index < 0 || index >= mostRuns)
+      throw Error("a run is named by one of the first {} capital letters, not '{}'", mostRuns, excerpt(letter.str()));
+    experiment.runs.resize(std::max<size_t>(experiment.runs.size(), index + 1));
+    Run& run = experiment.runs[index];
+    applyToRun(run, tableOf(node, letter.str()), tensorNamed);
+    run.recipe = opNamed(experiment.op).recipe(run.recipe).name;
+  }
+  if (experiment.runs.empty()) throw Error("the experiment has no run");
+}
+
+toml::table settingsOf(const Experiment& experiment, std::map<std::string, Tensor>& tensors) {
+  toml::table parameters;
+  toml::table inputs;
+  toml::table runs;
+  for (const auto& [name, value] : experiment.parameters) parameters.insert(name, value);
+  for (const auto& [name, spec] : experiment.inputs) inputs.insert(name, writeInput(spec, name, tensors));
+  for (const Run& run : experiment.runs) {
+    const std::string letter = letterOfRun(runs.size());
+    runs.insert(letter, writeRun(run, letter, tensors));
+  }
+  return toml::table{{"op", experiment.op},      {"axis", experiment.axes}, {"keepdims", experiment.keepDims},
+                     {"parameters", parameters}, {"inputs", inputs},        {"runs", runs}};
+}
+
+}  // namespace ulp

@@ -1,0 +1,146 @@
+#include "engine/experiment/generator.hpp"
+
+#include <cmath>
+#include <list>
+#include <mutex>
+#include <numbers>
+
+#include "engine/cpu/executor.hpp"
+#include "engine/cpu/threads.hpp"
+#include "engine/graph/build.hpp"
+#include "engine/recipe/interpreter.hpp"
+
+namespace ulp {
+namespace {
+
+/// The SplitMix64 finaliser. Hashing a counter lets any thread make any element.
+uint64_t mixed(uint64_t bits) {
+  bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9U;
+  bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EBU;
+  return bits ^ (bits >> 31U);
+}
+
+class Draws {
+ public:
+  Draws(uint64_t seed, int64_t element) : state_(mixed(mixed(seed + 1) + static_cast<uint64_t>(element))) {}
+
+  double uniform() { return static_cast<double>(mixed(state_ += 0x9E3779B97F4A7C15U) >> 11U) * 0x1p-53; }
+
+  /// Marsaglia's polar method.
+  double normal() {
+    while (true) {
+      const double x = 2 * uniform() - 1;
+      const double y = 2 * uniform() - 1;
+      const double radius = x * x + y * y;
+      if (radius > 0 && radius < 1) return x * std::sqrt(-2 * portableLog(radius) / radius);
+    }
+  }
+
+ private:
+  /// libm's log differs between machines; this series uses only operations that IEEE 754 fixes.
+  static double portableLog(double x) {
+    const auto bits = std::bit_cast<uint64_t>(x);  // of a normal value
+    const int exponent = static_cast<int>(bits >> 52U) - 1023;
+    const auto mantissa = std::bit_cast<double>(bits - (static_cast<uint64_t>(exponent) << 52U));
+    const double s = (mantissa - 1) / (mantissa + 1);
+    double series = 0;
+    for (const double term : {1 / 13.0, 1 / 11.0, 1 / 9.0, 1 / 7.0, 1 / 5.0, 1 / 3.0, 1.0})
+      series = series * (s * s) + term;
+    return 2 * s * series + exponent * std::numbers::ln2;
+  }
+
+  uint64_t state_;
+};
+
+double patternAt(const Generator& generator, int64_t element, int64_t rows, int64_t columns) {
+  const auto drawnColumn = [&] {
+    return static_cast<int64_t>(Draws(generator.seed, element / columns).uniform() * static_cast<double>(columns));
+  };
+  switch (generator.pattern) {
+    case Pattern::Normal: return Draws(generator.seed, element).normal();
+    case Pattern::Uniform: return Draws(generator.seed, element).uniform();
+    case Pattern::Ramp:
+      return static_cast<double>(element % columns) / static_cast<double>(std::max<int64_t>(columns - 1, 1));
+    case Pattern::Constant: return 1;
+    case Pattern::Spike: return element % columns == drawnColumn() ? 1 : 0;
+    case Pattern::Integers: return std::floor(Draws(generator.seed, element).uniform() * static_cast<double>(columns));
+    case Pattern::Causal: return element % columns <= element / columns % rows + columns - rows ? 1 : 0;
+    case Pattern::Padding: return element % columns <= drawnColumn() ? 1 : 0;
+    case Pattern::Random: break;
+  }
+  return Draws(generator.seed, element).uniform() < 0.75 ? 1 : 0;
+}
+
+Tensor generateAfresh(const Generator& generator, const Shape& shape, DType dtype) {
+  Tensor tensor(dtype, shape);
+  const Shape matrix = aligned(shape, 2);
+  const int bytes = bytesOf(dtype);
+  parallelFor(tensor.size(), 8192, [&](int64_t begin, int64_t end) {
+    for (int64_t element = begin; element < end; ++element) {
+      const double value = patternAt(generator, element, matrix[matrix.size() - 2], matrix.back());
+      writeElement(dtype, tensor.storage() + element * bytes, value * generator.scale + generator.offset);
+    }
+  });
+  return tensor;
+}
+
+/// The pattern alone in f64, if it has been asked for before. A slider or a sweep asks again and again, with only
+/// another scale or offset; a single run should not pay the memory.
+Tensor repeatedPattern(const Generator& generator, const Shape& shape) {
+  constexpr int64_t mostKept = 1 << 26;
+  static std::mutex mutex;
+  static std::list<std::pair<Generator, Tensor>> recent;
+  const Generator plain{generator.pattern, shape, generator.seed, 1, -0.0};
+  std::unique_lock lock(mutex);
+  const auto known = std::ranges::find(recent, plain, &std::pair<Generator, Tensor>::first);
+  const bool repeated = known != recent.end();
+  Tensor pattern = repeated ? known->second : Tensor();
+  if (repeated) recent.erase(known);
+  lock.unlock();
+  if (repeated && !pattern && sizeOf(shape) <= mostKept / 2) pattern = generateAfresh(plain, shape, DType::F64);
+  lock.lock();
+  recent.emplace_front(plain, pattern);
+  int64_t kept = 0;
+  std::erase_if(recent, [&](const auto& entry) {
+    return (kept += std::max(sizeOf(*entry.first.shape), mostKept / 16)) > mostKept;
+  });
+  return pattern;
+}
+
+}  // namespace
+
+Tensor generate(const Generator& generator, const Shape& shape, DType dtype) {
+  checkLimits(shape);
+  const Tensor pattern = isFloat(dtype) && sizeOf(shape) >= 8192 ? repeatedPattern(generator, shape) : Tensor();
+  return pattern ? evaluate({{input(pattern, DType::F64) * generator.scale + generator.offset, dtype}})[0]
+                 : generateAfresh(generator, shape, dtype);
+}
+
+std::optional<Generator> parseGenerator(std::string_view text) {
+  const auto pattern = patternNames.find(trimmed(text.substr(0, text.find('('))));
+  if (!pattern) return std::nullopt;
+  Generator generator{*pattern};
+  for (const Syntax& argument : parseExpression(text).children) {
+    const bool named = argument.kind == Syntax::Kind::Keyword;
+    const Value value = interpret(named ? argument.children[0] : argument, {}, {DType::F64, DType::F64});
+    if (!named) {
+      if (!generator.shape) generator.shape.emplace();
+      for (const int64_t extent : value.integers()) generator.shape->push_back(extent);
+    } else if (argument.text == "seed") {
+      generator.seed = value.integer();
+    } else if (argument.text == "scale" || argument.text == "offset") {
+      (argument.text == "scale" ? generator.scale : generator.offset) = value.number();
+    } else {
+      throw Error("a generator has no setting '{}'; it has seed, scale and offset", argument.text);
+    }
+  }
+  return generator;
+}
+
+std::string formatGenerator(const Generator& generator) {
+  return fmt::format("{}({}seed={}, scale={}, offset={})", patternNames[generator.pattern],
+                     generator.shape ? describe(*generator.shape) + ", " : "", static_cast<int64_t>(generator.seed),
+                     generator.scale, generator.offset);
+}
+
+}  // namespace ulp

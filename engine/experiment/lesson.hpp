@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/experiment/experiment.hpp"
+
+namespace ulp {
+
+/// One file of resources/lessons.
+struct Lesson {
+  struct Page {
+    std::string text;  ///< Markdown
+    std::string ask;   ///< the one change that leads to the next page's experiment
+    Experiment experiment;
+    std::string tab;
+    int run = 0;
+    std::string verdicts;             ///< these two are what the text relies on, for the tests:
+    std::vector<std::string> claims;  ///< formulas in the inputs, `truth`, A, B, ... and dA, dB, ...
+  };
+
+  std::string title;
+  std::vector<Page> pages;
+};
+
+const std::vector<Lesson>& lessons();
+
+}  // namespace ulp

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "engine/diagnose/inspection.hpp"
+
+namespace ulp {
+
+/// One hard input, put through every recipe of an op.
+struct EdgeCase {
+  std::string name;
+  Experiment experiment;  ///< a run for each recipe
+  std::string refusal;    ///< why the op itself takes no such input, if it does not
+  std::vector<RunResult> results;
+};
+
+/// The runs are `settings` with each recipe in turn.
+std::vector<EdgeCase> tryEdgeCases(const Op& op, const Run& settings, const std::stop_token& stop = {});
+
+/// What an output holds, in a word or a number: "NaN", "0", "finite".
+std::string gistOf(const Tensor& tensor);
+
+/// The worst verdict among a run's gradients, and the gradient that has it.
+std::pair<Verdict, Tensor> worstGradient(const RunResult& result);
+
+}  // namespace ulp

@@ -1,0 +1,94 @@
+#include "engine/search/sweep.hpp"
+
+#include <cmath>
+
+#include "engine/cpu/executor.hpp"
+#include "engine/graph/build.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr int64_t slicesKept = 4;  // in a sweep of the length, so that the longest stays quick
+
+std::vector<double> settingsOf(Knob knob) {
+  std::vector<double> settings;
+  for (int octave = knob == Knob::Length ? 0 : -4; octave <= (knob == Knob::Length ? 17 : 15); ++octave)
+    settings.push_back(std::ldexp(1.0, knob == Knob::Temperature ? -octave : octave));
+  return settings;
+}
+
+void setLength(Experiment& experiment, const std::string& name, int64_t length) {
+  auto* generator = std::get_if<Generator>(&experiment.inputs[name].source);
+  if (generator == nullptr || !generator->shape || generator->shape->empty() || !experiment.inputs[name].view.empty())
+    throw Error("a sweep of the length needs {} to come from a generator, with an axis and no view", name);
+  Shape shape = *generator->shape;
+  const int rank = rankOf(shape);
+  const int axis =
+      axesOrLast(opNamed(experiment.op).axes == AxisUse::None ? Axes() : resolveAxes(axesOf(experiment, rank), rank),
+                 rank)
+          .back();
+  int64_t room = slicesKept;
+  for (const int other : otherAxes({axis}, rank)) {
+    shape[other] = std::min(shape[other], room);
+    room /= std::max<int64_t>(shape[other], 1);
+  }
+  shape[axis] = length;
+  for (auto& [other, spec] : experiment.inputs) {
+    if (auto* follower = std::get_if<Generator>(&spec.source)) follower->shape.reset();
+  }
+  generator->shape = shape;
+}
+
+}  // namespace
+
+Experiment turned(Experiment experiment, Knob knob, double setting) {
+  const std::string& name = opNamed(experiment.op).inputs[0].name;
+  if (!experiment.inputs.contains(name)) throw Error("{} needs the input {}", experiment.op, name);
+  std::erase_if(experiment.runs, [](const Run& run) { return run.isOutside(); });
+  if (experiment.runs.empty()) throw Error("an output made elsewhere cannot be swept; add a run");
+  InputSpec& spec = experiment.inputs[name];
+  if (knob == Knob::Length) {
+    setLength(experiment, name, static_cast<int64_t>(setting));
+  } else if (auto* generator = std::get_if<Generator>(&spec.source); generator == nullptr) {
+    for (Run& run : experiment.runs) run.arithmetic.storage = run.arithmetic.storage.value_or(spec.ownDtype());
+    const Expr x = input(std::get<Tensor>(spec.source), DType::F64);
+    const Expr changed = knob == Knob::Offset ? x + setting : x * (knob == Knob::Scale ? setting : 1 / setting);
+    spec = {.source = evaluate({{changed, DType::F64}})[0], .view = spec.view, .edits = spec.edits};
+  } else if (knob == Knob::Temperature) {
+    generator->scale /= setting;
+    generator->offset /= setting;
+  } else {
+    (knob == Knob::Scale ? generator->scale : generator->offset) = setting;
+  }
+  return experiment;
+}
+
+std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob knob, const std::stop_token& stop) {
+  std::vector<std::vector<SweepPoint>> curves(experiment.runs.size());
+  for (const double setting : settingsOf(knob)) {
+    size_t run = 0;
+    for (const RunResult& result : inspect(turned(experiment, knob, setting), {.explain = false}, stop)) {
+      while (experiment.runs[run].isOutside()) ++run;
+      SweepPoint& point =
+          curves[run++].emplace_back(SweepPoint{setting, notANumber, notANumber, result.verdict, result.failure});
+      for (const Tally& tally : result.tallies) {
+        if (!tally.worst.empty() && !(tally.maxUlps() <= point.maxUlps))
+          point = {setting, tally.maxUlps(), tally.worst[0].budgetUlps, result.verdict};
+        point.maxUlps = std::fmax(point.maxUlps, std::isinf(tally.culprit.ulps) ? infinity : 0);
+      }
+    }
+  }
+  return curves;
+}
+
+std::string describeBreak(const std::vector<SweepPoint>& points, Knob knob) {
+  if (points.empty()) return "made elsewhere, so it cannot follow";
+  const auto failed = std::ranges::find_if(points, [](const SweepPoint& point) { return !point.failure.empty(); });
+  if (failed != points.end())
+    return fmt::format("does not run at {} {}: {}", knobNames[knob], failed->setting, failed->failure);
+  const auto worst = std::ranges::max_element(points, {}, &SweepPoint::verdict);
+  if (worst->verdict == Verdict::Rounding) return "within its budget throughout";
+  return fmt::format("first {} at {} {}", verdictNames[worst->verdict], knobNames[knob], worst->setting);
+}
+
+}  // namespace ulp

@@ -1,0 +1,66 @@
+#include "engine/diagnose/steps.hpp"
+
+#include "engine/diagnose/cure.hpp"
+#include "engine/search/edges.hpp"
+#include "tests/support/support.hpp"
+
+using namespace ulp;
+using namespace ulp::test;
+
+class StepsTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void cleanup() { VERIFY_CLEAN(joined(takeValidationMessages(), "\n")); }
+
+  void ownErrorIsToldFromInheritedError() {
+    for (const Run& run : everyBackend({"naive", "", {DType::F16, DType::F16}})) {
+      const RunResult result = resultOf(experimentOf("softmax", {{"x", "[[0,1],[12,11]]"}}, {run}));
+      const auto bad = analyseSteps(result, 0, 2);
+      QCOMPARE(bad.size(), 2);
+      QVERIFY(bad[0].atFault && !bad[1].atFault);
+      QCOMPARE(bad[0].events, "overflow");
+      QCOMPARE(bad[1].events, "invalid operation");
+      VERIFY_CLEAN(differenceOf(bad[0].values.values(), {infinity, 59872}));
+      // f16 steps by 2^-9 near e, and holds 2.71875.
+      const auto good = analyseSteps(result, 0, 0);
+      QVERIFY(std::abs(good[0].madeUlps - (2.71875 - 2.718281828459045) * 512) < 1e-6);
+      QCOMPARE(good[0].inheritedUlps, 0.0);
+      QVERIFY(good[1].inheritedUlps > 0 && good[0].events.empty() && !good[0].atFault);
+    }
+  }
+
+  void anIntendedMinusInfinityIsNoEvent() {
+    const RunResult result =
+        resultOf(experimentOf("masked_softmax", {{"x", "[1,2]"}, {"mask", "[1,0]"}, {"dy", "[1,2]"}}, {{"shifted"}}));
+    const auto steps = analyseSteps(result, 1, 0);
+    QCOMPARE(steps.front().summary.negativeInfinities, 1);
+    QVERIFY(steps.back().label.derived);
+    for (const StepReport& step : steps) QCOMPARE(step.events, "");
+  }
+
+  void curesAreFoundByTrying() {
+    const Experiment experiment =
+        experimentOf("rms_norm", {{"x", "[300,1,-2,3]"}}, {{"naive", "", {DType::F16, DType::F16}}});
+    const auto cures = findCures(experiment, resultOf(experiment));
+    QCOMPARE(joined(cures, "; ", [](const Cure& cure) { return cure.description; }), "stable; s, h in f32");
+  }
+
+  void stablePassesEveryEdgeCase() {
+    std::string faults;
+    for (const std::string& name : opNames()) {
+      for (const DType dtype : {DType::F32, DType::F16}) {
+        for (const EdgeCase& edge : tryEdgeCases(opNamed(name), {.arithmetic = {dtype}})) {
+          if (edge.name == "empty" && !edge.refusal.empty()) continue;
+          const bool passes =
+              edge.refusal.empty() && edge.results[0].ran() && edge.results[0].verdict == Verdict::Rounding;
+          if (!passes) faults += fmt::format("{} {} {} {}\n", name, nameOf(dtype), edge.name, edge.refusal);
+        }
+      }
+    }
+    VERIFY_CLEAN(faults);
+  }
+};
+
+QTEST_GUILESS_MAIN(StepsTest)
+#include "steps_test.moc"

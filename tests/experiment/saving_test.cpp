@@ -1,0 +1,135 @@
+#include <sys/resource.h>
+
+#include <QDir>
+#include <QTemporaryDir>
+#include <csignal>
+
+#include "engine/experiment/experiment_file.hpp"
+#include "engine/tensor/file.hpp"
+#include "tests/support/support.hpp"
+
+using namespace ulp;
+using namespace ulp::test;
+
+namespace {
+
+const std::string ownOp = "summary = \"twice\"\n[[recipe]]\nname = \"stable\"\nsteps = \"y = 2 * x\"\n";
+
+/// Every setting away from its default. tests/data/format_1.ulpscope holds this.
+Experiment elaborate() {
+  const Tensor x = Tensor(DType::BF16, {3, 2}, {1.5, 4, -2.25, 0.5, -infinity, 6}).viewed(Layout::columnMajor({2, 3}));
+  const Tensor y(DType::E5M2, {2, 3}, {1, 0, 0, 0.25, notANumber, 0.75});
+  return {"masked_softmax",
+          {{"x",
+            {x,
+             "/data/dump.npz",
+             "a note",
+             "x[:, ::-1]",
+             {{Edit::Kind::Offset, {1, 0}, 0.1, {1}}, {Edit::Kind::Cell, {0, 1}, notANumber}},
+             "scores",
+             true}},
+           {"mask", {Tensor(DType::Bool, {3}, {1, 1, 0})}},
+           {"dy", {Generator{Pattern::Uniform, Shape{2, 3}, 123456789012345, 0.1, -1e-300}}}},
+          "1",
+          true,
+          {{"fill", "-1e4"}},
+          {{"additive",
+            "",
+            {DType::F16, DType::BF16, DType::F32, SumOrder::Kahan, true, true},
+            Backend::Vulkan,
+            {Math::Native, 0}},
+           {"stable", "\n# \"ü\" ''' \\ \t\r\ny = twice(x)\n"},
+           {.brought = {{"y", given(y)}}}}};
+}
+
+/// Tensors are equal only to themselves, so those with the same dtype, layout and values are first made one.
+bool isSame(Experiment a, const Experiment& b) {
+  const auto unify = [](std::map<std::string, InputSpec>& own, const std::map<std::string, InputSpec>& others) {
+    for (auto& [name, spec] : own) {
+      auto* tensor = std::get_if<Tensor>(&spec.source);
+      const auto* other = others.contains(name) ? std::get_if<Tensor>(&others.at(name).source) : nullptr;
+      if (tensor != nullptr && other != nullptr && tensor->dtype() == other->dtype() &&
+          tensor->layout() == other->layout() && differenceOf(tensor->values(), other->values()).empty()) {
+        *tensor = *other;
+      }
+    }
+  };
+  unify(a.inputs, b.inputs);
+  for (size_t run = 0; run < std::min(a.runs.size(), b.runs.size()); ++run)
+    unify(a.runs[run].brought, b.runs[run].brought);
+  return a == b;
+}
+
+}  // namespace
+
+class SavingTest : public QObject {
+  Q_OBJECT
+
+  QTemporaryDir folder_;
+  std::string path_ = folder_.filePath("work.ulpscope").toStdString();
+
+ private slots:
+  void everyReleasedFormatOpensWhole() {
+    QVERIFY(findOp("twice") == nullptr);
+    const Experiment opened = openExperiment(dataPath("format_1.ulpscope").toStdString());
+    QVERIFY(isSame(opened, elaborate()));
+    QCOMPARE(opNamed("twice").ownText, ownOp);
+    for (const RunResult& result : inspect(opened)) VERIFY_CLEAN(result.failure);
+  }
+
+  void aSavedExperimentReopensIdentical() {
+    addOp("twice", ownOp);
+    saveExperiment(path_, elaborate());
+    addOp("twice", replaced(ownOp, "2 * x", "x + x"));
+
+    QVERIFY(isSame(openExperiment(path_), elaborate()));
+    QCOMPARE(opNamed("twice").ownText, ownOp);
+  }
+
+  /// The values were worked out apart from the engine, in Python, from SplitMix64 and the polar method.
+  void seededInputsNeverChange() {
+    QCOMPARE(generate({Pattern::Uniform, {}, 7}, {2}, DType::F64).values(),
+             std::vector<double>({0.20748596852510026, 0.5988532028187471}));
+    QCOMPARE(generate({Pattern::Normal, {}, 7}, {2}, DType::F64).values(),
+             std::vector<double>({-1.2845748777623434, 1.3846704585866527}));
+  }
+
+  void aNewerFormatIsRefused() {
+    writeBytes(QString::fromStdString(path_),
+               bytesIn(dataPath("format_1.ulpscope")).replace(R"("ulpscope":"1")", R"("ulpscope":"9")"));
+    VERIFY_HAS(errorOf([&] { openExperiment(path_); }), "saved by a newer Ulpscope, in format 9");
+    VERIFY_HAS(errorOf([] { openExperiment(dataPath("model.safetensors").toStdString()); }), "not an experiment");
+  }
+
+  void aFailedSaveLeavesTheOldFileWhole() {
+    saveExperiment(path_, elaborate());
+    Experiment larger = elaborate();
+    larger.inputs["x"] = given(normalTensor({100, 100}));
+    rlimit limit{};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    const rlimit nearlyFull{10000, limit.rlim_max};
+    std::signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &nearlyFull);
+    const std::string refusal = errorOf([&] { saveExperiment(path_, larger); });
+    setrlimit(RLIMIT_FSIZE, &limit);
+    VERIFY_HAS(refusal, "cannot write");
+    QVERIFY(isSame(openExperiment(path_), elaborate()));
+    QCOMPARE(QDir(folder_.path()).entryList(QDir::Files), QStringList{"work.ulpscope"});
+  }
+
+  void theUsersFolderAddsOpsAndNamesBadFiles() {
+    const QTemporaryDir ops;
+    qputenv("ULPSCOPE_OPS", ops.path().toUtf8());
+    writeBytes(ops.filePath("Thrice.toml"), QByteArray::fromStdString(replaced(ownOp, "2", "3")));
+    writeBytes(ops.filePath("slip.toml"), QByteArray::fromStdString(replaced(ownOp, "steps", "step")));
+    writeBytes(ops.filePath("softmax.toml"), QByteArray::fromStdString(ownOp));
+    const std::string complaints = joined(loadOpFolder());
+    VERIFY_HAS(complaints, "slip.toml: line 4: unknown key 'step'");
+    VERIFY_HAS(complaints, "softmax is a built-in op");
+    for (const RunResult& result : inspect(experimentOf("thrice", {{"x", "[2]"}, {"dy", "[5]"}}, everyBackend())))
+      QVERIFY(result.outputs.at(0).at(0) == 6 && result.outputs.at(1).at(0) == 15);
+  }
+};
+
+QTEST_GUILESS_MAIN(SavingTest)
+#include "saving_test.moc"
