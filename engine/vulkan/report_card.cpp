@@ -1,8 +1,8 @@
 #include "engine/vulkan/report_card.hpp"
 
 #include <cmath>
+#include <numbers>
 
-#include "engine/experiment/generator.hpp"
 #include "engine/vulkan/probe.hpp"
 
 namespace ulp {
@@ -12,17 +12,17 @@ constexpr int64_t probeCount = 1 << 17;
 
 using Floats = std::vector<float>;
 
-Floats evenly(double low, double high, uint64_t seed = 0) {
-  const std::vector<double> values =
-      generate({Pattern::Uniform, {}, seed, high - low, low}, {probeCount}, DType::F32).values();
-  return {values.begin(), values.end()};
+/// Multiples of an irrational number fill [0, 1) evenly, and use all of a value's bits.
+Floats evenly(double low, double high, double step = std::numbers::phi) {
+  Floats values;
+  for (int64_t index = 1; index <= probeCount; ++index)
+    values.push_back(static_cast<float>(low + (high - low) * std::fmod(static_cast<double>(index) * step, 1.0)));
+  return values;
 }
 
-Floats byOctaves(double low, double high, uint64_t seed = 0) {
-  const std::vector<double> octaves =
-      generate({Pattern::Uniform, {}, seed, high - low, low}, {probeCount}, DType::F64).values();
-  Floats values;
-  for (const double octave : octaves) values.push_back(static_cast<float>(std::exp2(octave)));
+Floats byOctaves(double low, double high, double step = std::numbers::phi) {
+  Floats values = evenly(0, 1, step);
+  for (float& value : values) value = static_cast<float>(std::exp2(low + (high - low) * value));
   return values;
 }
 
@@ -114,7 +114,7 @@ std::vector<ReportCard::Habit> habitsOf(const VulkanOptions& options) {
 
 ReportCard measureDevice(const VulkanOptions& options) {
   ReportCard card{vulkanDevice(options), {}, habitsOf(options)};
-  const Floats divisors = byOctaves(-60, 60, 1);
+  const Floats divisors = byOctaves(-60, 60, std::numbers::sqrt2);
   for (const Probe& probe : probes()) card.accuracies.push_back(measured(probe, divisors, options));
   return card;
 }
