@@ -88,13 +88,18 @@ void addGotOption(CLI::App& app, Run& run) {
 
 /// The options that describe an experiment go into a group, since a saved experiment takes none of them.
 CLI::App& addExperimentOptions(CLI::App& verb, Experiment& experiment) {
-  verb.add_option("OP", experiment.op, "The op, which `list` shows, or a saved .ulpscope file")->required();
+  const CLI::Option* op = verb.add_option("OP", "The op, which `list` shows, or a saved .ulpscope file")->required();
   CLI::App* group = verb.add_option_group("Experiment");
   addProblemOptions(*group, experiment);
-  verb.parse_complete_callback([&experiment, group] {
-    if (!isExperimentPath(experiment.op)) return;
-    if (group->count_all() > 0) throw Error("a saved experiment takes no options that would change it");
-    experiment = openExperiment(experiment.op);
+  verb.parse_complete_callback([&experiment, group, op] {
+    const auto name = op->as<std::string>();
+    if (!isExperimentPath(name)) {
+      experiment.op = name;
+    } else if (group->count_all() == 0) {
+      experiment = openExperiment(name);
+    } else {
+      throw Error("a saved experiment takes no options that would change it");
+    }
   });
   return *group;
 }
@@ -149,7 +154,8 @@ void addVerbs(CLI::App& app, Command& command) {
   addChoice(sweep, "--over", command.knob, knobNames, "What to vary in the first input");
 
   CLI::App& edges = addVerb("edges", Command::Verb::Edges, "Put edge cases through every recipe of an op");
-  edges.add_option("OP", command.experiment.op)->required();
+  edges.add_option_function<std::string>("OP", [&](const std::string& name) { command.experiment.op = name; })
+      ->required();
   addBackendOptions(edges, first);
 
   CLI::App& show = addVerb("show", Command::Verb::Show, "Describe a tensor, or list those in a file");
@@ -207,8 +213,9 @@ WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
   if (!command.size.empty() && (command.size.size() != 2 || !std::ranges::all_of(command.size, isSide)))
     throw Error("--size takes a width and a height from 200 to 8192, as in 1280x720");
   if (!command.files.empty() &&
-      (described->count_all() > 0 || (findOp(lowerCase(command.files[0])) != nullptr && !findFile(command.files[0])))) {
-    experiment.op = opNamed(command.files[0]).name;
+      (described->count_all() > 0 ||
+       (Catalog::current().find(lowerCase(command.files[0])) != nullptr && !findFile(command.files[0])))) {
+    experiment.op = command.files[0];
     command.files.erase(command.files.begin());
     command.experiment = experiment;
   } else if (described->count_all() > 0 && command.help.empty()) {

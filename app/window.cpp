@@ -19,7 +19,7 @@ namespace {
 
 /// The command line's flags describe one run; the window shows it on both backends, or beside an output made elsewhere.
 Experiment forWindow(Experiment experiment) {
-  const Op& op = opNamed(experiment.op);
+  const Op& op = *experiment.op;
   Run run = experiment.runs[0];
   run.recipe = op.recipe(run.recipe).name;
   run.backend = Backend::Cpu;
@@ -30,7 +30,7 @@ Experiment forWindow(Experiment experiment) {
   experiment.inputs.try_emplace(op.inputs[0].name, usual["x"]);
   // An outside gradient came of a dy that we cannot guess.
   const bool bringsGradient = std::ranges::any_of(run.brought, [](const auto& output) { return output.first != "y"; });
-  if (!bringsGradient) experiment.inputs.try_emplace("dy", usual["dy"]);
+  if (!bringsGradient) experiment.inputs.try_emplace(seedName, usual[seedName]);
   supplyInputs(experiment);
   return experiment;
 }

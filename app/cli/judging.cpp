@@ -87,16 +87,16 @@ Report headline(const Experiment& experiment, const RunResult& result) {
        {"explanation", result.explanation},
        {"max_ulp", result.maxUlps()},
        {"ms", {{"compute", result.computeMs}, {"inspect", result.inspectMs}, {"transfer", result.transferMs}}},
-       {"op", experiment.op},
+       {"op", experiment.op->name},
        {"dtype", storage}}};
   if (outside) {
     addMatches(report, result);
-    report.text += fmt::format("{} in {}, made elsewhere\n", experiment.op, storage);
+    report.text += fmt::format("{} in {}, made elsewhere\n", experiment.op->name, storage);
     return report;
   }
   const std::string_view backend = backendNames[result.run.backend];
   report.text +=
-      fmt::format("{} by {}, {} computed in {}, on {}{}{}\n", experiment.op, recipe, storage,
+      fmt::format("{} by {}, {} computed in {}, on {}{}{}\n", experiment.op->name, recipe, storage,
                   nameOf(*result.arithmetic.compute), backend, result.device.empty() ? "" : ": ", result.device);
   report.json.update({{"recipe", recipe},
                       {"compute", nameOf(*result.arithmetic.compute)},

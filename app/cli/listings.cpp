@@ -91,8 +91,9 @@ Report showTensor(const Command& command) {
 Report listOps(const Command& command) {
   Report report;
   const bool inFull = !command.subject.empty();
-  for (const std::string& name : inFull ? std::vector{command.subject} : opNames()) {
-    const Op& op = opNamed(name);
+  for (const std::string& name : inFull ? std::vector{command.subject} : Catalog::current().names()) {
+    const OpHandle held(name);
+    const Op& op = *held;
     Json& entry = report.json["ops"][op.name] = {
         {"summary", op.summary}, {"inputs", Json::array()}, {"parameters", Json::object()}};
     std::vector<std::string> arguments;

@@ -43,7 +43,7 @@ Report sweepReport(const Command& command) {
 
 Report edgesReport(const Command& command) {
   Report report;
-  for (const EdgeCase& edge : tryEdgeCases(opNamed(command.experiment.op), command.experiment.runs[0])) {
+  for (const EdgeCase& edge : tryEdgeCases(command.experiment.op, command.experiment.runs[0])) {
     report.text += edge.name + (edge.refusal.empty() ? "" : ": " + edge.refusal) + "\n";
     for (const RunResult& result : edge.results) {
       Json& cell = report.json["edges"][edge.name][result.run.recipe];

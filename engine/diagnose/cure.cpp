@@ -70,7 +70,7 @@ std::vector<Cure> findCures(const Experiment& experiment, const RunResult& resul
   base.arithmetic = result.arithmetic;
   std::vector<Cure> trials;
   for (const Recipe& recipe : op.recipes) {
-    if (recipe.isModel || op.isOpen) continue;
+    if (recipe.kind == Recipe::Kind::Model || op.isOpen) continue;
     trials.push_back({recipe.name, base});
     trials.back().run.recipe = recipe.name;
     trials.back().run.formula.clear();

@@ -53,7 +53,8 @@ std::string agreeingLibraries(const RunResult& result) {
   std::vector<std::string> names;
   for (const Recipe& recipe : result.setting->problem.op->recipes) {
     const auto match = std::ranges::find(result.matches, recipe.name, &Match::name);
-    if (recipe.isModel && match != result.matches.end() && match->exact) names.push_back(recipe.name);
+    if (recipe.kind == Recipe::Kind::Model && match != result.matches.end() && match->exact)
+      names.push_back(recipe.name);
   }
   if (names.empty()) return "";
   const Tally& tally = result.tallies[result.culpritOutput];

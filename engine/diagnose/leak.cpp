@@ -40,7 +40,7 @@ Cause findLeak(const Problem& problem, const Program& program, size_t output, co
     const std::vector<double> wanted = slopesOf(truth, output, at, name, box, stop).values();
     for (int64_t index = 0; index < std::ssize(own); ++index) {
       if (wanted[index] != 0 || !(std::abs(own[index]) > leastSlope)) continue;
-      const bool readsMask = name != "dy" && problem.inputs.contains("mask") && firstReader("mask") != nullptr;
+      const bool readsMask = name != seedName && problem.inputs.contains("mask") && firstReader("mask") != nullptr;
       const StepLabels::Label* step = firstReader(readsMask ? "mask" : name);
       if (step == nullptr) break;
       const Coordinates place = unravel(Layout::rowMajor(shape).sliced(box).offsetOf(index), shape);

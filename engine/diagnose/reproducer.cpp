@@ -62,14 +62,14 @@ std::string expectedLines(const Problem& problem, const Program& program, const 
   if (problem.op->pytorch.empty() || !plain) return "";
   std::vector<std::string> floats;
   for (const auto& entry : program.floatInputs(problem)) {
-    if (entry.first != "dy") floats.push_back(entry.first);
+    if (entry.first != seedName) floats.push_back(entry.first);
   }
   std::string lines =
       fmt::format("\n# PyTorch's own answer, in f64.\n[{0}] = [t.double().requires_grad_() for t in [{0}]]\ny = {1}\n",
                   joined(floats), problem.op->pytorch);
   if (output != "y") {
     lines += fmt::format("y = y.reshape({})\ny.backward({}.expand_as(y))\n", describe(program.outputs[0].shape),
-                         loading("dy", DType::F64));
+                         loading(seedName, DType::F64));
   }
   return lines + fmt::format("print(\"PyTorch, f64:\", {}.reshape(got.shape)[worst].item())\n",
                              output == "y" ? "y" : output.substr(1) + ".grad");

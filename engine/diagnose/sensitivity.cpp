@@ -77,7 +77,7 @@ double centralDifference(Problem problem, const std::string& name, int64_t eleme
   const Expr above = forwardAt(centre + step);
   const Expr below = forwardAt(centre - step);
   const Expr change =
-      where(equal(above, below), 0, (above - below) * cast(program.scope.at("dy").tensor(), DType::F64));
+      where(equal(above, below), 0, (above - below) * cast(program.scope.at(seedName).tensor(), DType::F64));
   return evaluate({{sum(change, allAxes(change->rank())), DType::F64}}, stop)[0].at(0) / width;
 }
 

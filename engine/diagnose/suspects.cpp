@@ -45,7 +45,8 @@ Suspect planted(const toml::table& fault, const Bindings& bindings, const Recipe
 
   std::vector<std::string> lines{text("before")};
   for (const auto& [name, tensor] : problem.inputs) {
-    if (name != "dy" && isFloatInput(problem, name)) lines.push_back(filledIn(text("each_input"), {{"input", name}}));
+    if (name != seedName && isFloatInput(problem, name))
+      lines.push_back(filledIn(text("each_input"), {{"input", name}}));
   }
   // The recipe's own backward steps would know nothing of the fault.
   lines.push_back(fault.contains("steps")
@@ -58,13 +59,13 @@ Suspect planted(const toml::table& fault, const Bindings& bindings, const Recipe
 }
 
 void addRecipe(std::vector<Suspect>& suspects, const Recipe& recipe, DType storage) {
-  const bool textbook = recipe.name == "naive";
+  const bool textbook = recipe.kind == Recipe::Kind::Textbook;
   std::string detail = recipe.summary;
   if (!detail.empty()) detail[0] = lowerCase(detail)[0];
   suspects.push_back({recipe.name, detail, {recipe.name, "", {storage}}, "", textbook});
   if (textbook)
     suspects.push_back({recipe.name, detail, {recipe.name, "", {storage, {}, {}, SumOrder::Sequential}}, "", true});
-  if (isNarrow(storage) && !recipe.isModel && (textbook || !recipe.isUsual))
+  if (isNarrow(storage) && recipe.kind != Recipe::Kind::Model && (textbook || !recipe.isUsual))
     suspects.push_back(
         {recipe.name, fmt::format("{}, all in {}", detail, nameOf(storage)), {recipe.name, "", {storage, storage}}});
 }
@@ -87,7 +88,7 @@ std::vector<Suspect> suspectsFor(const Problem& problem, DType storage) {
 
   std::vector<Suspect> suspects;
   for (const Recipe& recipe : op.recipes) {
-    if (recipe.name == "naive") addRecipe(suspects, recipe, storage);
+    if (recipe.kind == Recipe::Kind::Textbook) addRecipe(suspects, recipe, storage);
   }
   for (const toml::node& node : arrayAt(file, "fault")) {
     const toml::table& fault = tableOf(node, "fault");
@@ -99,7 +100,8 @@ std::vector<Suspect> suspectsFor(const Problem& problem, DType storage) {
     }
   }
   for (const Recipe& recipe : op.recipes) {
-    if (recipe.name != "naive" && &recipe != &op.stable()) addRecipe(suspects, recipe, storage);
+    if (recipe.kind == Recipe::Kind::Variant || recipe.kind == Recipe::Kind::Model)
+      addRecipe(suspects, recipe, storage);
   }
   return suspects;
 }

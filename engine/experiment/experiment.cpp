@@ -47,7 +47,7 @@ std::vector<Pattern> patternsFor(const InputInfo& input) {
   if (input.role == Role::Mask) return {Pattern::Causal, Pattern::Padding, Pattern::Random, Pattern::Constant};
   if (input.role == Role::Indices) return {Pattern::Integers};
   if (input.role == Role::Labels) return {Pattern::Spike, Pattern::Uniform};
-  if (input.name == "dy") return {Pattern::Normal, Pattern::Constant, Pattern::Spike};
+  if (input.name == seedName) return {Pattern::Normal, Pattern::Constant, Pattern::Spike};
   return {Pattern::Normal, Pattern::Uniform, Pattern::Ramp, Pattern::Constant, Pattern::Spike};
 }
 
@@ -62,7 +62,7 @@ std::filesystem::path placeToWrite(const Experiment& experiment, const std::file
 }
 
 void supplyInputs(Experiment& experiment) {
-  for (const InputInfo& input : opNamed(experiment.op).inputs) {
+  for (const InputInfo& input : experiment.op->inputs) {
     if (!input.optional)
       experiment.inputs.try_emplace(input.name,
                                     InputSpec{Generator{patternsFor(input)[0], {}, experiment.inputs.size() + 1}});
@@ -71,20 +71,20 @@ void supplyInputs(Experiment& experiment) {
 
 std::vector<int64_t> axesOf(const Experiment& experiment, int rank) {
   std::vector<int64_t> axes = parseAxes(experiment.axes, rank);
-  for (int64_t& axis : axes) axis = rank > 0 && wrapsAxes(opNamed(experiment.op), experiment) ? axis % rank : axis;
+  for (int64_t& axis : axes) axis = rank > 0 && wrapsAxes(*experiment.op, experiment) ? axis % rank : axis;
   return axes;
 }
 
 DType defaultStorage(const Experiment& experiment) {
-  const auto first = experiment.inputs.find(opNamed(experiment.op).inputs[0].name);
+  const auto first = experiment.inputs.find(experiment.op->inputs[0].name);
   return first == experiment.inputs.end() ? DType::F32 : first->second.ownDtype();
 }
 
 Problem makeProblem(const Experiment& experiment, DType storage) {
-  const Op& op = opNamed(experiment.op);
-  Problem problem{&op, {}, {}, experiment.keepDims, experiment.parameters};
+  const Op& op = *experiment.op;
+  Problem problem{experiment.op, {}, {}, experiment.keepDims, experiment.parameters};
   for (const auto& [name, spec] : experiment.inputs) {
-    if (name == "dy" || op.takes(name)) continue;
+    if (name == seedName || op.takes(name)) continue;
     throw Error("{} has no input '{}'; it takes {} and dy", op.name, excerpt(name),
                 joined(op.inputs, ", ", [](const InputInfo& info) { return info.name; }));
   }
@@ -103,11 +103,11 @@ Problem makeProblem(const Experiment& experiment, DType storage) {
 }
 
 void addSeed(Problem& problem, const Experiment& experiment, DType storage) {
-  const auto dy = experiment.inputs.find("dy");
+  const auto dy = experiment.inputs.find(seedName);
   if (dy == experiment.inputs.end()) return;
   const Shape shape = compile(problem, problem.definition(), settle({}, {}, storage)).outputs[0].shape;
-  asEntry("dy", [&] {
-    const Tensor& given = problem.inputs["dy"] = realise(dy->second, storage, shape);
+  asEntry(seedName, [&] {
+    const Tensor& given = problem.inputs[seedName] = realise(dy->second, storage, shape);
     if (!broadcastsTo(given.shape(), shape))
       throw Error("shape {} does not broadcast to y's {}", describe(given.shape()), describe(shape));
   });
@@ -115,7 +115,7 @@ void addSeed(Problem& problem, const Experiment& experiment, DType storage) {
 
 Recipe recipeOf(const Op& op, const Run& run) {
   if (run.formula.empty()) return op.recipe(run.recipe);
-  return {"formula", "", run.formula, parseRecipe(run.formula)};
+  return {"formula", "", run.formula, parseRecipe(run.formula), Recipe::Kind::Formula};
 }
 
 std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Run& run) {
@@ -136,7 +136,7 @@ std::string shaderTextOf(const Program& program, const Run& run) {
 Experiment experimentOf(const Problem& problem) {
   const Axes axes = problem.resolvedAxes();
   Experiment experiment{
-      problem.op->name, {}, axes.empty() ? "none" : joined(axes, ","), problem.keepDims, problem.parameters};
+      problem.op, {}, axes.empty() ? "none" : joined(axes, ","), problem.keepDims, problem.parameters};
   for (const auto& [name, tensor] : problem.inputs)
     experiment.inputs[name] = {.source = tensor.copy(), .hasOwnDtype = true};
   return experiment;

@@ -26,7 +26,7 @@ struct Run {
 
 /// What the window edits and the command line describes.
 struct Experiment {
-  std::string op = "softmax";
+  OpHandle op;
   std::map<std::string, InputSpec> inputs;
   std::string axes = "-1";  ///< numbers, `all` or `none`
   bool keepDims = false;

@@ -14,10 +14,11 @@ constexpr int formatVersion = 1;
 constexpr std::string_view ownOpPrefix = "op ";
 
 /// The user's own ops that `text` names, and those that they name in turn.
-void addOwnOps(const std::string& text, std::map<std::string, std::string>& metadata) {
-  for (const std::string& name : opNames()) {
-    const std::string& own = text.find(name) == std::string::npos ? "" : opNamed(name).ownText;
-    if (!own.empty() && metadata.emplace(std::string(ownOpPrefix) + name, own).second) addOwnOps(own, metadata);
+void addOwnOps(const Catalog& catalog, const std::string& text, std::map<std::string, std::string>& metadata) {
+  for (const std::string& name : catalog.names()) {
+    const std::string& own = text.find(name) == std::string::npos ? "" : catalog.find(name)->ownText;
+    if (!own.empty() && metadata.emplace(std::string(ownOpPrefix) + name, own).second)
+      addOwnOps(catalog, own, metadata);
   }
 }
 
@@ -27,10 +28,11 @@ Experiment readExperiment(Archive& archive) {
   if (*version > formatVersion)
     throw Error("it was saved by a newer Ulpscope, in format {}; this one reads up to format {}", *version,
                 formatVersion);
+  Catalog catalog = Catalog::current();
   for (const auto& [key, text] : archive.metadata) {
-    if (key.starts_with(ownOpPrefix)) addOp(key.substr(ownOpPrefix.size()), text);
+    if (key.starts_with(ownOpPrefix)) catalog = catalog.carrying(key.substr(ownOpPrefix.size()), text);
   }
-  Experiment experiment;
+  Experiment experiment{{OpHandle()->name, catalog}};
   applySettings(experiment, parseToml(archive.metadata["experiment"]),
                 [&](const std::string& name) { return archive.read(name).tensor; });
   return experiment;
@@ -44,7 +46,8 @@ void saveExperiment(const std::filesystem::path& path, const Experiment& experim
   // Without the default flags every string is on one line and escaped, and so reads back as it was.
   text << toml::toml_formatter(settingsOf(experiment, tensors), toml::format_flags::allow_unicode_strings);
   std::map<std::string, std::string> metadata{{"ulpscope", std::to_string(formatVersion)}, {"experiment", text.str()}};
-  addOwnOps(experiment.op + joined(experiment.runs, " ", [](const Run& run) { return run.formula; }), metadata);
+  addOwnOps(experiment.op.catalog(),
+            experiment.op->name + joined(experiment.runs, " ", [](const Run& run) { return run.formula; }), metadata);
   writeSafetensors(path, tensors, metadata);
 }
 

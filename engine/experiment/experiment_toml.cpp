@@ -123,7 +123,7 @@ toml::table writeRun(const Run& run, const std::string& letter, std::map<std::st
 
 void applySettings(Experiment& experiment, const toml::table& table, const TensorSource& tensorNamed) {
   withKeys(table, {"op", "axis", "keepdims", "parameters", "inputs", "runs"});
-  experiment.op = opNamed(textAt(table, "op", experiment.op)).name;
+  experiment.op = experiment.op.sibling(textAt(table, "op", experiment.op->name));
   experiment.axes = textAt(table, "axis", experiment.axes);
   experiment.keepDims = valueAt(table, "keepdims", experiment.keepDims);
   for (const auto& [name, value] : tableAt(table, "parameters"))
@@ -137,7 +137,7 @@ void applySettings(Experiment& experiment, const toml::table& table, const Tenso
     experiment.runs.resize(std::max<size_t>(experiment.runs.size(), index + 1));
     Run& run = experiment.runs[index];
     applyToRun(run, tableOf(node, letter.str()), tensorNamed);
-    run.recipe = opNamed(experiment.op).recipe(run.recipe).name;
+    run.recipe = experiment.op->recipe(run.recipe).name;
   }
   if (experiment.runs.empty()) throw Error("the experiment has no run");
 }
@@ -152,8 +152,8 @@ toml::table settingsOf(const Experiment& experiment, std::map<std::string, Tenso
     const std::string letter = letterOfRun(runs.size());
     runs.insert(letter, writeRun(run, letter, tensors));
   }
-  return toml::table{{"op", experiment.op},      {"axis", experiment.axes}, {"keepdims", experiment.keepDims},
-                     {"parameters", parameters}, {"inputs", inputs},        {"runs", runs}};
+  return toml::table{{"op", experiment.op->name}, {"axis", experiment.axes}, {"keepdims", experiment.keepDims},
+                     {"parameters", parameters},  {"inputs", inputs},        {"runs", runs}};
 }
 
 }  // namespace ulp

@@ -1,144 +1,106 @@
 #include "engine/recipe/catalog.hpp"
 
-#include <list>
 #include <mutex>
 #include <set>
 
-#include "engine/recipe/toml.hpp"
 #include "engine/tensor/embedded.hpp"
 #include "engine/tensor/file.hpp"
+#include "engine/tensor/text.hpp"
 
 namespace ulp {
 namespace {
 
-constexpr Names<Role, 5> roleNames{"role", {"values", "mask", "indices", "labels", "per_axis"}};
-constexpr Names<AxisUse, 3> axisUseNames{"use of axes", {"none", "one", "any"}};
-
-/// Names go into formulas, scripts and file names.
-std::string checkedName(const std::string& name) {
-  if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ||
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
-    throw Error("'{}' is not a name; use small letters, digits and _, and start with a letter", excerpt(name));
-  }
-  return name;
-}
-
-std::map<std::string, Syntax> formulasOf(const toml::table& file, std::string_view key) {
-  std::map<std::string, Syntax> formulas;
-  for (const auto& [name, text] : tableAt(file, key))
-    formulas.emplace(name.str(), parseExpression(valueOf<std::string>(text, key)));
-  return formulas;
-}
-
-Recipe readRecipe(const toml::table& table) {
-  withKeys(table, {"name", "summary", "steps", "sum", "compute", "gradients", "wraps_axes", "model", "usual"});
-  Recipe recipe{checkedName(textAt(table, "name")), textAt(table, "summary"),
-                std::string(trimmed(textAt(table, "steps")))};
-  try {
-    recipe.statements = parseRecipe(recipe.text);
-  } catch (const Error& error) {
-    throw Error("the steps of {}, {}", recipe.name, error.what());
-  }
-  if (table.contains("sum")) recipe.arithmetic.order = sumOrderNames.parse(textAt(table, "sum"));
-  recipe.computesInStorage = textAt(table, "compute") == "storage";
-  recipe.keepsGradientsWide = textAt(table, "gradients") == "compute";
-  recipe.wrapsAxes = valueAt<bool>(table, "wraps_axes");
-  recipe.isModel = valueAt<bool>(table, "model");
-  recipe.isUsual = valueAt<bool>(table, "usual");
-  return recipe;
-}
-
-Op readOp(const std::string& name, std::string_view text) {
-  const toml::table file = parseToml(text);
-  withKeys(file, {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
-                  "result_dtype", "open", "pytorch"});
-  Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
-        valueAt<bool>(file, "reduces")};
-  for (const toml::node& node : arrayAt(file, "inputs")) {
-    const toml::table& input = withKeys(tableOf(node, "inputs"), {"name", "role", "optional", "shape"});
-    op.inputs.push_back({checkedName(textAt(input, "name")), roleNames.parse(textAt(input, "role", "values")),
-                         valueAt<bool>(input, "optional"), textAt(input, "shape")});
-  }
-  if (op.inputs.empty()) op.inputs.push_back({"x"});
-  if (op.inputs[0].optional || op.inputs[0].role != Role::Values)
-    throw Error("the first input must hold values, and cannot be optional");
-  for (const toml::node& node : arrayAt(file, "parameters")) {
-    const toml::table& parameter = withKeys(tableOf(node, "parameters"), {"name", "default"});
-    const auto number = parameter["default"].value<double>();
-    op.parameters.push_back(
-        {checkedName(textAt(parameter, "name")), number ? fmt::format("{}", *number) : textAt(parameter, "default")});
-  }
-  op.resultDtype = textAt(file, "result_dtype");
-  op.isOpen = valueAt<bool>(file, "open");
-  op.pytorch = textAt(file, "pytorch");
-  op.checks = parseRecipe(textAt(file, "checks"));
-  op.floors = formulasOf(file, "floor");
-  op.disputed = formulasOf(file, "disputed");
-  for (const toml::node& recipe : arrayAt(file, "recipe")) op.recipes.push_back(readRecipe(tableOf(recipe, "recipe")));
-  if (op.recipes.empty() || op.stable().name != "stable") throw Error("the first [[recipe]] must be named stable");
-  return op;
-}
-
 constexpr std::string_view builtInFolder = "resources/ops/";
-
-/// Reads a built-in op when it is first asked for. No op is ever dropped, since work in flight may point to it.
-struct Catalog {
-  std::mutex mutex;
-  std::list<Op> ops;  // newest first
-};
-
-Catalog& catalog() {
-  static Catalog instance;
-  return instance;
-}
 
 std::string_view builtInText(std::string_view name) {
   return embeddedText(fmt::format("{}{}.toml", builtInFolder, name));
 }
 
+/// Each is read when it is first asked for.
+const Op* builtInOp(std::string_view name) {
+  static std::mutex mutex;
+  static std::map<std::string, Op, std::less<>> read;
+  const std::scoped_lock lock(mutex);
+  if (const auto found = read.find(name); found != read.end()) return &found->second;
+  const std::string_view text = builtInText(name);
+  return text.empty() ? nullptr : &read.emplace(name, readOp(std::string(name), text)).first->second;
+}
+
+std::shared_ptr<const Op> ownOp(const std::string& name, const std::string& text) {
+  if (!builtInText(name).empty()) throw Error("{} is a built-in op; give yours another name", name);
+  Op op = readOp(name, text);
+  op.ownText = text;
+  return std::make_shared<const Op>(std::move(op));
+}
+
+struct UsersOps {
+  std::mutex mutex;
+  Catalog catalog;
+};
+
+UsersOps& usersOps() {
+  static UsersOps instance;
+  return instance;
+}
+
 }  // namespace
 
-std::span<const Statement> Recipe::forwardSteps() const {
-  const auto isResult = [](const Statement& step) { return std::ranges::count(step.targets, "y") > 0; };
-  return {statements.begin(), std::find_if(statements.rbegin(), statements.rend(), isResult).base()};
+Catalog Catalog::current() {
+  const std::scoped_lock lock(usersOps().mutex);
+  return usersOps().catalog;
 }
 
-const Recipe& Op::recipe(std::string_view wanted) const {
-  const auto found = std::ranges::find(recipes, lowerCase(wanted), &Recipe::name);
-  if (found != recipes.end()) return *found;
-  throw Error("{} has no recipe '{}'; choose from {}", name, excerpt(wanted),
-              joined(recipes, ", ", [](const Recipe& other) { return other.name; }));
-}
-
-std::vector<std::string> opNames() {
+std::vector<std::string> Catalog::names() const {
   std::set<std::string> names;
   for (const EmbeddedFile& file : embeddedFiles()) {
     if (file.path.starts_with(builtInFolder)) names.insert(std::filesystem::path(file.path).stem());
   }
-  const std::scoped_lock lock(catalog().mutex);
-  for (const Op& op : catalog().ops) names.insert(op.name);
+  for (const Ops* ops : {&carried_, &own_}) {
+    for (const auto& entry : *ops) names.insert(entry.first);
+  }
   return {names.begin(), names.end()};
 }
 
-const Op* findOp(std::string_view name) {
-  const std::scoped_lock lock(catalog().mutex);
-  std::list<Op>& ops = catalog().ops;
-  if (const auto found = std::ranges::find(ops, name, &Op::name); found != ops.end()) return &*found;
-  const std::string_view text = builtInText(name);
-  return text.empty() ? nullptr : &ops.emplace_back(readOp(std::string(name), text));
+const Op* Catalog::find(std::string_view name) const {
+  for (const Ops* ops : {&carried_, &own_}) {
+    if (const auto found = ops->find(name); found != ops->end()) return found->second.get();
+  }
+  return builtInOp(name);
 }
 
-const Op& opNamed(std::string_view name) {
-  if (const Op* op = findOp(lowerCase(name))) return *op;
-  throw Error("unknown op '{}'; choose from {}", excerpt(name), joined(opNames()));
+Catalog Catalog::carrying(const std::string& name, const std::string& text) const {
+  Catalog wider = *this;
+  // A copy of the user's own file should go on following that file.
+  if (!own_.contains(name) || own_.at(name)->ownText != text) wider.carried_[name] = ownOp(name, text);
+  return wider;
+}
+
+Catalog Catalog::refreshed() const {
+  Catalog fresh = current();
+  fresh.carried_ = carried_;
+  return fresh;
+}
+
+bool Catalog::operator==(const Catalog& other) const {
+  const auto isWithin = [](const Catalog& part, const Catalog& whole) {
+    const auto isSame = [&](const auto& entry) {
+      const Op* twin = whole.find(entry.first);
+      return twin != nullptr && twin->ownText == part.find(entry.first)->ownText;
+    };
+    return std::ranges::all_of(part.own_, isSame) && std::ranges::all_of(part.carried_, isSame);
+  };
+  return isWithin(*this, other) && isWithin(other, *this);
+}
+
+OpHandle::OpHandle(const std::string& name, Catalog catalog)
+    : catalog_(std::make_shared<const Catalog>(std::move(catalog))), op_(catalog_->find(lowerCase(name))) {
+  if (op_ == nullptr) throw Error("unknown op '{}'; choose from {}", excerpt(name), joined(catalog_->names()));
 }
 
 void addOp(const std::string& name, const std::string& text) {
-  if (!builtInText(name).empty()) throw Error("{} is a built-in op; give yours another name", name);
-  Op op = readOp(name, text);
-  op.ownText = text;
-  const std::scoped_lock lock(catalog().mutex);
-  catalog().ops.push_front(std::move(op));
+  std::shared_ptr<const Op> op = ownOp(name, text);
+  const std::scoped_lock lock(usersOps().mutex);
+  usersOps().catalog.own_[name] = std::move(op);
 }
 
 std::filesystem::path opFolder() {

@@ -1,87 +1,58 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <span>
+#include <memory>
 
-#include "engine/graph/arithmetic.hpp"
-#include "engine/recipe/syntax.hpp"
+#include "engine/recipe/op.hpp"
 
 namespace ulp {
 
-/// What an input holds, and so how it is typed and shaped.
-enum class Role : uint8_t {
-  Values,
-  Mask,
-  Indices,
-  Labels,   ///< class numbers without the class axis, or probabilities shaped like the first input
-  PerAxis,  ///< values in the shape of the op's axes
+/// The ops that a name can stand for: the built-in ones, the user's own, and those that an experiment's file carried.
+/// It is a value, so work in flight keeps its ops when the user's files change.
+class Catalog {
+ public:
+  /// With the user's ops as they were last read.
+  static Catalog current();
+
+  [[nodiscard]] std::vector<std::string> names() const;
+  /// Null if there is none.
+  [[nodiscard]] const Op* find(std::string_view name) const;
+
+  /// With an op from an experiment's file, which hides another of that name among the user's.
+  [[nodiscard]] Catalog carrying(const std::string& name, const std::string& text) const;
+  /// The same carried ops, beside the user's as they were last read.
+  [[nodiscard]] Catalog refreshed() const;
+
+  /// Whether the same names stand for the same texts.
+  bool operator==(const Catalog& other) const;
+
+ private:
+  using Ops = std::map<std::string, std::shared_ptr<const Op>, std::less<>>;
+  friend void addOp(const std::string& name, const std::string& text);
+
+  Ops own_;
+  Ops carried_;
 };
 
-enum class AxisUse : uint8_t { None, One, Any };
+/// An op, held together with the catalog in which formulas find the ops that they call.
+class OpHandle {
+ public:
+  /// These throw if there is no such op.
+  OpHandle(const std::string& name, Catalog catalog = Catalog::current());
+  OpHandle(const char* name = "softmax") : OpHandle(std::string(name)) {}
 
-struct InputInfo {
-  std::string name;
-  Role role = Role::Values;
-  bool optional = false;
-  std::string shape;  ///< a formula for the shape that a generator takes by default
+  const Op& operator*() const { return *op_; }
+  const Op* operator->() const { return op_; }
+  [[nodiscard]] const Catalog& catalog() const { return *catalog_; }
+  /// Another op of the same catalog.
+  [[nodiscard]] OpHandle sibling(const std::string& name) const { return {name, *catalog_}; }
+
+  bool operator==(const OpHandle& other) const { return op_->name == other->name && *catalog_ == other.catalog(); }
+
+ private:
+  std::shared_ptr<const Catalog> catalog_;
+  const Op* op_;
 };
-
-struct ParameterInfo {
-  std::string name;
-  std::string fallback;  ///< a formula
-};
-
-struct Recipe {
-  std::string name;
-  std::string summary;
-  std::string text;
-  std::vector<Statement> statements;
-  Arithmetic arithmetic;  ///< what it fixes, unless the run says otherwise
-  bool computesInStorage = false;
-  bool keepsGradientsWide = false;  ///< in the compute dtype
-  bool wrapsAxes = false;           ///< modulo the rank
-
-  bool isModel = false;  ///< of a library
-  bool isUsual = false;  ///< kernels are commonly written this way, so known faults are planted in it
-
-  /// Up to the last that sets y. The rest are the backward steps.
-  [[nodiscard]] std::span<const Statement> forwardSteps() const;
-};
-
-/// One op file.
-struct Op {
-  std::string name;
-  std::string summary;
-  AxisUse axes = AxisUse::None;
-  bool reduces = false;
-  std::vector<InputInfo> inputs;
-  std::vector<ParameterInfo> parameters;
-  std::vector<Statement> checks;           ///< run before every recipe
-  std::map<std::string, Syntax> floors;    ///< by output: the magnitude whose budget is its floor
-  std::map<std::string, Syntax> disputed;  ///< by output: true where the op has no agreed value
-  std::vector<Recipe> recipes;             ///< `stable` first
-  std::string resultDtype;  ///< the parameter that names the dtype of y, if that is not the storage dtype
-
-  bool isOpen = false;  ///< it stands for no function of its own: each run's formula is that run's reference too
-  std::string pytorch;  ///< the same function as a Python expression, for reproducers
-  std::string ownText;  ///< the file, if it is the user's
-
-  [[nodiscard]] bool takes(std::string_view input) const {
-    return std::ranges::count(inputs, input, &InputInfo::name) > 0;
-  }
-  [[nodiscard]] bool has(std::string_view parameter) const {
-    return std::ranges::count(parameters, parameter, &ParameterInfo::name) > 0;
-  }
-  [[nodiscard]] const Recipe& recipe(std::string_view wanted) const;
-  [[nodiscard]] const Recipe& stable() const { return recipes.front(); }
-};
-
-std::vector<std::string> opNames();
-
-/// Null if there is none.
-const Op* findOp(std::string_view name);
-const Op& opNamed(std::string_view name);
 
 /// Adds one of the user's own ops, in place of an earlier one of that name. Built-in names are refused.
 void addOp(const std::string& name, const std::string& text);

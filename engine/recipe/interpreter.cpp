@@ -106,7 +106,8 @@ Value call(const Syntax& syntax, const Scope& scope, const Context& outer) {
     const Builtin& builtin = found->second;
     return builtin.call(inOrder(syntax.text, builtin.parameters, builtin.required, positional, keywords), context);
   }
-  if (const Op* op = findOp(syntax.text)) return callOp(*op, positional, keywords, context);
+  const Op* op = context.catalog != nullptr ? context.catalog->find(syntax.text) : Catalog().find(syntax.text);
+  if (op != nullptr) return callOp(*op, positional, keywords, context);
   throw Error("unknown function '{}'", syntax.text);
 }
 
@@ -201,7 +202,7 @@ std::set<std::string> functionNames() {
   std::set<std::string> names;
   for (const auto& entry : builtins()) names.emplace(entry.first);
   for (const auto& entry : prelude()) names.insert(entry.first);
-  for (const std::string& name : opNames()) names.insert(name);
+  for (const std::string& name : Catalog::current().names()) names.insert(name);
   return names;
 }
 
@@ -259,7 +260,7 @@ Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, con
   auto backward = [=](const Expr& result, const Expr& gradient) {
     Scope saved = scope;
     saved["y"] = result;
-    saved["dy"] = gradient;
+    saved[seedName] = gradient;
     runSteps(steps.subspan(forward), saved, context, labels);
     Exprs parts;
     for (size_t index = 0; index < operands.size(); ++index) {

@@ -89,13 +89,13 @@ Expr differentiated(Expr y, const Problem& problem, Program& program) {
 
 void addGradients(const Problem& problem, DType storage, bool rescues, Program& program) {
   const Program::Output y = program.outputs[0];
-  const Tensor& given = problem.inputs.at("dy");
+  const Tensor& given = problem.inputs.at(seedName);
   if (!broadcastsTo(given.shape(), y.shape))
     throw Error("the formula gives y the shape {}, which dy does not fit", describe(y.shape));
   const Expr dy =
       input(given.viewed(given.layout().broadcast(y.shape)).reshaped(y.value->shape), program.context.dtype);
-  program.scope["dy"] = dy;
-  program.labels->name(dy, "dy");
+  program.scope[seedName] = dy;
+  program.labels->name(dy, seedName);
 
   Exprs sources;
   for (const InputInfo& info : problem.op->inputs) {
@@ -157,7 +157,9 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
                   {*settled.compute, *settled.storage, {}, settled.foldScalars},
                   {},
                   std::make_shared<StepLabels>(),
-                  std::make_shared<const Recipe>(recipe)};
+                  std::make_shared<const Recipe>(recipe),
+                  problem.op};
+  program.context.catalog = &program.op.catalog();
   const Axes axes = problem.resolvedAxes();
   for (const int axis : axes) program.context.axes.push_back(axis - problem.first().rank());
   program.context.canRescale = purpose == Purpose::Run && !isNarrow(*settled.compute) &&
@@ -166,7 +168,7 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
 
   // A listed recipe is called like a function, so that its errors name no line of a text that the user did not write.
   Context context = program.context;
-  context.calls = recipe.name == "formula" ? 0 : 1;
+  context.calls = recipe.kind == Recipe::Kind::Formula ? 0 : 1;
   Expr y = applyRecipe(*problem.op, *program.recipe, program.scope, context, program.labels.get());
   if (!isFloat(y->dtype)) y = cast(y, program.context.dtype);
   y = differentiated(y, problem, program);
@@ -176,9 +178,9 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
                         y->shape == reducedShape(y->shape, axes);
   program.outputs.push_back({"y", y, squeezes ? extentsOn(y->shape, otherAxes(axes, y->rank())) : y->shape,
                              target.empty() ? *settled.storage : program.scope[target].dtype()});
-  if (problem.inputs.contains("dy"))
+  if (problem.inputs.contains(seedName))
     addGradients(problem, recipe.keepsGradientsWide ? *settled.compute : *settled.storage,
-                 recipe.name == "stable" && !problem.op->isOpen && program.context.canRescale, program);
+                 recipe.kind == Recipe::Kind::Stable && !problem.op->isOpen && program.context.canRescale, program);
   for (const Program::Output& output : program.outputs) program.scope[output.name] = output.value;
   return program;
 }

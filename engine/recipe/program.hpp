@@ -6,7 +6,7 @@ namespace ulp {
 
 /// An op with everything that it is applied to.
 struct Problem {
-  const Op* op = nullptr;
+  OpHandle op;
   std::map<std::string, Tensor> inputs;  ///< `dy` asks for gradients
   std::vector<int64_t> axes{-1};
   bool keepDims = false;
@@ -40,7 +40,8 @@ struct Program {
   Context context;
   Scope scope;  ///< the inputs, parameters and outputs
   std::shared_ptr<StepLabels> labels;
-  std::shared_ptr<const Recipe> recipe;  ///< the graph's backward steps point into it
+  std::shared_ptr<const Recipe> recipe;  ///< the graph's backward steps point into these two
+  OpHandle op;
 
   /// The float inputs by name, dy included.
   [[nodiscard]] std::map<std::string, Expr> floatInputs(const Problem& problem) const;

@@ -28,7 +28,7 @@ Expr mended(const Expr& plain, const Expr& careful) {
 
 void rescueGradients(Program& program, const Exprs& sources, const Axes& axes) {
   const Expr y = program.outputs[0].value;
-  const Expr dy = program.scope["dy"].tensor();
+  const Expr dy = program.scope[seedName].tensor();
   // One step leaves normal any dy that can cause an overflow; two make room for the product of any two values.
   const int octaves = dy->dtype == DType::F64 ? 640 : 80;
   const double step = std::ldexp(1.0, octaves);

@@ -6,6 +6,7 @@
 
 namespace ulp {
 
+class Catalog;
 struct Value;
 using Values = std::vector<Value>;
 
@@ -18,6 +19,7 @@ struct Context {
   int calls = 0;  ///< how deep in functions and ops
   /// Whether scaling can mend an overflow: narrow dtypes lack the room, and the reference has no need.
   bool canRescale = false;
+  const Catalog* catalog = nullptr;  ///< of the ops that may be called; the built-in ones if there is none
 };
 
 using Function = std::function<Value(const Values&, const Context&)>;

@@ -4,7 +4,7 @@
 
 namespace ulp {
 
-std::vector<EdgeCase> tryEdgeCases(const Op& op, const Run& settings, const std::stop_token& stop) {
+std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop) {
   if (settings.backend == Backend::Vulkan) vulkanDevice(settings.vulkan);  // its absence is no outcome of a recipe
   const DType storage = settings.arithmetic.storage.value_or(DType::F32);
   const double huge = formatOf(storage).largest;
@@ -19,19 +19,19 @@ std::vector<EdgeCase> tryEdgeCases(const Op& op, const Run& settings, const std:
                                                                       {"tied", {3, 3, 3}},
                                                                       {"length 1", {5}},
                                                                       {"empty", {}}};
-  const auto mask = std::ranges::find(op.inputs, Role::Mask, &InputInfo::role);
-  const bool takesMask = mask != op.inputs.end();
+  const auto mask = std::ranges::find(op->inputs, Role::Mask, &InputInfo::role);
+  const bool takesMask = mask != op->inputs.end();
   std::vector<EdgeCase> cases;
   for (const auto& [name, values] : rows) {
     if (name == "fully masked" && !takesMask) continue;
-    EdgeCase& edge = cases.emplace_back(EdgeCase{name, {op.name}});
-    edge.experiment.inputs = {{op.inputs[0].name, {Tensor(DType::F64, {1, std::ssize(values)}, values)}},
-                              {"dy", {Generator{.seed = 1}}}};
+    EdgeCase& edge = cases.emplace_back(EdgeCase{name, {op}});
+    edge.experiment.inputs = {{op->inputs[0].name, {Tensor(DType::F64, {1, std::ssize(values)}, values)}},
+                              {seedName, {Generator{.seed = 1}}}};
     if (takesMask)
       edge.experiment.inputs[mask->name] = {
           Generator{.pattern = Pattern::Constant, .scale = name == "fully masked" ? 0.0 : 1.0}};
     supplyInputs(edge.experiment);
-    for (const Recipe& recipe : op.recipes) {
+    for (const Recipe& recipe : op->recipes) {
       edge.experiment.runs.push_back({recipe.name, "", settings.arithmetic, settings.backend, settings.vulkan});
       edge.experiment.runs.back().arithmetic.storage = storage;
     }

@@ -13,7 +13,7 @@ struct EdgeCase {
 };
 
 /// The runs are `settings` with each recipe in turn.
-std::vector<EdgeCase> tryEdgeCases(const Op& op, const Run& settings, const std::stop_token& stop = {});
+std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop = {});
 
 /// What an output holds, in a word or a number: "NaN", "0", "finite".
 std::string gistOf(const Tensor& tensor);

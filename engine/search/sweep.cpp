@@ -24,8 +24,7 @@ void setLength(Experiment& experiment, const std::string& name, int64_t length) 
   Shape shape = *generator->shape;
   const int rank = rankOf(shape);
   const int axis =
-      axesOrLast(opNamed(experiment.op).axes == AxisUse::None ? Axes() : resolveAxes(axesOf(experiment, rank), rank),
-                 rank)
+      axesOrLast(experiment.op->axes == AxisUse::None ? Axes() : resolveAxes(axesOf(experiment, rank), rank), rank)
           .back();
   int64_t room = slicesKept;
   for (const int other : otherAxes({axis}, rank)) {
@@ -42,8 +41,8 @@ void setLength(Experiment& experiment, const std::string& name, int64_t length) 
 }  // namespace
 
 Experiment turned(Experiment experiment, Knob knob, double setting) {
-  const std::string& name = opNamed(experiment.op).inputs[0].name;
-  if (!experiment.inputs.contains(name)) throw Error("{} needs the input {}", experiment.op, name);
+  const std::string& name = experiment.op->inputs[0].name;
+  if (!experiment.inputs.contains(name)) throw Error("{} needs the input {}", experiment.op->name, name);
   std::erase_if(experiment.runs, [](const Run& run) { return run.isOutside(); });
   if (experiment.runs.empty()) throw Error("an output made elsewhere cannot be swept; add a run");
   InputSpec& spec = experiment.inputs[name];

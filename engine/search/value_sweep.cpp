@@ -54,18 +54,18 @@ std::string findingOf(const RunResult& result, const std::vector<double>& x, boo
 }  // namespace
 
 bool isElementwise(const Experiment& experiment) {
-  const Op& op = opNamed(experiment.op);
+  const Op& op = *experiment.op;
   return op.isOpen || (op.axes == AxisUse::None && op.inputs.size() == 1);
 }
 
 ValueSweep sweepValues(const Experiment& experiment, const Run& run, int derivative, double reach,
                        const std::stop_token& stop) {
-  const Op& op = opNamed(experiment.op);
+  const Op& op = *experiment.op;
   if (!isElementwise(experiment)) throw Error("a sweep over x needs an elementwise op, and {} is none", op.name);
   if (run.isOutside()) return {.finding = "made elsewhere, so it cannot follow"};
   const DType storage = run.arithmetic.storage.value_or(defaultStorage(experiment));
   std::vector<double> x = valuesWithin(storage, reach);
-  Experiment own{op.name,
+  Experiment own{experiment.op,
                  {{op.inputs[0].name, {.source = Tensor(storage, {std::ssize(x)}, x), .hasOwnDtype = true}}},
                  "none",
                  false,

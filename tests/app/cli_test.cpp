@@ -120,7 +120,7 @@ class CliTest : public QObject {
 
       const qsizetype flag = arguments.indexOf("--recipe");
       const QString recipe = QString::fromStdString(
-          opNamed(arguments[1].toStdString()).recipe(flag < 0 ? "stable" : arguments[flag + 1].toStdString()).text);
+          OpHandle(arguments[1].toStdString())->recipe(flag < 0 ? "stable" : arguments[flag + 1].toStdString()).text);
       if (flag >= 0) arguments.remove(flag, 2);
       const std::string own = cli(arguments + QStringList{"--formula", withOwnNames(recipe, recipe)}).out.toStdString();
       VERIFY_HAS(own, withOwnNames(recipe, step).toStdString());

@@ -70,7 +70,7 @@ void applyAttribute(Experiment& experiment, Message attribute, int rank) {
   const std::string name = attribute.texts[1].at(0);
   const int64_t number = attribute.numbers[3].empty() ? 0 : attribute.numbers[3][0];
   if (name == "axis") experiment.axes = std::to_string(number);
-  if (name == "axis" && experiment.op == "layer_norm") {
+  if (name == "axis" && experiment.op->name == "layer_norm") {
     const Axes all = allAxes(rank);
     experiment.axes = joined(Axes(all.begin() + resolveAxis(number, rank), all.end()));
   }
@@ -87,7 +87,7 @@ void applyAttribute(Experiment& experiment, Message attribute, int rank) {
 Experiment translate(const QDir& folder) {
   Message node(Message(Message::read(folder.filePath("model.onnx")).texts[7].at(0)).texts[1].at(0));
   const std::string type = node.texts[4].at(0);
-  const Op& op = opNamed(renamed.contains(type) ? renamed.at(type) : type);
+  const Op& op = *OpHandle(renamed.contains(type) ? renamed.at(type) : type);
   Experiment experiment{.op = op.name, .keepDims = type.starts_with("Reduce"), .runs = everyBackend()};
   experiment.axes =
       experiment.keepDims ? "all" : (op.name == "take_along_axis" ? "0" : (op.name == "cross_entropy" ? "1" : "-1"));

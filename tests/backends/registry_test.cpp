@@ -50,14 +50,15 @@ class RegistryTest : public QObject {
  private slots:
   void initTestCase_data() {  // NOLINT(readability-identifier-naming): Qt Test's name
     QTest::addColumn<QString>("name");
-    for (const std::string& name : opNames()) QTest::newRow(name.c_str()) << QString::fromStdString(name);
+    for (const std::string& name : Catalog::current().names())
+      QTest::newRow(name.c_str()) << QString::fromStdString(name);
   }
 
   void cleanup() { VERIFY_CLEAN(joined(takeValidationMessages(), "\n")); }
 
   void stableAndTheReferenceAgreeWithTheOracle() {
     QFETCH_GLOBAL(QString, name);
-    Experiment experiment = mildExperiment(opNamed(name.toStdString()), 3);
+    Experiment experiment = mildExperiment(*OpHandle(name.toStdString()), 3);
     for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16, DType::E4M3}) {
       experiment.runs = everyBackend({.arithmetic = {dtype}});
       for (const RunResult& result : inspect(experiment, {.keepReference = true})) {
@@ -73,7 +74,7 @@ class RegistryTest : public QObject {
 
   void everyRecipeComputesItsOp() {
     QFETCH_GLOBAL(QString, name);
-    const Op& op = opNamed(name.toStdString());
+    const Op& op = *OpHandle(name.toStdString());
     Experiment experiment = mildExperiment(op);
     // Unguarded recipes let dy at masked entries count, so there it is zero.
     if (op.name.starts_with("masked")) experiment.inputs["dy"] = experiment.inputs["mask"];

@@ -8,7 +8,7 @@ using namespace ulp;
 int main(int argc, char** argv) {
   const Experiment experiment = parseCommand({argv + 1, argv + argc}).experiment;
   const Run& run = experiment.runs[0];
-  const Recipe recipe = recipeOf(opNamed(experiment.op), run);
+  const Recipe recipe = recipeOf(*experiment.op, run);
   const Arithmetic arithmetic = settle(run.arithmetic, recipe, defaultStorage(experiment));
   Problem problem = makeProblem(experiment, *arithmetic.storage);
   addSeed(problem, experiment, *arithmetic.storage);

@@ -70,7 +70,7 @@ Tensor transposed(const Tensor& x) { return x.viewed(x.layout().permuted({1, 0})
 RunResult checked(const std::string& op, const Tensor& x, const Tensor& y,
                   const std::map<std::string, std::string>& others = {}) {
   Experiment experiment = experimentOf(op, others, {{.brought = {{"y", given(y)}}}});
-  experiment.inputs[opNamed(op).inputs[0].name] = given(x);
+  experiment.inputs[experiment.op->inputs[0].name] = given(x);
   RunResult result = inspect(experiment, {.keepReference = true})[0];
   if (!result.ran()) throw Error("{}", result.failure);
   return result;

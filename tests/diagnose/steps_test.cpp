@@ -48,9 +48,9 @@ class StepsTest : public QObject {
 
   void stablePassesEveryEdgeCase() {
     std::string faults;
-    for (const std::string& name : opNames()) {
+    for (const std::string& name : Catalog::current().names()) {
       for (const DType dtype : {DType::F32, DType::F16}) {
-        for (const EdgeCase& edge : tryEdgeCases(opNamed(name), {.arithmetic = {dtype}})) {
+        for (const EdgeCase& edge : tryEdgeCases(name, {.arithmetic = {dtype}})) {
           if (edge.name == "empty" && !edge.refusal.empty()) continue;
           const bool passes =
               edge.refusal.empty() && edge.results[0].ran() && edge.results[0].verdict == Verdict::Rounding;

@@ -19,7 +19,7 @@ const std::string ownOp = "summary = \"twice\"\n[[recipe]]\nname = \"stable\"\ns
 Experiment elaborate() {
   const Tensor x = Tensor(DType::BF16, {3, 2}, {1.5, 4, -2.25, 0.5, -infinity, 6}).viewed(Layout::columnMajor({2, 3}));
   const Tensor y(DType::E5M2, {2, 3}, {1, 0, 0, 0.25, notANumber, 0.75});
-  return {"masked_softmax",
+  return {{"masked_softmax", Catalog::current().carrying("twice", ownOp)},
           {{"x",
             {x,
              "/data/dump.npz",
@@ -70,10 +70,9 @@ class SavingTest : public QObject {
 
  private slots:
   void everyReleasedFormatOpensWhole() {
-    QVERIFY(findOp("twice") == nullptr);
     const Experiment opened = openExperiment(dataPath("format_1.ulpscope").toStdString());
     QVERIFY(isSame(opened, elaborate()));
-    QCOMPARE(opNamed("twice").ownText, ownOp);
+    QVERIFY(Catalog::current().find("twice") == nullptr);
     for (const RunResult& result : inspect(opened)) VERIFY_CLEAN(result.failure);
   }
 
@@ -83,7 +82,9 @@ class SavingTest : public QObject {
     addOp("twice", replaced(ownOp, "2 * x", "x + x"));
 
     QVERIFY(isSame(openExperiment(path_), elaborate()));
-    QCOMPARE(opNamed("twice").ownText, ownOp);
+    // Neither op replaces the other, even once the user's folder is read again.
+    QCOMPARE(openExperiment(path_).op.catalog().refreshed().find("twice")->ownText, ownOp);
+    VERIFY_HAS(Catalog::current().find("twice")->ownText, "x + x");
   }
 
   /// The values were worked out apart from the engine, in Python, from SplitMix64 and the polar method.

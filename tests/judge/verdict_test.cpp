@@ -60,11 +60,8 @@ class VerdictTest : public QObject {
 
   void referenceEscalatesWhereF64Fails() {
     const auto truthOf = [](const std::string& steps, const std::vector<double>& x) {
-      const Op op{.name = "own",
-                  .axes = AxisUse::Any,
-                  .inputs = {{"x"}},
-                  .recipes = {{"stable", "", steps, parseRecipe(steps)}}};
-      const Reference reference({&op, {{"x", Tensor(DType::F32, {std::ssize(x)}, x)}}}, DType::F32);
+      addOp("own", fmt::format("axes = 'any'\n[[recipe]]\nname = 'stable'\nsteps = '{}'", steps));
+      const Reference reference({"own", {{"x", Tensor(DType::F32, {std::ssize(x)}, x)}}}, DType::F32);
       const Truth truth = judge(reference, {}, true, {}).truths[0];
       return sharpen(reference, 0, truth, {}) == 0 ? truth.value.at(0) : notANumber;
     };

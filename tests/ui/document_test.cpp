@@ -116,7 +116,7 @@ class DocumentTest : public WindowFixture {
       press(dialog, QDialogButtonBox::Ok);
     });
     drop({saved("x.npy", x), saved("out.npy", Tensor(DType::F32, {1, 2}, {0.5, 0.5}))});
-    QCOMPARE(session_->experiment().op, "sigmoid");
+    QCOMPARE(session_->experiment().op->name, "sigmoid");
     VERIFY_HAS(text("A verdict"), "rounding");
   }
 

@@ -73,7 +73,7 @@ class MinutesTest : public WindowFixture {
     k.set(ravel({1, 2, 3}, shape), 280);
     drop({saved("q.npy", q), saved("key.npy", k), saved("v.npy", normalTensor(shape, DType::F16, 3)),
           saved("attn_mask.npy", generate({Pattern::Causal}, {12, 12}, DType::Bool))});
-    QCOMPARE(session_->experiment().op, "attention");
+    QCOMPARE(session_->experiment().op->name, "attention");
     VERIFY_HAS(text("explanation"), "r = q @ transpose(k) overflowed f16 at [1, 7, 2]");
     VERIFY_HAS(text("explanation"), "q[1, 7, 3] = 300 times k[1, 2, 3] = 280");
     VERIFY_HAS(text("element"), "[1, 7, ");

@@ -71,7 +71,7 @@ class WindowTest : public WindowFixture {
     type("axis", "0");
     QVERIFY(!find("axis fault")->isVisible());
     choose("mask source", "causal");
-    QCOMPARE(session_->experiment().op, "masked_softmax");
+    QCOMPARE(session_->experiment().op->name, "masked_softmax");
     type("mask shape", "3");
     VERIFY_HAS(text("mask fault"), "does not broadcast");
     choose("mask source", "none");
@@ -102,7 +102,7 @@ class WindowTest : public WindowFixture {
   void everyOpShowsFromItsFileAlone() {
     click("C remove");
     type("x shape", "5 x 12");
-    for (const std::string& op : opNames()) {
+    for (const std::string& op : Catalog::current().names()) {
       choose("op", qt(op));
       VERIFY_CLEAN(session_->fault().message);
       VERIFY_HAS(op + text("B verdict"), "rounding");
@@ -167,7 +167,7 @@ class WindowTest : public WindowFixture {
     openTab(4);
     rest();
     define("after");
-    session_->reconsider();
+    session_->refreshOps();
     settle();
     rest();
     VERIFY_HAS(text("A fault"), "before");

@@ -1,31 +1,37 @@
 #include "ui/models/edits.hpp"
 
-#include <filesystem>
-
 namespace ulp::ui {
 namespace {
 
-constexpr std::string_view maskedPrefix = "masked_";
+/// The op of which `op` is the masked form.
+std::optional<std::string> plainFormOf(const OpHandle& op) {
+  for (const std::string& name : op.catalog().names()) {
+    if (op.catalog().find(name)->maskedForm == op->name) return name;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
 Experiment startingExperiment() {
-  return {.inputs = {{"x", {Generator{Pattern::Normal, Shape{32, 96}, 0, 3, 1.5}}}, {"dy", {Generator{.seed = 1}}}},
+  return {.inputs = {{"x", {Generator{Pattern::Normal, Shape{32, 96}, 0, 3, 1.5}}}, {seedName, {Generator{.seed = 1}}}},
           .runs = {{.recipe = "naive", .arithmetic = {DType::F16, DType::F16}},
                    {.arithmetic = {DType::F16}},
                    {.arithmetic = {DType::F16}, .backend = Backend::Vulkan}}};
 }
 
 void switchOp(Experiment& experiment, const std::string& name) {
-  const Op& op = opNamed(name);
+  const OpHandle chosen = experiment.op.sibling(name);
+  const Op& op = *chosen;
   // The first input carries over, whatever the two ops call it.
-  if (auto first = experiment.inputs.extract(opNamed(experiment.op).inputs[0].name))
+  if (auto first = experiment.inputs.extract(experiment.op->inputs[0].name))
     experiment.inputs[op.inputs[0].name] = first.mapped();
 
-  if (std::exchange(experiment.op, op.name) != op.name) {
+  if (std::exchange(experiment.op, chosen)->name != op.name) {
     for (Run& run : experiment.runs) run.formula.clear();
   }
-  std::erase_if(experiment.inputs, [&](const auto& input) { return input.first != "dy" && !op.takes(input.first); });
+  std::erase_if(experiment.inputs,
+                [&](const auto& input) { return input.first != seedName && !op.takes(input.first); });
   supplyInputs(experiment);
   std::erase_if(experiment.parameters, [&](const auto& entry) { return !op.has(entry.first); });
   for (Run& run : experiment.runs) {
@@ -34,13 +40,12 @@ void switchOp(Experiment& experiment, const std::string& name) {
 }
 
 bool canMask(const Experiment& experiment) {
-  return opNamed(experiment.op).takes("mask") || findOp(std::string(maskedPrefix) + experiment.op) != nullptr;
+  return experiment.op->takes("mask") || !experiment.op->maskedForm.empty();
 }
 
 void useMask(Experiment& experiment, const std::optional<InputSpec>& mask) {
-  const bool masked = experiment.op.starts_with(maskedPrefix);
-  if (mask && !opNamed(experiment.op).takes("mask")) switchOp(experiment, std::string(maskedPrefix) + experiment.op);
-  if (!mask && masked) switchOp(experiment, experiment.op.substr(maskedPrefix.size()));
+  if (mask && !experiment.op->takes("mask")) switchOp(experiment, experiment.op->maskedForm);
+  if (const auto plain = mask ? std::nullopt : plainFormOf(experiment.op)) switchOp(experiment, *plain);
   experiment.inputs.erase("mask");
   if (mask) experiment.inputs["mask"] = *mask;
 }
@@ -54,7 +59,7 @@ bool isPainted(const Experiment& experiment) {
 void setInput(Experiment& experiment, const std::string& name, const InputSpec& spec) {
   if (name == "mask") return useMask(experiment, spec);
   experiment.inputs[name] = spec;
-  if (!spec.hasOwnDtype || name != opNamed(experiment.op).inputs[0].name) return;
+  if (!spec.hasOwnDtype || name != experiment.op->inputs[0].name) return;
   for (Run& run : experiment.runs) {
     if (run.isOutside() && !run.arithmetic.storage) continue;
     if (std::exchange(run.arithmetic.storage, spec.ownDtype()) != spec.ownDtype()) run.arithmetic.compute.reset();
@@ -66,7 +71,7 @@ void setOutsideOutput(Experiment& experiment, const std::string& name, const Inp
   auto outside = std::ranges::find_if(runs, &Run::isOutside);
   if (outside == runs.end()) {
     // An open op is defined by the formula that the output is to be judged against.
-    addRun(experiment, {.formula = opNamed(experiment.op).isOpen ? runs[0].formula : ""});
+    addRun(experiment, {.formula = experiment.op->isOpen ? runs[0].formula : ""});
     std::rotate(runs.begin(), runs.end() - 1, runs.end());
     outside = runs.begin();
   }

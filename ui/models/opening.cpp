@@ -19,10 +19,17 @@ std::vector<Source> sourcesIn(const std::string& text) {
 
 /// What people call a tensor, as the name that ops know it by.
 std::string usualName(const Source& source) {
-  static const std::map<std::string, std::string> aliases{
-      {"query", "q"},   {"key", "k"},         {"value", "v"},        {"gamma", "weight"},
-      {"beta", "bias"}, {"target", "labels"}, {"grad_output", "dy"}, {"grad_out", "dy"},
-      {"dout", "dy"},   {"grad_input", "dx"}, {"grad_x", "dx"}};
+  static const std::map<std::string, std::string> aliases{{"query", "q"},
+                                                          {"key", "k"},
+                                                          {"value", "v"},
+                                                          {"gamma", "weight"},
+                                                          {"beta", "bias"},
+                                                          {"target", "labels"},
+                                                          {"grad_output", seedName},
+                                                          {"grad_out", seedName},
+                                                          {"dout", seedName},
+                                                          {"grad_input", "dx"},
+                                                          {"grad_x", "dx"}};
   const bool named = !source.part.empty() && source.part.find('[') == std::string::npos;
   std::string name = lowerCase(named ? source.part : std::filesystem::path(source.path).stem().string());
   if (aliases.contains(name)) return aliases.at(name);
@@ -36,24 +43,23 @@ std::string usualName(const Source& source) {
   return name;
 }
 
-std::string opFor(const std::string& current, const std::vector<Source>& sources) {
+OpHandle opFor(const OpHandle& current, const std::vector<Source>& sources) {
   for (const Source& source : sources) {
     const std::string name = usualName(source);
-    std::vector<std::string> takers = opNames();
-    std::erase_if(takers, [&](const std::string& op) { return !opNamed(op).takes(name); });
-    if (takers.size() == 1 && !opNamed(current).takes(name)) return takers[0];
+    std::vector<std::string> takers = current.catalog().names();
+    std::erase_if(takers, [&](const std::string& op) { return !current.catalog().find(op)->takes(name); });
+    if (takers.size() == 1 && !current->takes(name)) return current.sibling(takers[0]);
   }
   return current;
 }
 
-std::vector<Opening::Place> placesOf(const std::string& name) {
-  const Op& op = opNamed(name);
+std::vector<Opening::Place> placesOf(const OpHandle& op) {
   std::vector<Opening::Place> places;
-  for (const InputInfo& input : op.inputs) places.push_back({input.name});
-  if (!op.takes("mask") && canMask({name})) places.push_back({"mask"});
-  places.push_back({"dy"});
+  for (const InputInfo& input : op->inputs) places.push_back({input.name});
+  if (!op->maskedForm.empty()) places.push_back({"mask"});
+  places.push_back({seedName});
   places.push_back({"y", true});
-  for (const InputInfo& input : op.inputs) {
+  for (const InputInfo& input : op->inputs) {
     if (input.role == Role::Values || input.role == Role::PerAxis) places.push_back({"d" + input.name, true});
   }
   return places;
@@ -79,16 +85,17 @@ bool mixesFiles(const Experiment& experiment, const Opening& opening) {
 
 /// Nobody's own run is the textbook form, so show what people do write.
 void leaveTheTextbook(Experiment& experiment) {
-  const std::vector<Recipe>& recipes = opNamed(experiment.op).recipes;
+  const std::vector<Recipe>& recipes = experiment.op->recipes;
   const auto usual = std::ranges::find(recipes.begin() + 1, recipes.end(), true, &Recipe::isUsual);
   for (Run& run : experiment.runs) {
-    if (run.recipe == "naive" && usual != recipes.end()) run.recipe = usual->name;
+    const auto own = std::ranges::find(recipes, run.recipe, &Recipe::name);
+    if (own->kind == Recipe::Kind::Textbook && usual != recipes.end()) run.recipe = usual->name;
   }
 }
 
 }  // namespace
 
-void placeSources(Opening& opening, const std::string& op) {
+void placeSources(Opening& opening, const OpHandle& op) {
   opening.op = op;
   opening.places = placesOf(op);
   const auto put = [&](size_t source, const std::string& name) {
@@ -111,7 +118,7 @@ void placeSources(Opening& opening, const std::string& op) {
 }
 
 Opening planOpening(const Experiment& experiment, const std::vector<std::string>& files) {
-  Opening opening;
+  Opening opening{experiment.op};
   for (const std::string& file : files) std::ranges::copy(sourcesIn(file), std::back_inserter(opening.sources));
   opening.wholeFiles = opening.sources.size() == files.size();
   placeSources(opening, opFor(experiment.op, opening.sources));
@@ -127,7 +134,7 @@ Opening planOpening(const Experiment& experiment, const std::string& file, const
 
 void applyOpening(Experiment& experiment, const Opening& opening) {
   if (opening.op != experiment.op) {
-    switchOp(experiment, opening.op);
+    switchOp(experiment, opening.op->name);
     leaveTheTextbook(experiment);
     std::erase_if(experiment.runs, [](const Run& run) { return run.isOutside(); });  // they were the old op's outputs
     if (experiment.runs.empty()) experiment.runs.emplace_back();
@@ -144,9 +151,9 @@ void applyOpening(Experiment& experiment, const Opening& opening) {
   const auto isGenerated = [&](const std::string& name) {
     return experiment.inputs.contains(name) && std::holds_alternative<Generator>(experiment.inputs[name].source);
   };
-  if (std::ranges::any_of(opening.places, bringsGradient) && isGenerated("dy") &&
-      !isGenerated(opNamed(experiment.op).inputs[0].name))
-    experiment.inputs.erase("dy");
+  if (std::ranges::any_of(opening.places, bringsGradient) && isGenerated(seedName) &&
+      !isGenerated(experiment.op->inputs[0].name))
+    experiment.inputs.erase(seedName);
 }
 
 }  // namespace ulp::ui

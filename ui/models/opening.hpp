@@ -19,7 +19,7 @@ struct Opening {
     std::optional<size_t> source;
   };
 
-  std::string op;
+  OpHandle op;
   std::vector<Source> sources;
   std::vector<Place> places;
   bool wholeFiles = true;  ///< no file holds several sources
@@ -30,7 +30,7 @@ struct Opening {
 Opening planOpening(const Experiment& experiment, const std::vector<std::string>& files);
 
 /// Places the same sources anew, for `op`.
-void placeSources(Opening& opening, const std::string& op);
+void placeSources(Opening& opening, const OpHandle& op);
 
 /// For one input or output only.
 Opening planOpening(const Experiment& experiment, const std::string& file, const Opening::Place& place);

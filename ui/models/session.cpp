@@ -57,6 +57,12 @@ void Session::replace(const Experiment& experiment) {
   lookAtCulprit(0);
 }
 
+void Session::refreshOps() {
+  edit(tr("reloading of ops"), [](Experiment& experiment) {
+    experiment.op = {experiment.op->name, experiment.op.catalog().refreshed()};
+  });
+}
+
 void Session::lookAtCulprit(int run) {
   culpritWanted_ = run;
   if (busy_ || !snapshot_) return;

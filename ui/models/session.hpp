@@ -41,8 +41,8 @@ class Session : public QObject, public Viewpoint {
   void lookAtCulprit(int run);
   /// Shows a fault that is no experiment's, such as that of a file, until the next edit.
   void complain(const std::string& message, const std::string& entry = {});
-  /// Inspects the same experiment again, after its op has changed.
-  void reconsider() { adopt(Experiment(experiment_)); }
+  /// Goes over to the user's ops as they were last read.
+  void refreshOps();
   void cancel();
 
  signals:

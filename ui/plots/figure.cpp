@@ -26,11 +26,11 @@ Figure::Figure(QWidget& view, const Snapshot* snapshot, std::optional<int> run)
   size_.setWidth(std::max(size_.width(), px(320)));
   const RunResult& result = snapshot->runs[run.value_or(0)].result;
   caption_ = QString("%1, run %2: %3")
-                 .arg(qt(snapshot->experiment.op), runLetter(run.value_or(0)),
+                 .arg(qt(snapshot->experiment.op->name), runLetter(run.value_or(0)),
                       qt(result.ran() ? fmt::format("{}. {}", verdictNames[result.verdict], result.explanation)
                                       : result.failure))
                  .remove('`');
-  if (!run) caption_ = qt(snapshot->experiment.op);
+  if (!run) caption_ = qt(snapshot->experiment.op->name);
   captionPlace_ = QFontMetrics(QApplication::font())
                       .boundingRect(QRect(figureMargin, figureMargin, size_.width() - 2 * figureMargin, 0),
                                     Qt::TextWordWrap, caption_);

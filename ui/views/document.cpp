@@ -79,7 +79,7 @@ bool Document::save() { return path_.isEmpty() ? saveAs() : saveTo(path_); }
 
 bool Document::saveAs() {
   const QString path =
-      askWhereToSave(&window_, tr("Save the experiment"), path_.isEmpty() ? qt(session_.experiment().op) : path_,
+      askWhereToSave(&window_, tr("Save the experiment"), path_.isEmpty() ? qt(session_.experiment().op->name) : path_,
                      {tr("Experiments (*.ulpscope)")});
   return !path.isEmpty() && saveTo(isExperimentPath(path.toStdString()) ? path : path + qt(experimentExtension));
 }

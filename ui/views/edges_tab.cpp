@@ -116,7 +116,7 @@ void EdgesTab::tryOn(Backend backend) {
   settings.backend = backend;
   job_.start(
       [=, this, op = tried_.first](const std::stop_token& stop) {
-        return [=, this, cases = tryEdgeCases(*op, settings, stop)] {
+        return [=, this, cases = tryEdgeCases(op, settings, stop)] {
           cases_.at(static_cast<size_t>(backend)) = cases;
           remark_.clear();
           if (backend == Backend::Cpu) tryOn(Backend::Vulkan);
@@ -139,7 +139,7 @@ void EdgesTab::presentCases() {
     auto* header = new QTableWidgetItem(qt(recipe.name));
     header->setToolTip("<p>" + qt(recipe.summary).toHtmlEscaped());
     QFont type = smallFont();
-    type.setBold(recipe.isModel);
+    type.setBold(recipe.kind == Recipe::Kind::Model);
     header->setFont(type);
     table_->setVerticalHeaderItem(line, header);
   }

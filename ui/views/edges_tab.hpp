@@ -30,7 +30,7 @@ class EdgesTab : public LiveView {
   QTableWidget* table_;
   std::array<std::vector<EdgeCase>, 2> cases_;  // by backend
   QString remark_;
-  std::pair<const Op*, Run> tried_;
+  std::pair<OpHandle, Run> tried_;
   LatestJob job_;
 };
 

@@ -26,9 +26,11 @@ ExperimentPanel::ExperimentPanel(Session& session)
       parameters_(column({})),
       inputs_(column({})),
       runs_(column({})) {
-  op_ = choice("op", tr("The function to inspect"), listOf(opNames()), [this](int item) {
-    session_.edit(tr("op"), [&](Experiment& experiment) { switchOp(experiment, op_->itemText(item).toStdString()); });
-  });
+  op_ =
+      choice("op", tr("The function to inspect"), listOf(session.experiment().op.catalog().names()), [this](int item) {
+        session_.edit(tr("op"),
+                      [&](Experiment& experiment) { switchOp(experiment, op_->itemText(item).toStdString()); });
+      });
   axes_ = entry("axis", tr("Counted from 0, or from -1 at the end. Reductions also take 0,2 or all"),
                 [this](const std::string& text) {
                   session_.edit(tr("axis"), [&](Experiment& experiment) { experiment.axes = text; });
@@ -63,8 +65,8 @@ ExperimentPanel::ExperimentPanel(Session& session)
 
 void ExperimentPanel::refresh() {
   const Experiment& experiment = session_.experiment();
-  const Op& op = opNamed(experiment.op);
-  if (const QStringList names = listOf(opNames()); op_->count() != names.size()) {
+  const Op& op = *experiment.op;
+  if (const QStringList names = listOf(experiment.op.catalog().names()); std::exchange(opNames_, names) != names) {
     op_->clear();
     op_->addItems(names);
   }
@@ -73,7 +75,7 @@ void ExperimentPanel::refresh() {
   axisRow_->setVisible(op.axes != AxisUse::None);
   showText(axes_, qt(experiment.axes));
   matchInputs(op);
-  matchParameters(op);
+  matchParameters(experiment.op);
   const auto runs = static_cast<int>(experiment.runs.size());
   keepFirst(runs_, runs);
   while (runs_->layout()->count() < runs) runs_->layout()->addWidget(new RunEditor(session_, runs_->layout()->count()));
@@ -84,7 +86,7 @@ void ExperimentPanel::matchInputs(const Op& op) {
   std::vector<InputInfo> inputs = op.inputs;
   std::erase_if(inputs, [](const InputInfo& input) { return input.role == Role::Mask; });
   if (canMask(session_.experiment())) inputs.push_back({"mask", Role::Mask, true});
-  inputs.push_back({"dy", Role::Values, true});
+  inputs.push_back({seedName, Role::Values, true});
   QStringList names;
   for (const InputInfo& input : inputs) names << qt(input.name);
   names << qt(op.isOpen ? op.name : op.ownText);  // their inputs may have other roles
@@ -94,12 +96,12 @@ void ExperimentPanel::matchInputs(const Op& op) {
     inputs_->layout()->addWidget(new InputEditor(session_, input, &input == inputs.data()));
 }
 
-void ExperimentPanel::matchParameters(const Op& op) {
-  if (std::exchange(parametersOf_, &op) != &op) {
-    parameters_->setVisible(!op.parameters.empty());
+void ExperimentPanel::matchParameters(const OpHandle& op) {
+  if (std::exchange(parametersOf_, op) != op) {
+    parameters_->setVisible(!op->parameters.empty());
     keepFirst(parameters_, 0);
     parameterEdits_.clear();
-    for (const ParameterInfo& parameter : op.parameters) {
+    for (const ParameterInfo& parameter : op->parameters) {
       QLineEdit* edit = entry(qt(parameter.name), tr("A number or a formula; empty for the default"),
                               [this, name = parameter.name](const std::string& text) {
                                 session_.edit(qt(name), [&](Experiment& experiment) {

@@ -15,7 +15,7 @@ class ExperimentPanel : public QWidget {
  private:
   void refresh();
   void matchInputs(const Op& op);
-  void matchParameters(const Op& op);
+  void matchParameters(const OpHandle& op);
 
   Session& session_;
   QComboBox* op_;
@@ -28,7 +28,8 @@ class ExperimentPanel : public QWidget {
   QWidget* runs_;
   QToolButton* add_;
   QStringList inputNames_;
-  const Op* parametersOf_ = nullptr;
+  QStringList opNames_;
+  std::optional<OpHandle> parametersOf_;
   std::map<std::string, QLineEdit*> parameterEdits_;
 };
 

@@ -79,9 +79,9 @@ InputEditor::InputEditor(Session& session, InputInfo info, bool leading) : sessi
 void InputEditor::listSources() {
   patterns_ = patternsFor(info_);
   const std::map<std::pair<std::string, Pattern>, QString> aliases{{{"mask", Pattern::Constant}, tr("painted")},
-                                                                   {{"dy", Pattern::Normal}, tr("random")},
-                                                                   {{"dy", Pattern::Constant}, tr("ones")},
-                                                                   {{"dy", Pattern::Spike}, tr("one-hot")},
+                                                                   {{seedName, Pattern::Normal}, tr("random")},
+                                                                   {{seedName, Pattern::Constant}, tr("ones")},
+                                                                   {{seedName, Pattern::Spike}, tr("one-hot")},
                                                                    {{"labels", Pattern::Spike}, tr("one-hot")}};
   for (const Pattern pattern : patterns_) {
     const auto alias = aliases.find({info_.name, pattern});

@@ -159,7 +159,7 @@ void MainWindow::addToolsMenu() {
   });
   menu->addAction(tr("&Reload your ops"), QKeySequence("F5"), this, [this] {
     const std::vector<std::string> complaints = loadOpFolder();
-    session_.reconsider();
+    session_.refreshOps();
     if (!complaints.empty()) session_.complain(joined(complaints, "; "));
   });
 }
@@ -177,7 +177,7 @@ void MainWindow::take(const QMimeData& offer) {
     if (url.isLocalFile()) paths.push_back(url.toLocalFile().toStdString());
   }
   if (!paths.empty()) return open(paths);
-  const std::string name = opNamed(session_.experiment().op).inputs[0].name;
+  const std::string name = session_.experiment().op->inputs[0].name;
   session_.edit(
       tr("paste"), [&](Experiment& experiment) { setInput(experiment, name, typedInput(offer.text().toStdString())); },
       name);
@@ -201,7 +201,7 @@ Figure MainWindow::figure(QWidget* view) const {
 }
 
 void MainWindow::exportFigure(QWidget* view) {
-  const QString path = askWhereToSave(this, tr("Export the figure"), qt(session_.experiment().op),
+  const QString path = askWhereToSave(this, tr("Export the figure"), qt(session_.experiment().op->name),
                                       {"PNG (*.png)", "SVG (*.svg)", "PDF (*.pdf)"});
   if (!path.isEmpty()) reportWriting(path, [&] { figure(view).save(path.toStdString()); });
 }

@@ -52,13 +52,13 @@ void addPlaces(QFormLayout* form, Opening& opening) {
 bool askForPlaces(QWidget* parent, Opening& opening) {
   auto* body = new QWidget;
   auto* form = new QFormLayout(body);
-  const std::vector<std::string> ops = opNames();
+  const std::vector<std::string> ops = opening.op.catalog().names();
   QComboBox* op = choice("op for tensors", QObject::tr("What the tensors are for"), listOf(ops), [&](int item) {
     while (form->rowCount() > 1) form->removeRow(1);
-    placeSources(opening, ops.at(item));
+    placeSources(opening, opening.op.sibling(ops.at(item)));
     addPlaces(form, opening);
   });
-  op->setCurrentText(qt(opening.op));
+  op->setCurrentText(qt(opening.op->name));
   op->setEnabled(opening.places.size() > 1);
   form->addRow(QObject::tr("op"), op);
   addPlaces(form, opening);

@@ -8,7 +8,7 @@ RunEditor::RunEditor(Session& session, int index)
     : session_(session), index_(index), letter_(caption(runLetter(index), true)) {
   const QStringList dtypes = listOf(floatNames.words);
   recipe_ = setting("recipe", tr("How the op is computed"), {}, [this](Run& run, int item) {
-    const auto& recipes = opNamed(session_.experiment().op).recipes;
+    const auto& recipes = session_.experiment().op->recipes;
     if (item >= std::ssize(recipes)) return;
     run.recipe = recipes[item].name;
     run.formula.clear();
@@ -70,7 +70,7 @@ void RunEditor::refresh() {
   const Experiment& experiment = session_.experiment();
   if (index_ >= std::ssize(experiment.runs)) return;
   const Run& run = experiment.runs[index_];
-  const Op& op = opNamed(experiment.op);
+  const Op& op = *experiment.op;
   for (QWidget* ours : std::initializer_list<QWidget*>{recipe_, backend_, computeCaption_, compute_, more_})
     ours->setVisible(!run.isOutside());
   if (run.isOutside()) more_->setChecked(false);

@@ -15,7 +15,7 @@ QString errorText(double ulps) { return std::isfinite(ulps) ? qt(formatUlps(ulps
 
 /// Nothing if the user's op file has lost the recipe.
 std::string listedText(const Experiment& experiment, const Run& run) {
-  const std::vector<Recipe>& recipes = opNamed(experiment.op).recipes;
+  const std::vector<Recipe>& recipes = experiment.op->recipes;
   const auto found = std::ranges::find(recipes, run.recipe, &Recipe::name);
   return found == recipes.end() ? "" : found->text;
 }

@@ -47,13 +47,12 @@ void SweepTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
   const bool elementwise = isElementwise(snapshot.experiment);
   const auto overX = static_cast<int>(Knob::Value);
   dynamic_cast<QStandardItemModel&>(*knob_->model()).item(overX)->setEnabled(elementwise);
-  const bool newOp = request_.experiment.runs.empty() || request_.experiment.op != snapshot.experiment.op;
-  if (newOp && elementwise && !opNamed(snapshot.experiment.op).isOpen) knob_->setCurrentIndex(overX);
+  const bool newOp = request_.experiment.runs.empty() || request_.experiment.op->name != snapshot.experiment.op->name;
+  if (newOp && elementwise && !snapshot.experiment.op->isOpen) knob_->setCurrentIndex(overX);
   if (!elementwise && knob_->currentIndex() == overX) knob_->setCurrentIndex(0);
-  const bool derivable = opNamed(snapshot.experiment.op).has("derivative");
+  const bool derivable = snapshot.experiment.op->has("derivative");
   const Request wanted{snapshot.experiment, static_cast<Knob>(knob_->currentIndex()),
-                       derivable ? derivative_->currentIndex() : 0, reaches.at(reach_->currentIndex()),
-                       snapshot.runs[0].result.setting->problem.op};
+                       derivable ? derivative_->currentIndex() : 0, reaches.at(reach_->currentIndex())};
   const bool overValues = wanted.knob == Knob::Value;
   derivative_->setVisible(overValues && derivable);
   reach_->setVisible(overValues);

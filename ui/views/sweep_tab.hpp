@@ -25,8 +25,6 @@ class SweepTab : public LiveView {
     Knob knob;
     int derivative;
     double reach;
-    const Op* definition;  ///< another once the user's op file is read again
-
     bool operator==(const Request&) const = default;
   };
 

@@ -1,0 +1,98 @@
+#include "engine/recipe/op.hpp"
+
+#include "engine/recipe/toml.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr Names<Role, 5> roleNames{"role", {"values", "mask", "indices", "labels", "per_axis"}};
+constexpr Names<AxisUse, 3> axisUseNames{"use of axes", {"none", "one", "any"}};
+
+/// Names go into formulas, scripts and file names.
+std::string checkedName(const std::string& name) {
+  if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+    throw Error("'{}' is not a name; use small letters, digits and _, and start with a letter", excerpt(name));
+  }
+  return name;
+}
+
+std::map<std::string, Syntax> formulasOf(const toml::table& file, std::string_view key) {
+  std::map<std::string, Syntax> formulas;
+  for (const auto& [name, text] : tableAt(file, key))
+    formulas.emplace(name.str(), parseExpression(valueOf<std::string>(text, key)));
+  return formulas;
+}
+
+Recipe::Kind kindOf(const std::string& name, bool isModel) {
+  if (name == "stable") return Recipe::Kind::Stable;
+  if (isModel) return Recipe::Kind::Model;
+  return name == "naive" ? Recipe::Kind::Textbook : Recipe::Kind::Variant;
+}
+
+Recipe readRecipe(const toml::table& table) {
+  withKeys(table, {"name", "summary", "steps", "sum", "compute", "gradients", "wraps_axes", "model", "usual"});
+  Recipe recipe{checkedName(textAt(table, "name")), textAt(table, "summary"),
+                std::string(trimmed(textAt(table, "steps")))};
+  try {
+    recipe.statements = parseRecipe(recipe.text);
+  } catch (const Error& error) {
+    throw Error("the steps of {}, {}", recipe.name, error.what());
+  }
+  if (table.contains("sum")) recipe.arithmetic.order = sumOrderNames.parse(textAt(table, "sum"));
+  recipe.computesInStorage = textAt(table, "compute") == "storage";
+  recipe.keepsGradientsWide = textAt(table, "gradients") == "compute";
+  recipe.wrapsAxes = valueAt<bool>(table, "wraps_axes");
+  recipe.kind = kindOf(recipe.name, valueAt<bool>(table, "model"));
+  recipe.isUsual = valueAt<bool>(table, "usual");
+  return recipe;
+}
+
+}  // namespace
+
+Op readOp(const std::string& name, std::string_view text) {
+  const toml::table file = parseToml(text);
+  withKeys(file, {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
+                  "result_dtype", "open", "pytorch", "masked"});
+  Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
+        valueAt<bool>(file, "reduces")};
+  for (const toml::node& node : arrayAt(file, "inputs")) {
+    const toml::table& input = withKeys(tableOf(node, "inputs"), {"name", "role", "optional", "shape"});
+    op.inputs.push_back({checkedName(textAt(input, "name")), roleNames.parse(textAt(input, "role", "values")),
+                         valueAt<bool>(input, "optional"), textAt(input, "shape")});
+  }
+  if (op.inputs.empty()) op.inputs.push_back({"x"});
+  if (op.inputs[0].optional || op.inputs[0].role != Role::Values)
+    throw Error("the first input must hold values, and cannot be optional");
+  for (const toml::node& node : arrayAt(file, "parameters")) {
+    const toml::table& parameter = withKeys(tableOf(node, "parameters"), {"name", "default"});
+    const auto number = parameter["default"].value<double>();
+    op.parameters.push_back(
+        {checkedName(textAt(parameter, "name")), number ? fmt::format("{}", *number) : textAt(parameter, "default")});
+  }
+  op.resultDtype = textAt(file, "result_dtype");
+  op.isOpen = valueAt<bool>(file, "open");
+  op.maskedForm = textAt(file, "masked");
+  op.pytorch = textAt(file, "pytorch");
+  op.checks = parseRecipe(textAt(file, "checks"));
+  op.floors = formulasOf(file, "floor");
+  op.disputed = formulasOf(file, "disputed");
+  for (const toml::node& recipe : arrayAt(file, "recipe")) op.recipes.push_back(readRecipe(tableOf(recipe, "recipe")));
+  if (op.recipes.empty() || op.stable().kind != Recipe::Kind::Stable)
+    throw Error("the first [[recipe]] must be named stable");
+  return op;
+}
+
+std::span<const Statement> Recipe::forwardSteps() const {
+  const auto isResult = [](const Statement& step) { return std::ranges::count(step.targets, "y") > 0; };
+  return {statements.begin(), std::find_if(statements.rbegin(), statements.rend(), isResult).base()};
+}
+
+const Recipe& Op::recipe(std::string_view wanted) const {
+  const auto found = std::ranges::find(recipes, lowerCase(wanted), &Recipe::name);
+  if (found != recipes.end()) return *found;
+  throw Error("{} has no recipe '{}'; choose from {}", name, excerpt(wanted),
+              joined(recipes, ", ", [](const Recipe& other) { return other.name; }));
+}
+
+}  // namespace ulp

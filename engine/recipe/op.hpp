@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "engine/graph/arithmetic.hpp"
+#include "engine/recipe/syntax.hpp"
+
+namespace ulp {
+
+/// The input that asks for gradients: the gradient of a loss by y.
+inline const std::string seedName = "dy";
+
+/// What an input holds, and so how it is typed and shaped.
+enum class Role : uint8_t {
+  Values,
+  Mask,
+  Indices,
+  Labels,   ///< class numbers without the class axis, or probabilities shaped like the first input
+  PerAxis,  ///< values in the shape of the op's axes
+};
+
+enum class AxisUse : uint8_t { None, One, Any };
+
+struct InputInfo {
+  std::string name;
+  Role role = Role::Values;
+  bool optional = false;
+  std::string shape;  ///< a formula for the shape that a generator takes by default
+};
+
+struct ParameterInfo {
+  std::string name;
+  std::string fallback;  ///< a formula
+};
+
+struct Recipe {
+  enum class Kind : uint8_t {
+    Stable,  ///< the op's definition
+    Textbook,
+    Variant,
+    Model,    ///< of a library
+    Formula,  ///< the user's own steps
+  };
+
+  std::string name;
+  std::string summary;
+  std::string text;
+  std::vector<Statement> statements;
+  Kind kind = Kind::Stable;
+  Arithmetic arithmetic;  ///< what it fixes, unless the run says otherwise
+  bool computesInStorage = false;
+  bool keepsGradientsWide = false;  ///< in the compute dtype
+  bool wrapsAxes = false;           ///< modulo the rank
+
+  bool isUsual = false;  ///< kernels are commonly written this way, so known faults are planted in it
+
+  /// Up to the last that sets y. The rest are the backward steps.
+  [[nodiscard]] std::span<const Statement> forwardSteps() const;
+};
+
+/// One op file.
+struct Op {
+  std::string name;
+  std::string summary;
+  AxisUse axes = AxisUse::None;
+  bool reduces = false;
+  std::vector<InputInfo> inputs;
+  std::vector<ParameterInfo> parameters;
+  std::vector<Statement> checks;           ///< run before every recipe
+  std::map<std::string, Syntax> floors;    ///< by output: the magnitude whose budget is its floor
+  std::map<std::string, Syntax> disputed;  ///< by output: true where the op has no agreed value
+  std::vector<Recipe> recipes;             ///< `stable` first
+  std::string resultDtype;  ///< the parameter that names the dtype of y, if that is not the storage dtype
+
+  bool isOpen = false;     ///< it stands for no function of its own: each run's formula is that run's reference too
+  std::string maskedForm;  ///< the op that does the same under a mask
+  std::string pytorch;     ///< the same function as a Python expression, for reproducers
+  std::string ownText;     ///< the file, if it is the user's
+
+  [[nodiscard]] bool takes(std::string_view input) const {
+    return std::ranges::count(inputs, input, &InputInfo::name) > 0;
+  }
+  [[nodiscard]] bool has(std::string_view parameter) const {
+    return std::ranges::count(parameters, parameter, &ParameterInfo::name) > 0;
+  }
+  [[nodiscard]] const Recipe& recipe(std::string_view wanted) const;
+  [[nodiscard]] const Recipe& stable() const { return recipes.front(); }
+};
+
+/// Reads an op file. docs/recipes.md explains the keys.
+Op readOp(const std::string& name, std::string_view text);
+
+}  // namespace ulp
