@@ -37,12 +37,13 @@ void addChoice(CLI::App& app, const std::string& flag, Target& target, const Nam
       ->type_name(joined(names.words, "|"));
 }
 
-void addDeviceOption(CLI::App& app, Run& run) {
+void addDeviceOption(CLI::App& app, RunSettings& run) {
   app.add_option_function<int>(
-      "--device", [&](int index) { run.vulkan.device = index; }, "A Vulkan device's index; by default the best");
+      "--device", [&](int index) { run.computed.vulkan.device = index; },
+      "A Vulkan device's index; by default the best");
 }
 
-void addBackendOptions(CLI::App& app, Run& run) {
+void addBackendOptions(CLI::App& app, RunSettings& run) {
   addChoice(app, "--dtype", run.arithmetic.storage, floatNames,
             "Storage; by default the first input's own, f32 for text");
   addChoice(app, "--compute", run.arithmetic.compute, floatNames,
@@ -53,8 +54,8 @@ void addBackendOptions(CLI::App& app, Run& run) {
   app.add_flag("--flush-to-zero", run.arithmetic.flushToZero, "Treat subnormal inputs and results as zero");
   app.add_flag("--fold-scalars", run.arithmetic.foldScalars,
                "Compute (x + a) + b as x + (a + b), and likewise products");
-  addChoice(app, "--backend", run.backend, backendNames, "Where to run");
-  addChoice(app, "--math", run.vulkan.math, mathNames, "Vulkan's elementary functions: ours or the driver's");
+  addChoice(app, "--backend", run.computed.backend, backendNames, "Where to run");
+  addChoice(app, "--math", run.computed.vulkan.math, mathNames, "Vulkan's elementary functions: ours or the driver's");
   addDeviceOption(app, run);
 }
 
@@ -75,15 +76,16 @@ void addProblemOptions(CLI::App& app, Experiment& experiment) {
   app.add_flag("--keepdims", experiment.keepDims, "Keep reduced axes");
 }
 
-void addRecipeOptions(CLI::App& app, Run& run) {
+void addRecipeOptions(CLI::App& app, RunSettings& run) {
   CLI::Option* recipe = app.add_option("--recipe", run.recipe, "stable by default");
   app.add_option("--formula", run.formula, "Your own steps for OP, parted by ; or newlines")->excludes(recipe);
   addBackendOptions(app, run);
 }
 
-void addGotOption(CLI::App& app, Run& run) {
-  addAssignments(app, "--got", "NAME=SOURCE", "An output made elsewhere: y, or a gradient such as dx",
-                 [&](const std::string& name, const std::string& source) { run.brought[name] = parseSource(source); });
+void addGotOption(CLI::App& app, RunSettings& run) {
+  addAssignments(
+      app, "--got", "NAME=SOURCE", "An output made elsewhere: y, or a gradient such as dx",
+      [&](const std::string& name, const std::string& source) { run.recorded.outputs[name] = parseSource(source); });
 }
 
 /// The options that describe an experiment go into a group, since a saved experiment takes none of them.
@@ -130,8 +132,7 @@ std::string parse(CLI::App& app, std::vector<std::string> arguments) {
   }
 }
 
-void addVerbs(CLI::App& app, Command& command) {
-  Run& first = command.experiment.runs.emplace_back();
+void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
   const auto addVerb = [&](const std::string& name, Command::Verb verb, const std::string& help) -> CLI::App& {
     CLI::App* sub = app.add_subcommand(name, help)->final_callback([&command, verb] { command.verb = verb; });
     sub->add_flag("--json", command.json, "Print one JSON object");
@@ -179,25 +180,28 @@ Command parseCommand(const std::vector<std::string>& arguments) {
   CLI::App app("Shows what a tensor op computed, what it should have, and which step made the difference.",
                "ulpscope-cli");
   app.require_subcommand(0, 1);
-  addVerbs(app, command);
+  RunSettings first;
+  addVerbs(app, command, first);
   if (!arguments.empty() && !arguments[0].starts_with('-') &&
       app.get_subcommands([&](const CLI::App* sub) { return sub->check_name(arguments[0]); }).empty()) {
     throw Error("unknown command '{}' (see --help)", excerpt(arguments[0]));
   }
   const std::string help = parse(app, arguments);
+  if (command.experiment.runs.empty()) command.experiment.runs = {first.run()};
   if (help.empty() && command.verb != Command::Verb::Help) return command;
   return {Command::Verb::Help, help.empty() ? app.help() : help};
 }
 
 WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
   WindowCommand command;
-  Experiment experiment{.runs = {{}}};
+  Experiment experiment;
+  RunSettings run;
   CLI::App app("Opens the window, or draws a figure with no display.", "ulpscope");
   app.add_option("OP|FILE", command.files, "An op, a saved experiment, or tensor files");
   CLI::App* described = app.add_option_group("With an op");
   addProblemOptions(*described, experiment);
-  addGotOption(*described, experiment.runs[0]);
-  addRecipeOptions(*described, experiment.runs[0]);
+  addGotOption(*described, run);
+  addRecipeOptions(*described, run);
   app.add_option("--tab", command.tab, "values, compare, gradient, jacobian, steps, edges, sweep or check");
   app.add_option("--figure", command.figure, "Write that tab as .png, .svg or .pdf, and exit")->type_name("FILE");
   app.add_flag("--whole-window", command.wholeWindow, "Draw the whole window in place of one tab");
@@ -217,6 +221,7 @@ WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
        (Catalog::current().find(lowerCase(command.files[0])) != nullptr && !findFile(command.files[0])))) {
     experiment.op = command.files[0];
     command.files.erase(command.files.begin());
+    experiment.runs = {run.run()};
     command.experiment = experiment;
   } else if (described->count_all() > 0 && command.help.empty()) {
     throw Error("name an op before its options (see --help)");

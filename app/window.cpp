@@ -20,16 +20,17 @@ namespace {
 /// The command line's flags describe one run; the window shows it on both backends, or beside an output made elsewhere.
 Experiment forWindow(Experiment experiment) {
   const Op& op = *experiment.op;
-  Run run = experiment.runs[0];
-  run.recipe = op.recipe(run.recipe).name;
-  run.backend = Backend::Cpu;
-  experiment.runs = {run, run};
-  experiment.runs[1].brought.clear();
-  experiment.runs[1].backend = run.isOutside() ? Backend::Cpu : Backend::Vulkan;
+  RunSettings given = RunSettings::of(experiment.runs[0]);
+  given.recipe = op.recipe(given.recipe).name;
+  given.computed.backend = Backend::Cpu;
+  RunSettings beside = given;
+  if (std::exchange(beside.recorded, {}).outputs.empty()) beside.computed.backend = Backend::Vulkan;
+  experiment.runs = {given.run(), beside.run()};
   auto usual = startingExperiment().inputs;
   experiment.inputs.try_emplace(op.inputs[0].name, usual["x"]);
   // An outside gradient came of a dy that we cannot guess.
-  const bool bringsGradient = std::ranges::any_of(run.brought, [](const auto& output) { return output.first != "y"; });
+  const bool bringsGradient =
+      std::ranges::any_of(given.recorded.outputs, [](const auto& output) { return output.first != "y"; });
   if (!bringsGradient) experiment.inputs.try_emplace(seedName, usual[seedName]);
   supplyInputs(experiment);
   return experiment;
@@ -76,7 +77,8 @@ int runWindow(const Experiment& experiment, const WindowCommand& command, const 
   if (!complaints.empty()) window.statusBar()->showMessage(qt("Skipped " + joined(complaints, "; ")));
   if (!command.experiment && command.files.empty()) window.document().offerRecovery();
   window.open(command.files);
-  if (command.tab.empty() && experiment.runs[0].isOutside()) window.workspace().showTab(Workspace::Tab::Check);
+  if (command.tab.empty() && experiment.runs[0].recorded() != nullptr)
+    window.workspace().showTab(Workspace::Tab::Check);
   return QApplication::exec();
 }
 

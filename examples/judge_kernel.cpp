@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "engine/diagnose/inspection.hpp"
+#include "engine/ulpscope.hpp"
 
 void sigmoidKernel(const float* x, float* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = 1 / (1 + std::exp(-x[i]));
@@ -13,8 +13,7 @@ int main() {
   const ulp::Tensor y(ulp::DType::F32, x.shape());
   sigmoidKernel(reinterpret_cast<float*>(x.storage()), reinterpret_cast<float*>(y.storage()), x.size());
 
-  const ulp::Run kernel{.brought = {{"y", {.source = y, .hasOwnDtype = true}}}};
-  const ulp::RunResult result = ulp::inspect({.op = "sigmoid", .inputs = {{"x", {x}}}, .runs = {kernel}})[0];
-  fmt::print("{}{}\n", result.failure, result.explanation);
-  return result.ran() && result.verdict <= ulp::Verdict::Imprecise ? 0 : 1;
+  const ulp::RunResult result = ulp::check("sigmoid", {{"x", x}}, {{"y", y}});
+  fmt::print("{}\n", result.explanation);
+  return result.verdict <= ulp::Verdict::Imprecise ? 0 : 1;
 }

@@ -5,6 +5,7 @@
 #include "engine/diagnose/steps.hpp"
 #include "engine/experiment/experiment_file.hpp"
 #include "engine/judge/closeness.hpp"
+#include "engine/subject/computed.hpp"
 
 namespace ulp {
 namespace {
@@ -27,8 +28,9 @@ void addSteps(Report& report, const Experiment& experiment, const RunResult& res
   }
   for (const Cure& cure : findCures(experiment, result)) {
     report.text += fmt::format("with {}: {}\n", cure.description, verdictNames[cure.verdict]);
-    report.json["cures"].push_back(
-        {{"description", cure.description}, {"verdict", verdictNames[cure.verdict]}, {"formula", cure.run.formula}});
+    report.json["cures"].push_back({{"description", cure.description},
+                                    {"verdict", verdictNames[cure.verdict]},
+                                    {"formula", cure.run.formulaText()}});
   }
 }
 
@@ -40,8 +42,8 @@ void addMatches(Report& report, const RunResult& result) {
                                             {"detail", match.detail},
                                             {"reproduces", match.share},
                                             {"exact", match.exact},
-                                            {"recipe", match.run.recipe},
-                                            {"formula", match.run.formula}});
+                                            {"recipe", match.run.listed()},
+                                            {"formula", match.run.formulaText()}});
     if (&match != result.matches.data()) report.text += fmt::format("or {}: {}\n", match.name, match.detail);
   }
 }
@@ -71,15 +73,15 @@ void addOutput(Report& report, const RunResult& result, size_t index) {
                       {"mean_ulp", tally.meanUlps()},
                       {"histogram", tally.histogram}});
   if (tally.audit) addAudit(output, *tally.audit);
-  if (result.run.isOutside() && (index == result.culpritOutput || !report.json.contains("assert_close")))
+  if (tally.audit && (index == result.culpritOutput || !report.json.contains("assert_close")))
     report.json["assert_close"] = output.json["assert_close"];
   report.text += output.text;
   report.json["outputs"][name] = output.json;
 }
 
 Report headline(const Experiment& experiment, const RunResult& result) {
-  const bool outside = result.run.isOutside();
-  const std::string recipe = result.run.recipeLabel();
+  const Computed* where = result.run.computed();
+  const std::string recipe = result.run.stepsLabel();
   const std::string_view storage = nameOf(*result.arithmetic.storage);
   Report report{
       fmt::format("{}: {}\n", verdictNames[result.verdict], result.explanation),
@@ -89,12 +91,12 @@ Report headline(const Experiment& experiment, const RunResult& result) {
        {"ms", {{"compute", result.computeMs}, {"inspect", result.inspectMs}, {"transfer", result.transferMs}}},
        {"op", experiment.op->name},
        {"dtype", storage}}};
-  if (outside) {
+  if (where == nullptr) {
     addMatches(report, result);
     report.text += fmt::format("{} in {}, made elsewhere\n", experiment.op->name, storage);
     return report;
   }
-  const std::string_view backend = backendNames[result.run.backend];
+  const std::string_view backend = backendNames[where->backend];
   report.text +=
       fmt::format("{} by {}, {} computed in {}, on {}{}{}\n", experiment.op->name, recipe, storage,
                   nameOf(*result.arithmetic.compute), backend, result.device.empty() ? "" : ": ", result.device);
@@ -111,8 +113,8 @@ Report describeRun(const Command& command, const RunResult& result, const std::s
     return folder.empty() || letter.empty() ? folder : folder + "/" + letter;
   };
   Report report = headline(command.experiment, result);
-  for (const auto* specs : {&command.experiment.inputs, &result.run.brought}) {
-    for (const auto& [name, spec] : *specs) {
+  for (const auto& specs : {command.experiment.inputs, RunSettings::of(result.run).recorded.outputs}) {
+    for (const auto& [name, spec] : specs) {
       if (spec.note.empty()) continue;
       report.text += fmt::format("{}: {}\n", name, spec.note);
       report.json["notes"][name] = spec.note;
@@ -123,14 +125,13 @@ Report describeRun(const Command& command, const RunResult& result, const std::s
     // What was brought is on disk already, so there the true value is the one to write.
     if (!command.outputFolder.empty())
       saveTensor(command.experiment, within(command.outputFolder), result.setting->reference.outputs()[index].name,
-                 result.run.isOutside() ? result.setting->truths[index].value : result.outputs[index]);
+                 result.run.recorded() != nullptr ? result.setting->truths[index].value : result.outputs[index]);
     addOutput(report, result, index);
   }
-  if ((command.steps || command.glsl) && result.run.backend == Backend::Reference)
-    throw Error("the reference has no steps to show");
+  if ((command.steps || command.glsl) && result.uncertified) throw Error("the reference has no steps to show");
   if (command.steps && result.program) addSteps(report, command.experiment, result);
   if (command.glsl && result.program)
-    report.text += (report.json["glsl"] = shaderTextOf(*result.program, result.run)).get<std::string>();
+    report.text += (report.json["glsl"] = shaderTextOf(*result.program, *result.run.computed())).get<std::string>();
   if (!command.reproducerFolder.empty() && result.focus())
     report.text +=
         (report.json["reproducer"] = writeReproducer(within(command.reproducerFolder), command.experiment, result))
@@ -146,11 +147,11 @@ Report judgeExperiment(const Command& command) {
   limitThreads(command.threads);
   const bool checks = command.verb == Command::Verb::Check;
   Experiment experiment = command.experiment;
-  if (checks) std::erase_if(experiment.runs, [](const Run& run) { return !run.isOutside(); });
+  if (checks) std::erase_if(experiment.runs, [](const Run& run) { return run.recorded() == nullptr; });
   if (experiment.runs.empty()) throw Error("check needs an output to judge, as in --got y=FILE");
   if (!command.outputFile.empty() && !isExperimentPath(command.outputFile))
     throw Error("end the name after --save in {}", experimentExtension);
-  const bool anyOutside = std::ranges::any_of(experiment.runs, &Run::isOutside);
+  const bool anyOutside = std::ranges::any_of(experiment.runs, &Run::recorded);
   const std::vector<RunResult> results =
       inspect(experiment, {anyOutside && !command.outputFolder.empty(), command.repeat});
   for (const RunResult& result : results) {
@@ -165,7 +166,8 @@ Report judgeExperiment(const Command& command) {
     const Report one = describeRun(command, results[index], letter);
     all.text += fmt::format("{}run {}\n{}", index == 0 ? "" : "\n", letter, one.text);
     all.json["runs"][letter] = one.json;
-    if (&results[index] == &worst && worst.run.isOutside()) all.json["assert_close"] = one.json["assert_close"];
+    if (&results[index] == &worst && one.json.contains("assert_close"))
+      all.json["assert_close"] = one.json["assert_close"];
   }
   all.exitCode = checks ? exitCodes.at(static_cast<size_t>(worst.verdict)) : 0;
   return all;

@@ -116,7 +116,7 @@ Report listOps(const Command& command) {
 }
 
 Report listDevices(const Command& command) {
-  if (command.report) return reportCard(command.experiment.runs[0].vulkan);
+  if (command.report) return reportCard(command.experiment.runs[0].computed()->vulkan);
   Report report{fmt::format("cpu: {}\n", counted(threadCount(), "thread")),
                 {{"threads", threadCount()}, {"devices", Json::array()}}};
   try {

@@ -46,7 +46,7 @@ Report edgesReport(const Command& command) {
   for (const EdgeCase& edge : tryEdgeCases(command.experiment.op, command.experiment.runs[0])) {
     report.text += edge.name + (edge.refusal.empty() ? "" : ": " + edge.refusal) + "\n";
     for (const RunResult& result : edge.results) {
-      Json& cell = report.json["edges"][edge.name][result.run.recipe];
+      Json& cell = report.json["edges"][edge.name][result.run.listed()];
       std::string outcome = result.failure;
       if (result.ran()) {
         const auto [verdict, gradient] = worstGradient(result);
@@ -58,7 +58,7 @@ Report edgesReport(const Command& command) {
       } else {
         cell = {{"refusal", result.failure}};
       }
-      report.text += fmt::format("  {:<17}{}\n", result.run.recipe, outcome);
+      report.text += fmt::format("  {:<17}{}\n", result.run.listed(), outcome);
     }
   }
   return report;

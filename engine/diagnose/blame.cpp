@@ -32,13 +32,13 @@ std::string shown(const Point& point) {
 
 class Tracer {
  public:
-  Tracer(const Problem& problem, const Program& program, const Run& run, const Expr& root, const Coordinates& at,
+  Tracer(const Problem& problem, const Program& program, const Computed& where, const Expr& root, const Coordinates& at,
          const std::stop_token& stop)
       : problem_(problem),
         start_(at),
         labels_(*program.labels),
         accumulate_(program.arithmetic.accumulate),
-        replay_(replayPart(program, run, root, sliceThrough(at, root->shape, {}), stop)),
+        replay_(replayPart(program, where, root, sliceThrough(at, root->shape, {}), stop)),
         ideals_(stop),
         stop_(stop) {}
 
@@ -234,11 +234,11 @@ class Tracer {
 
 }  // namespace
 
-Cause findCause(const Problem& problem, const Program& program, const Run& run, size_t output, const Finding& finding,
-                const std::stop_token& stop) {
+Cause findCause(const Problem& problem, const Program& program, const Computed& where, size_t output,
+                const Finding& finding, const std::stop_token& stop) {
   const Expr& root = program.outputs[output].value;
   const Coordinates at = unravel(finding.element, root->shape);
-  Tracer tracer(problem, program, run, root, at, stop);
+  Tracer tracer(problem, program, where, root, at, stop);
   const Point start = tracer.pointAt(root, at);
   const Real byDesign = distance(start.ideal, finding.truth);
   try {

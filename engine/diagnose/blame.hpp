@@ -16,7 +16,7 @@ inline std::string quoted(const StepLabels::Label& step) {
 }
 
 /// Follows one bad element back through the run's own intermediate values, and says which step made it bad and how.
-Cause findCause(const Problem& problem, const Program& program, const Run& run, size_t output, const Finding& finding,
-                const std::stop_token& stop);
+Cause findCause(const Problem& problem, const Program& program, const Computed& where, size_t output,
+                const Finding& finding, const std::stop_token& stop);
 
 }  // namespace ulp

@@ -41,12 +41,13 @@ Cure widened(const Run& run, const Recipe& recipe, const std::vector<const State
              DType wide) {
   Cure cure{"", run};
   std::vector<std::string> names;
-  cure.run.formula = joined(recipe.statements, "\n", [&](const Statement& step) {
+  const std::string text = joined(recipe.statements, "\n", [&](const Statement& step) {
     const auto place = std::ranges::find(plain, &step) - plain.begin();
     if (place == std::ssize(plain) || (chosen >> place & 1U) == 0) return step.source;
     names.push_back(joined(step.targets));
     return fmt::format("{}: {} {}", names.back(), nameOf(wide), step.source.substr(step.source.find('=')));
   });
+  cure.run.steps = Formula{text, run.listed()};
   cure.description = fmt::format("{} in {}", joined(names), nameOf(wide));
   return cure;
 }
@@ -72,8 +73,7 @@ std::vector<Cure> findCures(const Experiment& experiment, const RunResult& resul
   for (const Recipe& recipe : op.recipes) {
     if (recipe.kind == Recipe::Kind::Model || op.isOpen) continue;
     trials.push_back({recipe.name, base});
-    trials.back().run.recipe = recipe.name;
-    trials.back().run.formula.clear();
+    trials.back().run.steps = recipe.name;
   }
   std::vector<Cure> cures = best(trials);
   if (result.arithmetic.compute == DType::F64) return cures;

@@ -91,19 +91,22 @@ std::string narrowerDtypeNote(const Tensor& got, DType storage) {
   return "";
 }
 
-}  // namespace
-
+/// Empty, or a sentence with a space in front.
 std::string uncertifiedNote(int64_t count) {
   return count == 0 ? "" : fmt::format(" The reference is uncertified for {}.", counted(count, "element"));
 }
+
+}  // namespace
 
 void explain(RunResult& result, const std::stop_token& stop) {
   const size_t output = result.culpritOutput;
   const Finding& culprit = result.tallies[output].culprit;
   const Setting& setting = *result.setting;
-  if (result.verdict == Verdict::Rounding) {
+  if (result.uncertified) {
+    result.explanation = "This is the reference, good to 0.01 ULP before it is stored as f64.";
+  } else if (result.verdict == Verdict::Rounding) {
     result.explanation = allIsWell(result);
-  } else if (result.run.isOutside()) {
+  } else if (!result.program) {
     result.matches = findMatches({setting.problem, setting.reference, *result.arithmetic.storage, output,
                                   result.outputs[output], result.storageOf(output), culprit.element},
                                  stop);
@@ -112,14 +115,14 @@ void explain(RunResult& result, const std::stop_token& stop) {
   } else {
     Cause cause;
     try {
-      cause = findCause(setting.problem, *result.program, result.run, output, culprit, stop);
+      cause = findCause(setting.problem, *result.program, *result.run.computed(), output, culprit, stop);
     } catch (const Error& error) {  // the verdict stands without it
       cause = {fmt::format("the cause was not traced, as {}", error.what())};
     }
     result.culpritStep = cause.step;
     result.explanation = symptom(result, stop) + (cause.text.empty() ? "" : ": " + cause.text) + ".";
   }
-  int64_t uncertified = 0;
+  int64_t uncertified = result.uncertified.value_or(0);
   for (const Tally& tally : result.tallies) uncertified += tally.uncertified;
   result.explanation += uncertifiedNote(uncertified);
 }

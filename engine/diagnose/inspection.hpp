@@ -3,6 +3,7 @@
 #include "engine/diagnose/matching.hpp"
 #include "engine/experiment/experiment.hpp"
 #include "engine/judge/judge.hpp"
+#include "engine/subject/subject.hpp"
 
 namespace ulp {
 
@@ -13,23 +14,18 @@ struct Setting {
   std::vector<Truth> truths;  ///< by output, if they were kept
 };
 
-struct RunResult {
+struct RunResult : Answer {
   Run run;
-  Arithmetic arithmetic;  ///< settled
   std::shared_ptr<Setting> setting;
-  std::string failure;  ///< why it did not run; nothing below is set then
-  std::string device;
+  std::string failure;  ///< why it did not run; there are no outputs then, and nothing below is set
 
-  std::shared_ptr<const Program> program;  ///< none for the reference, a failed run, or outputs made elsewhere
-  std::vector<Tensor> outputs;             ///< y, then the gradients; null for those that an outside run did not bring
   std::vector<Tally> tallies;
   Verdict verdict = Verdict::Rounding;
   std::string explanation;
   size_t culpritOutput = 0;
   StepLabels::Label culpritStep;
   std::vector<Match> matches;  ///< what reproduces an outside run, best first
-  double computeMs = 0;
-  double transferMs = 0;
+
   double inspectMs = 0;
 
   [[nodiscard]] bool ran() const { return failure.empty(); }

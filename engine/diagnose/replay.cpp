@@ -2,7 +2,7 @@
 
 namespace ulp {
 
-Replay replayPart(const Program& program, const Run& run, const Expr& root, const Box& part,
+Replay replayPart(const Program& program, const Computed& where, const Expr& root, const Box& part,
                   const std::stop_token& stop) {
   Replay replay{coneOf(root, part)};
   std::vector<Wanted> wanted;
@@ -12,14 +12,14 @@ Replay replayPart(const Program& program, const Run& run, const Expr& root, cons
     nodes.push_back(node.get());
     wanted.push_back({replay.cone[node.get()].value, node->dtype});
   }
-  const auto tensors = prepare(wanted, program.arithmetic, run)->run(stop).outputs;
+  const auto tensors = prepare(wanted, program.arithmetic, where)->run(stop).outputs;
   for (size_t index = 0; index < nodes.size(); ++index) replay.values[nodes[index]] = tensors[index];
   return replay;
 }
 
-Tensor runPart(const Expr& root, const Box& part, DType storage, const Arithmetic& arithmetic, const Run& run,
+Tensor runPart(const Expr& root, const Box& part, DType storage, const Arithmetic& arithmetic, const Computed& where,
                const std::stop_token& stop) {
-  return prepare({{partOf(root, part), storage}}, arithmetic, run)->run(stop).outputs[0];
+  return prepare({{partOf(root, part), storage}}, arithmetic, where)->run(stop).outputs[0];
 }
 
 }  // namespace ulp

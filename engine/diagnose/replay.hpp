@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/experiment/experiment.hpp"
 #include "engine/graph/cone.hpp"
+#include "engine/subject/computed.hpp"
 
 namespace ulp {
 
@@ -12,7 +12,7 @@ struct Replay {
 };
 
 /// Runs `part` of `root` alone, and stores it as `storage`.
-Tensor runPart(const Expr& root, const Box& part, DType storage, const Arithmetic& arithmetic, const Run& run,
+Tensor runPart(const Expr& root, const Box& part, DType storage, const Arithmetic& arithmetic, const Computed& where,
                const std::stop_token& stop);
 
 /// The same for a graph that needs no run's arithmetic, in f64.
@@ -21,7 +21,7 @@ inline Tensor partInF64(const Expr& root, const Box& part, const std::stop_token
 }
 
 /// Runs that part again on the run's own backend, keeping every node.
-Replay replayPart(const Program& program, const Run& run, const Expr& root, const Box& part,
+Replay replayPart(const Program& program, const Computed& where, const Expr& root, const Box& part,
                   const std::stop_token& stop);
 
 }  // namespace ulp

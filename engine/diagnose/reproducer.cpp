@@ -141,7 +141,8 @@ std::string writeReproducer(const std::filesystem::path& folder, const Experimen
   Experiment small = experimentOf(cut.problem);
   small.runs = {result.run};
   small.runs[0].arithmetic.storage = storage;
-  if (result.run.isOutside()) small.runs[0].brought = {{name, {.source = got, .hasOwnDtype = true}}};
+  if (!subjectOf(result.run)->followsInputs())
+    small.runs[0].subject = Recorded{{{name, {.source = got, .hasOwnDtype = true}}}};
   saveExperiment(folder / "slice.ulpscope", small);
   writeFile(folder / "reproduce.py", scriptFor(result, cut, got, truth));
   return fmt::format("Cut {} from {} to {}; run {}", name, describe(result.outputs[output].shape()),

@@ -45,14 +45,14 @@ struct Window {
 };
 
 Tensor jacobianOf(const Program& program, const std::string& name, const Window& rows, const Window& columns,
-                  DType storage, const Run& run, const std::stop_token& stop) {
+                  DType storage, const Computed& where, const std::stop_token& stop) {
   const Expr& y = program.outputs[0].value;
   Tensor matrix(storage, {rows.positions.count, columns.positions.count});
   for (int64_t row = 0; row < rows.positions.count; ++row) {
     const Coordinates at =
         unravel(Layout::rowMajor(y->shape).sliced(rows.box).offsetOf(rows.positions.start + row), y->shape);
     const Expr slopes = gradients(y, oneHot(y->shape, at, y->dtype), {program.scope.at(name).tensor()})[0];
-    const Tensor line = runPart(slopes, columns.box, storage, program.arithmetic, run, stop);
+    const Tensor line = runPart(slopes, columns.box, storage, program.arithmetic, where, stop);
     for (int64_t column = 0; column < columns.positions.count; ++column)
       matrix.set(row * columns.positions.count + column, line.at(columns.positions.start + column));
   }
@@ -69,7 +69,9 @@ double centralDifference(Problem problem, const std::string& name, int64_t eleme
   const double centre = moved.at(element);
   const auto forwardAt = [&](double value) {
     moved.set(element, value);
-    return input(prepare({{program.outputs[0].value, storage}}, arithmetic, result.run)->run(stop).outputs[0],
+    return input(prepare({{program.outputs[0].value, storage}}, arithmetic, RunSettings::of(result.run).computed)
+                     ->run(stop)
+                     .outputs[0],
                  DType::F64);
   };
   const double width = roundTo(storage, centre + step) - roundTo(storage, centre - step);
@@ -138,7 +140,7 @@ Jacobian jacobianAt(const RunResult& result, size_t output, const Coordinates& a
   const Window rows(problem, truth.outputs[0].value->shape, at);
   const Window columns(problem, shape, at);
   return {result.program ? jacobianOf(recompiled(problem, result, result.arithmetic), name, rows, columns,
-                                      result.outputs[output].dtype(), result.run, stop)
+                                      result.outputs[output].dtype(), *result.run.computed(), stop)
                          : Tensor(),
           jacobianOf(truth, name, rows, columns, DType::F64, {}, stop),
           {rows.positions.start, columns.positions.start},

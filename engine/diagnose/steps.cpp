@@ -83,7 +83,7 @@ std::vector<StepReport> analyseSteps(const RunResult& result, size_t output, int
   if (sizeOf(root->shape) == 0) return {};
   const Axes axes = result.setting->problem.sliceAxes(root->rank());
   const auto sliceOf = [&](int64_t at) { return sliceThrough(unravel(at, root->shape), root->shape, axes); };
-  const Replay replay = replayPart(program, result.run, root, sliceOf(element), stop);
+  const Replay replay = replayPart(program, *result.run.computed(), root, sliceOf(element), stop);
   const Tally& tally = result.tallies[output];
   const bool holdsCulprit = output == result.culpritOutput && tally.verdict != Verdict::Rounding &&
                             sliceOf(tally.culprit.element) == sliceOf(element);

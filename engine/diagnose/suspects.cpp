@@ -54,7 +54,7 @@ Suspect planted(const toml::table& fault, const Bindings& bindings, const Recipe
                       : joined(base.forwardSteps(), "\n", [](const Statement& step) { return step.source; }));
   lines.push_back(text("after"));
   std::erase(lines, "");
-  if (lines.size() > 1 || fault.contains("steps")) suspect.run.formula = joined(lines, "\n");
+  if (lines.size() > 1 || fault.contains("steps")) suspect.run.steps = Formula{joined(lines, "\n"), base.name};
   return suspect;
 }
 
@@ -62,19 +62,19 @@ void addRecipe(std::vector<Suspect>& suspects, const Recipe& recipe, DType stora
   const bool textbook = recipe.kind == Recipe::Kind::Textbook;
   std::string detail = recipe.summary;
   if (!detail.empty()) detail[0] = lowerCase(detail)[0];
-  suspects.push_back({recipe.name, detail, {recipe.name, "", {storage}}, "", textbook});
+  suspects.push_back({recipe.name, detail, {recipe.name, {storage}}, "", textbook});
   if (textbook)
-    suspects.push_back({recipe.name, detail, {recipe.name, "", {storage, {}, {}, SumOrder::Sequential}}, "", true});
+    suspects.push_back({recipe.name, detail, {recipe.name, {storage, {}, {}, SumOrder::Sequential}}, "", true});
   if (isNarrow(storage) && recipe.kind != Recipe::Kind::Model && (textbook || !recipe.isUsual))
     suspects.push_back(
-        {recipe.name, fmt::format("{}, all in {}", detail, nameOf(storage)), {recipe.name, "", {storage, storage}}});
+        {recipe.name, fmt::format("{}, all in {}", detail, nameOf(storage)), {recipe.name, {storage, storage}}});
 }
 
 }  // namespace
 
 Run plainRun(const Problem& problem, const std::string& base, DType storage) {
-  if (problem.ownDefinition) return {.formula = problem.ownDefinition->text, .arithmetic = {storage}};
-  return {base, "", {storage}};
+  if (problem.ownDefinition) return {Formula{problem.ownDefinition->text}, {storage}};
+  return {base, {storage}};
 }
 
 std::vector<Suspect> suspectsFor(const Problem& problem, DType storage) {

@@ -15,7 +15,7 @@ std::vector<int64_t> parseAxes(const std::string& text, int rank) {
 
 bool wrapsAxes(const Op& op, const Experiment& experiment) {
   return std::ranges::all_of(experiment.runs, [&](const Run& run) {
-    const auto recipe = std::ranges::find(op.recipes, run.recipe, &Recipe::name);
+    const auto recipe = std::ranges::find(op.recipes, run.listed(), &Recipe::name);
     return recipe != op.recipes.end() && recipe->wrapsAxes;
   });
 }
@@ -111,26 +111,6 @@ void addSeed(Problem& problem, const Experiment& experiment, DType storage) {
     if (!broadcastsTo(given.shape(), shape))
       throw Error("shape {} does not broadcast to y's {}", describe(given.shape()), describe(shape));
   });
-}
-
-Recipe recipeOf(const Op& op, const Run& run) {
-  if (run.formula.empty()) return op.recipe(run.recipe);
-  return {"formula", "", run.formula, parseRecipe(run.formula), Recipe::Kind::Formula};
-}
-
-std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Run& run) {
-  return run.backend == Backend::Vulkan ? prepareOnVulkan(wanted, arithmetic, run.vulkan)
-                                        : prepareOnCpu(wanted, arithmetic);
-}
-
-std::vector<Wanted> wantedOf(const Program& program) {
-  std::vector<Wanted> wanted;
-  for (const Program::Output& output : program.outputs) wanted.push_back({output.value, output.storage, true});
-  return wanted;
-}
-
-std::string shaderTextOf(const Program& program, const Run& run) {
-  return shaderText(makePlan(wantedOf(program), program.arithmetic), run.vulkan.math);
 }
 
 Experiment experimentOf(const Problem& problem) {

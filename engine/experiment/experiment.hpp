@@ -2,27 +2,10 @@
 
 #include <filesystem>
 
-#include "engine/experiment/input.hpp"
+#include "engine/experiment/run.hpp"
 #include "engine/recipe/program.hpp"
-#include "engine/vulkan/executor.hpp"
 
 namespace ulp {
-
-enum class Backend : uint8_t { Cpu, Vulkan, Reference };
-inline constexpr Names<Backend, 3> backendNames{"backend", {"cpu", "vulkan", "reference"}};
-
-struct Run {
-  std::string recipe = "stable";
-  std::string formula;  ///< the user's own steps, in place of the recipe
-  Arithmetic arithmetic;
-  Backend backend = Backend::Cpu;
-  VulkanOptions vulkan;
-  std::map<std::string, InputSpec> brought;  ///< outputs made elsewhere, by name; with any, nothing is computed
-
-  [[nodiscard]] bool isOutside() const { return !brought.empty(); }
-  [[nodiscard]] std::string recipeLabel() const { return formula.empty() ? recipe : "formula"; }
-  bool operator==(const Run&) const = default;
-};
 
 /// What the window edits and the command line describes.
 struct Experiment {
@@ -57,7 +40,9 @@ void forEachFile(AnyExperiment& experiment, Visit visit) {
     }
   };
   visitAll(experiment.inputs);
-  for (auto& run : experiment.runs) visitAll(run.brought);
+  for (auto& run : experiment.runs) {
+    if (auto* recorded = std::get_if<Recorded>(&run.subject)) visitAll(recorded->outputs);
+  }
 }
 
 /// Where the tensor `name` is written in `folder`. Throws if the experiment was read from that very file.
@@ -83,15 +68,5 @@ void addSeed(Problem& problem, const Experiment& experiment, DType storage);
 
 /// The op's axes within a first input of this rank, as they were asked for.
 std::vector<int64_t> axesOf(const Experiment& experiment, int rank);
-
-/// The GLSL that Vulkan would run for a program.
-std::string shaderTextOf(const Program& program, const Run& run);
-
-/// A program's outputs, to plan.
-std::vector<Wanted> wantedOf(const Program& program);
-
-Recipe recipeOf(const Op& op, const Run& run);
-
-std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Run& run);
 
 }  // namespace ulp

@@ -47,7 +47,8 @@ void saveExperiment(const std::filesystem::path& path, const Experiment& experim
   text << toml::toml_formatter(settingsOf(experiment, tensors), toml::format_flags::allow_unicode_strings);
   std::map<std::string, std::string> metadata{{"ulpscope", std::to_string(formatVersion)}, {"experiment", text.str()}};
   addOwnOps(experiment.op.catalog(),
-            experiment.op->name + joined(experiment.runs, " ", [](const Run& run) { return run.formula; }), metadata);
+            experiment.op->name + joined(experiment.runs, " ", [](const Run& run) { return run.formulaText(); }),
+            metadata);
   writeSafetensors(path, tensors, metadata);
 }
 

@@ -74,15 +74,15 @@ toml::table writeInput(const InputSpec& spec, const std::string& name, std::map<
   return table;
 }
 
-void applyToRun(Run& run, const toml::table& table, const TensorSource& tensorNamed) {
+void applyToRun(RunSettings& run, const toml::table& table, const TensorSource& tensorNamed) {
   withKeys(table, {"recipe", "formula", "dtype", "compute", "accumulate", "sum", "flush_to_zero", "fold_scalars",
                    "backend", "math", "device", "got"});
   const auto choose = [&](auto& target, std::string_view key, const auto& names) {
     if (table.contains(key)) target = names.parse(textAt(table, key));
   };
-  if (table.contains("recipe")) run.formula.clear();
+  if (table.contains("recipe")) run.formula.reset();
   run.recipe = textAt(table, "recipe", run.recipe);
-  run.formula = textAt(table, "formula", run.formula);
+  if (table.contains("formula")) run.formula = textAt(table, "formula");
   Arithmetic& arithmetic = run.arithmetic;
   choose(arithmetic.storage, "dtype", floatNames);
   choose(arithmetic.compute, "compute", floatNames);
@@ -90,30 +90,30 @@ void applyToRun(Run& run, const toml::table& table, const TensorSource& tensorNa
   choose(arithmetic.order, "sum", sumOrderNames);
   arithmetic.flushToZero = valueAt(table, "flush_to_zero", arithmetic.flushToZero);
   arithmetic.foldScalars = valueAt(table, "fold_scalars", arithmetic.foldScalars);
-  choose(run.backend, "backend", backendNames);
-  choose(run.vulkan.math, "math", mathNames);
-  if (table.contains("device")) run.vulkan.device = valueAt<int>(table, "device");
+  choose(run.computed.backend, "backend", backendNames);
+  choose(run.computed.vulkan.math, "math", mathNames);
+  if (table.contains("device")) run.computed.vulkan.device = valueAt<int>(table, "device");
   for (const auto& [name, node] : tableAt(table, "got"))
-    run.brought[std::string(name.str())] = readInput(node, name.str(), tensorNamed);
+    run.recorded.outputs[std::string(name.str())] = readInput(node, name.str(), tensorNamed);
 }
 
-toml::table writeRun(const Run& run, const std::string& letter, std::map<std::string, Tensor>& tensors) {
+toml::table writeRun(const RunSettings& run, const std::string& letter, std::map<std::string, Tensor>& tensors) {
   const Arithmetic& arithmetic = run.arithmetic;
   toml::table table{{"recipe", run.recipe},
-                    {"backend", backendNames[run.backend]},
-                    {"math", mathNames[run.vulkan.math]},
+                    {"backend", backendNames[run.computed.backend]},
+                    {"math", mathNames[run.computed.vulkan.math]},
                     {"flush_to_zero", arithmetic.flushToZero},
                     {"fold_scalars", arithmetic.foldScalars}};
-  if (!run.formula.empty()) table.insert("formula", run.formula);
+  if (run.formula) table.insert("formula", *run.formula);
   for (const auto& [key, dtype] : {std::pair("dtype", arithmetic.storage),
                                    {"compute", arithmetic.compute},
                                    {"accumulate", arithmetic.accumulate}}) {
     if (dtype) table.insert(key, nameOf(*dtype));
   }
   if (arithmetic.order) table.insert("sum", sumOrderNames[*arithmetic.order]);
-  if (run.vulkan.device) table.insert("device", *run.vulkan.device);
+  if (run.computed.vulkan.device) table.insert("device", *run.computed.vulkan.device);
   toml::table got;
-  for (const auto& [name, spec] : run.brought)
+  for (const auto& [name, spec] : run.recorded.outputs)
     got.insert(name, writeInput(spec, fmt::format("{}.{}", letter, name), tensors));
   if (!got.empty()) table.insert("got", got);
   return table;
@@ -135,9 +135,10 @@ void applySettings(Experiment& experiment, const toml::table& table, const Tenso
     if (index < 0 || index >= mostRuns)
       throw Error("a run is named by one of the first {} capital letters, not '{}'", mostRuns, excerpt(letter.str()));
     experiment.runs.resize(std::max<size_t>(experiment.runs.size(), index + 1));
-    Run& run = experiment.runs[index];
+    RunSettings run = RunSettings::of(experiment.runs[index]);
     applyToRun(run, tableOf(node, letter.str()), tensorNamed);
     run.recipe = experiment.op->recipe(run.recipe).name;
+    experiment.runs[index] = run.run();
   }
   if (experiment.runs.empty()) throw Error("the experiment has no run");
 }
@@ -150,7 +151,7 @@ toml::table settingsOf(const Experiment& experiment, std::map<std::string, Tenso
   for (const auto& [name, spec] : experiment.inputs) inputs.insert(name, writeInput(spec, name, tensors));
   for (const Run& run : experiment.runs) {
     const std::string letter = letterOfRun(runs.size());
-    runs.insert(letter, writeRun(run, letter, tensors));
+    runs.insert(letter, writeRun(RunSettings::of(run), letter, tensors));
   }
   return toml::table{{"op", experiment.op->name}, {"axis", experiment.axes}, {"keepdims", experiment.keepDims},
                      {"parameters", parameters},  {"inputs", inputs},        {"runs", runs}};

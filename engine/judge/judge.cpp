@@ -346,19 +346,4 @@ Judgement judge(const Reference& reference, const std::vector<Candidate>& candid
   }
 }
 
-int64_t sharpen(const Reference& reference, size_t output, const Truth& truth, const std::stop_token& stop) {
-  std::vector<int64_t> elements;
-  std::vector<long double> budgets;
-  for (int64_t element = 0; element < truth.value.size(); ++element) {
-    const double ulp = ulpAt(reference.outputs()[output].storage, truth.value.at(element));
-    if (truth.budget.at(element) / ulp * reference.shrink() <= Reference::tolerance) continue;
-    elements.push_back(element);
-    budgets.push_back(truth.budget.at(element));
-  }
-  const auto refined = reference.refine(output, elements, stop, budgets);
-  for (size_t index = 0; index < refined.size(); ++index)
-    truth.value.set(elements[index], static_cast<double>(refined[index].value));
-  return std::ranges::count(refined, false, &Reference::Element::certified);
-}
-
 }  // namespace ulp

@@ -72,7 +72,4 @@ struct Judgement {
 Judgement judge(const Reference& reference, const std::vector<Candidate>& candidates, bool keep,
                 const std::stop_token& stop);
 
-/// Makes every element good to 0.01 ULP, and returns how many could not be.
-int64_t sharpen(const Reference& reference, size_t output, const Truth& truth, const std::stop_token& stop);
-
 }  // namespace ulp

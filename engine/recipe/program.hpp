@@ -14,6 +14,8 @@ struct Problem {
 
   std::shared_ptr<const Recipe> ownDefinition;  ///< of an open op
 
+  bool operator==(const Problem&) const = default;
+
   /// The recipe that says what the true value is.
   [[nodiscard]] const Recipe& definition() const { return ownDefinition ? *ownDefinition : op->stable(); }
   [[nodiscard]] const Tensor& first() const;

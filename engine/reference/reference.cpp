@@ -69,7 +69,7 @@ void attempt(const Reference::Output& output, DType working, int bits, std::span
 
 }  // namespace
 
-Reference::Reference(const Problem& problem, DType storage) : working_(defaultCompute(storage)) {
+Reference::Reference(const Problem& problem, DType storage) : storage_(storage), working_(defaultCompute(storage)) {
   const Recipe& recipe = problem.definition();
   if (problem.op->isOpen) budgetLimit_ = 4096 * formatOf(working_).unitRoundoff();
   const Program program = compile(problem, recipe, settle({storage}, recipe, storage), Purpose::Reference);
@@ -89,6 +89,27 @@ Reference::Reference(const Problem& problem, DType storage) : working_(defaultCo
     outputs_.push_back({output.name, output.shape, output.storage, values[index],
                         broadcast(budgets[index], values[index]->shape), roots[3 * index + 1], roots[3 * index + 2]});
   }
+}
+
+std::pair<std::vector<Tensor>, int64_t> Reference::sharpValues(const std::stop_token& stop) const {
+  std::vector<Tensor> values;
+  int64_t uncertified = 0;
+  for (const Output& output : outputs_) {
+    const auto tensors = evaluate({{output.value, DType::F64}, {output.budget, DType::F64}}, stop);
+    const Tensor& value = values.emplace_back(tensors[0].reshaped(output.shape));
+    std::vector<int64_t> elements;
+    std::vector<long double> budgets;
+    for (int64_t element = 0; element < value.size(); ++element) {
+      if (tensors[1].at(element) / ulpAt(output.storage, value.at(element)) * shrink_ <= tolerance) continue;
+      elements.push_back(element);
+      budgets.push_back(tensors[1].at(element));
+    }
+    const auto refined = refine(values.size() - 1, elements, stop, budgets);
+    for (size_t index = 0; index < refined.size(); ++index)
+      value.set(elements[index], static_cast<double>(refined[index].value));
+    uncertified += std::ranges::count(refined, false, &Element::certified);
+  }
+  return {values, uncertified};
 }
 
 int64_t Reference::termsOf(size_t output, int64_t element) const {

@@ -31,6 +31,8 @@ class Reference {
 
   [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
 
+  [[nodiscard]] DType storage() const { return storage_; }
+
   /// The default compute dtype, for which budgets hold.
   [[nodiscard]] DType working() const { return working_; }
 
@@ -47,10 +49,14 @@ class Reference {
                                             const std::stop_token& stop,
                                             std::span<const long double> budgets = {}) const;
 
+  /// Every output in f64, good to `tolerance` ULP, and how many elements could not be made so.
+  [[nodiscard]] std::pair<std::vector<Tensor>, int64_t> sharpValues(const std::stop_token& stop) const;
+
   /// How many elements of one tensor `refine` has to go through for `element`.
   [[nodiscard]] int64_t termsOf(size_t output, int64_t element) const;
 
  private:
+  DType storage_;
   DType working_;
   double shrink_ = 0;
   double budgetLimit_ = infinity;

@@ -5,7 +5,8 @@
 namespace ulp {
 
 std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop) {
-  if (settings.backend == Backend::Vulkan) vulkanDevice(settings.vulkan);  // its absence is no outcome of a recipe
+  const Computed where = RunSettings::of(settings).computed;
+  if (where.backend == Backend::Vulkan) vulkanDevice(where.vulkan);  // its absence is no outcome of a recipe
   const DType storage = settings.arithmetic.storage.value_or(DType::F32);
   const double huge = formatOf(storage).largest;
   const double tiny = formatOf(storage).smallestSubnormal();
@@ -32,7 +33,7 @@ std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, cons
           Generator{.pattern = Pattern::Constant, .scale = name == "fully masked" ? 0.0 : 1.0}};
     supplyInputs(edge.experiment);
     for (const Recipe& recipe : op->recipes) {
-      edge.experiment.runs.push_back({recipe.name, "", settings.arithmetic, settings.backend, settings.vulkan});
+      edge.experiment.runs.push_back({recipe.name, settings.arithmetic, where});
       edge.experiment.runs.back().arithmetic.storage = storage;
     }
     try {

@@ -43,7 +43,7 @@ void setLength(Experiment& experiment, const std::string& name, int64_t length) 
 Experiment turned(Experiment experiment, Knob knob, double setting) {
   const std::string& name = experiment.op->inputs[0].name;
   if (!experiment.inputs.contains(name)) throw Error("{} needs the input {}", experiment.op->name, name);
-  std::erase_if(experiment.runs, [](const Run& run) { return run.isOutside(); });
+  std::erase_if(experiment.runs, [](const Run& run) { return !subjectOf(run)->followsInputs(); });
   if (experiment.runs.empty()) throw Error("an output made elsewhere cannot be swept; add a run");
   InputSpec& spec = experiment.inputs[name];
   if (knob == Knob::Length) {
@@ -67,7 +67,7 @@ std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob kn
   for (const double setting : settingsOf(knob)) {
     size_t run = 0;
     for (const RunResult& result : inspect(turned(experiment, knob, setting), {.explain = false}, stop)) {
-      while (experiment.runs[run].isOutside()) ++run;
+      while (!subjectOf(experiment.runs[run])->followsInputs()) ++run;
       SweepPoint& point =
           curves[run++].emplace_back(SweepPoint{setting, notANumber, notANumber, result.verdict, result.failure});
       for (const Tally& tally : result.tallies) {

@@ -62,7 +62,7 @@ ValueSweep sweepValues(const Experiment& experiment, const Run& run, int derivat
                        const std::stop_token& stop) {
   const Op& op = *experiment.op;
   if (!isElementwise(experiment)) throw Error("a sweep over x needs an elementwise op, and {} is none", op.name);
-  if (run.isOutside()) return {.finding = "made elsewhere, so it cannot follow"};
+  if (!subjectOf(run)->followsInputs()) return {.finding = "made elsewhere, so it cannot follow"};
   const DType storage = run.arithmetic.storage.value_or(defaultStorage(experiment));
   std::vector<double> x = valuesWithin(storage, reach);
   Experiment own{experiment.op,

@@ -35,7 +35,7 @@ std::string everywhere(const std::function<std::string(const Run&)>& check) {
   const int64_t usual = leastFusedElements.exchange(maxElements);
   forEachSimdTarget([&](const char* target) { note(target, check({})); });
   leastFusedElements = usual;
-  note("Vulkan", check({.backend = Backend::Vulkan}));
+  note("Vulkan", check({.subject = Computed{Backend::Vulkan}}));
   return complaints;
 }
 

@@ -53,7 +53,7 @@ class FaultsTest : public QObject {
     const Tensor x(DType::F32, {count});
     std::fill_n(reinterpret_cast<float*>(x.storage()), count, 1.0F);
     x.set(count - 1, 21);
-    const Tensor y = evaluateFormula("x + x", {{"x", x}}, {.backend = Backend::Vulkan});
+    const Tensor y = evaluateFormula("x + x", {{"x", x}}, {.subject = Computed{Backend::Vulkan}});
     QCOMPARE(y.at(count - 2), 2);
     QCOMPARE(y.at(count - 1), 42);
   }

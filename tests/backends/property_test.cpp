@@ -26,7 +26,7 @@ class Inventor {
     Shape thin = shape;
     for (int64_t& extent : thin) extent = below(2) == 0 ? 1 : extent;
     const DType dtype = pick(std::vector{DType::F32, DType::F32, DType::F64, DType::F16, DType::BF16, DType::E4M3});
-    Run run{"stable", fmt::format("t = {}; y = x + t * {}", formula(3), formula(2)), {dtype}};
+    Run run{Formula{fmt::format("t = {}; y = x + t * {}", formula(3), formula(2))}, {dtype}};
     if (!tame && below(3) == 0) run.arithmetic.compute = pick(std::vector{DType::F16, DType::BF16, DType::F64});
     if (!tame && below(4) == 0) run.arithmetic.accumulate = pick(std::vector{DType::F16, DType::F64});
     if (!tame && below(6) == 0) run.arithmetic.order = static_cast<SumOrder>(below(4));
@@ -111,7 +111,7 @@ std::vector<double> valuesOf(const Program& program) {
 }
 
 std::string told(uint64_t seed, const Experiment& experiment, const std::string& fault) {
-  return fault.empty() ? "" : fmt::format("seed {}, {}: {}", seed, experiment.runs[0].formula, fault);
+  return fault.empty() ? "" : fmt::format("seed {}, {}: {}", seed, experiment.runs[0].formulaText(), fault);
 }
 
 }  // namespace
@@ -167,7 +167,7 @@ class PropertyTest : public QObject {
     for (uint64_t seed = 2000; seed < 2030; ++seed) {
       Experiment experiment = Inventor(seed).experiment(true);
       experiment.runs = everyBackend(experiment.runs[0]);
-      experiment.runs.emplace_back(experiment.runs[1]).vulkan.likeHardware = true;
+      experiment.runs.emplace_back(experiment.runs[1]).subject = Computed{Backend::Vulkan, {.likeHardware = true}};
       for (const RunResult& result : inspect(experiment))
         VERIFY_CLEAN(
             told(seed, experiment,

@@ -35,8 +35,8 @@ std::string checkAgainstOracle(const RunResult& result, double ulps, bool budget
                              : std::abs(got.at(element) - truth[index][element]) <= allowed)
         continue;
       return fmt::format("{} in {} on {}: element {} of output {} is {} in place of {}",
-                         result.setting->problem.op->name, nameOf(storage), backendNames[result.run.backend], element,
-                         index, got.at(element), wanted);
+                         result.setting->problem.op->name, nameOf(storage),
+                         backendNames[result.run.computed()->backend], element, index, got.at(element), wanted);
     }
   }
   return "";
@@ -65,7 +65,7 @@ class RegistryTest : public QObject {
         VERIFY_CLEAN(checkAgainstOracle(result, 0, true));
         QVERIFY2(result.verdict == Verdict::Rounding, result.explanation.c_str());
       }
-      experiment.runs = {{.arithmetic = {dtype}, .backend = Backend::Reference}};
+      experiment.runs = {{.arithmetic = {dtype}, .subject = Computed{Backend::Reference}}};
       VERIFY_CLEAN(checkAgainstOracle(resultOf(experiment), 0.01, false));
     }
     experiment.runs = everyBackend({.arithmetic = {DType::F32, DType::F64}});
@@ -82,14 +82,14 @@ class RegistryTest : public QObject {
     for (const Recipe& recipe : op.recipes) {
       experiment.runs.clear();
       for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16}) {
-        std::ranges::copy(everyBackend({recipe.name, "", {dtype}}), std::back_inserter(experiment.runs));
+        std::ranges::copy(everyBackend({recipe.name, {dtype}}), std::back_inserter(experiment.runs));
       }
       for (const RunResult& result : inspect(experiment, {.explain = false})) {
         if (result.arithmetic.storage != DType::F32 && result.failure.find("takes only") != std::string::npos) continue;
         VERIFY_CLEAN(result.failure);
         QVERIFY2(result.verdict <= Verdict::Imprecise,
                  fmt::format("{} in {} on {}", recipe.name, nameOf(*result.arithmetic.storage),
-                             backendNames[result.run.backend])
+                             backendNames[result.run.computed()->backend])
                      .c_str());
       }
     }

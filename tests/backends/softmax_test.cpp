@@ -26,8 +26,8 @@ std::string checkOp(const std::string& op, const Tensor& x, int axis, Tensor mas
     if (fault.empty()) fault = checkAgainst(result.outputs[1], truth.dx, defaultCompute(x.dtype()));
     if (fault.empty() && result.verdict != Verdict::Rounding) fault = result.explanation;
     if (!fault.empty())
-      return fmt::format("{} in {} on {}, axis {}: {}", op, nameOf(x.dtype()), backendNames[result.run.backend], axis,
-                         fault);
+      return fmt::format("{} in {} on {}, axis {}: {}", op, nameOf(x.dtype()),
+                         backendNames[result.run.computed()->backend], axis, fault);
   }
   return "";
 }
@@ -67,7 +67,7 @@ class SoftmaxTest : public QObject {
 
   void lengthsAroundVectorsTilesAndWorkgroups() {
     std::vector<Run> runs = everyBackend();
-    runs.push_back({.backend = Backend::Vulkan, .vulkan = {.likeHardware = true}});
+    runs.push_back({.subject = Computed{Backend::Vulkan, {.likeHardware = true}}});
     for (const int64_t edge : {2, 4, 8, 16, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096, 16384, 24576}) {
       for (const int64_t length : {edge - 1, edge, edge + 1}) {
         const int64_t slices = length > 1024 ? 2 : 9;
@@ -129,7 +129,7 @@ class SoftmaxTest : public QObject {
                                            "1",
                                            false,
                                            {},
-                                           {{.backend = Backend::Reference}}});
+                                           {{.subject = Computed{Backend::Reference}}}});
         SoftmaxTruth truth = softmaxOracle(x, {}, dy, 1, logarithmic);
         for (Exact& exact : truth.dx) exact.sensitivity = 0;
         for (Exact& exact : truth.y) exact.sensitivity = 0;

@@ -2,6 +2,7 @@
 // written directly.
 
 #include "engine/diagnose/inspection.hpp"
+#include "engine/subject/computed.hpp"
 #include "engine/tensor/file.hpp"
 #include "engine/vulkan/device.hpp"
 
@@ -10,14 +11,14 @@ using namespace ulp;
 int main() {
   constexpr int side = 1024;
   constexpr int rounds = 101;
-  const Run strict{.backend = Backend::Vulkan};
-  const Run native{.backend = Backend::Vulkan, .vulkan = {Math::Native}};
+  const Run strict{.subject = Computed{Backend::Vulkan}};
+  const Run native{.subject = Computed{Backend::Vulkan, {Math::Native}}};
   Experiment experiment{.inputs = {{"x", {Generator{.shape = Shape{side, side}}}}}, .runs = {strict, native}};
   const std::vector<RunResult> generated = inspect(experiment);
   std::vector<std::function<double()>> shaders;
   for (const RunResult& result : generated) {
     if (result.verdict == Verdict::Wrong) return 1;
-    const std::shared_ptr executable = prepare(wantedOf(*result.program), result.arithmetic, result.run);
+    const std::shared_ptr executable = prepare(wantedOf(*result.program), result.arithmetic, *result.run.computed());
     shaders.emplace_back([executable] { return executable->run({}).computeMs; });
   }
 
@@ -44,7 +45,7 @@ int main() {
   for (int round = 0; round < rounds; ++round) {
     for (size_t index = 0; index < shaders.size(); ++index) times[index] = std::min(times[index], shaders[index]());
   }
-  experiment.runs = {{.brought = {{"y", {.source = y, .hasOwnDtype = true}}}}};
+  experiment.runs = {{.subject = Recorded{{{"y", {.source = y, .hasOwnDtype = true}}}}}};
   if (inspect(experiment)[0].verdict == Verdict::Wrong) return 1;
   fmt::print("{} {} {}\n", joined(times, " "), generated[0].transferMs, generated[0].device);
 }

@@ -69,7 +69,7 @@ Tensor transposed(const Tensor& x) { return x.viewed(x.layout().permuted({1, 0})
 
 RunResult checked(const std::string& op, const Tensor& x, const Tensor& y,
                   const std::map<std::string, std::string>& others = {}) {
-  Experiment experiment = experimentOf(op, others, {{.brought = {{"y", given(y)}}}});
+  Experiment experiment = experimentOf(op, others, {{.subject = Recorded{{{"y", given(y)}}}}});
   experiment.inputs[experiment.op->inputs[0].name] = given(x);
   RunResult result = inspect(experiment, {.keepReference = true})[0];
   if (!result.ran()) throw Error("{}", result.failure);
@@ -270,7 +270,7 @@ class CheckTest : public QObject {
       Experiment experiment{"softmax", {{"x", given(cube)}}, axis, false, {}, {{}}};
       const Tensor y = resultOf(experiment).outputs[0];
       for (int64_t line = 0; line < 360; line += 7) y.set(line * 300 + 123, 2);
-      experiment.runs[0].brought["y"] = given(y);
+      experiment.runs[0].subject = Recorded{{{"y", given(y)}}};
       QCOMPARE(resultOf(experiment).tallies[0].audit->folded().finding, "Only column 123 of 300 goes over the budget.");
     }
   }
@@ -278,9 +278,9 @@ class CheckTest : public QObject {
   void gradientsAndNarrowerOutputsAreJudged() {
     // The slope of softmax at two equal entries is 1/4.
     Experiment experiment = experimentOf("softmax", {{"x", "[3,3]"}, {"dy", "[1,0]"}},
-                                         {{.brought = {{"dx", parseSource("[0.25,-0.25]")}}}});
+                                         {{.subject = Recorded{{{"dx", parseSource("[0.25,-0.25]")}}}}});
     QCOMPARE(resultOf(experiment).verdict, Verdict::Rounding);
-    experiment.runs[0].brought["dx"] = parseSource("[0.25,0.25]");
+    experiment.runs[0].subject = Recorded{{{"dx", parseSource("[0.25,0.25]")}}};
     VERIFY_HAS(resultOf(experiment).explanation, "dx[1] is 0.25 in place of -0.25");
     experiment.inputs.erase("dy");
     VERIFY_HAS(errorOf([&] { resultOf(experiment); }), "needs the input dy");

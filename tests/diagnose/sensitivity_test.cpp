@@ -49,8 +49,8 @@ class SensitivityTest : public QObject {
 
   void finiteDifferencesCatchABadBackwardStep() {
     const auto findingFor = [](const std::string& formula) {
-      return checkGradient(resultOf(experimentOf("custom", {{"x", "[1,3]"}, {"dy", "[1,1]"}}, {{"stable", formula}})),
-                           1, 1)
+      return checkGradient(resultOf(experimentOf("custom", {{"x", "[1,3]"}, {"dy", "[1,1]"}}, {{Formula{formula}}})), 1,
+                           1)
           .finding;
     };
     VERIFY_HAS(findingFor("y = x ** 3"), "dx[1] = 27. Differences of the forward steps in f64 settle at 27.");
@@ -61,25 +61,24 @@ class SensitivityTest : public QObject {
   void anOwnFormulaIsItsOwnReference() {
     const std::map<std::string, std::string> inputs{{"x", "[1e-6, 1]"}, {"dy", "[1, 1]"}};
     for (const RunResult& result :
-         inspect(experimentOf("custom", inputs, everyBackend({"stable", "t = exp(x) - 1; y = t / x"})),
+         inspect(experimentOf("custom", inputs, everyBackend({Formula{"t = exp(x) - 1; y = t / x"}})),
                  {.keepReference = true})) {
       QCOMPARE(result.verdict, Verdict::Wrong);
       VERIFY_HAS(result.explanation, "`t = exp(x) - 1` cancelled");
       QVERIFY(std::abs(result.setting->truths[0].value.at(0) - 1.0000005) < 1e-9);
     }
     for (const char* sound : {"y = log1p(x * x)", "y = sum(x * x)", "y = x - average(x)"})
-      QCOMPARE(
-          resultOf(experimentOf("custom", {{"x", "normal(9, 500)"}, {"dy", "normal(seed=1)"}}, {{"stable", sound}}))
-              .verdict,
-          Verdict::Rounding);
-    VERIFY_HAS(errorOf([&] { resultOf(experimentOf("custom", inputs, {{"stable", "y = x +"}})); }), "line 1, column 8");
+      QCOMPARE(resultOf(experimentOf("custom", {{"x", "normal(9, 500)"}, {"dy", "normal(seed=1)"}}, {{Formula{sound}}}))
+                   .verdict,
+               Verdict::Rounding);
+    VERIFY_HAS(errorOf([&] { resultOf(experimentOf("custom", inputs, {{Formula{"y = x +"}}})); }), "line 1, column 8");
   }
 
   void sweepsCoverEveryNarrowValue() {
     const Experiment experiment{"softplus"};
     const Arithmetic half{DType::F16, DType::F16};
     // 11.09375 is the first f16 past log(65504).
-    VERIFY_HAS(sweepValues(experiment, {"naive", "", half}, 0, infinity).finding,
+    VERIFY_HAS(sweepValues(experiment, {"naive", half}, 0, infinity).finding,
                "of all 65,536 f16 values, such as inf in place of 11.0938");
     for (const DType dtype : {DType::F16, DType::BF16, DType::E4M3, DType::E5M2, DType::F32}) {
       for (const int derivative : {0, 1, 2})
@@ -100,7 +99,7 @@ class SensitivityTest : public QObject {
     const std::map<std::string, std::string> inputs{
         {"q", "normal(4,16,scale=100)"}, {"k", "normal(seed=1,scale=100)"}, {"v", "normal(seed=2)"}};
     QCOMPARE(resultOf(experimentOf("attention", inputs, {{"additive"}})).verdict, Verdict::Rounding);
-    QCOMPARE(resultOf(experimentOf("attention", inputs, {{"stable", "y = attention(q, k, v) * 1.001"}})).verdict,
+    QCOMPARE(resultOf(experimentOf("attention", inputs, {{Formula{"y = attention(q, k, v) * 1.001"}}})).verdict,
              Verdict::Wrong);
   }
 };

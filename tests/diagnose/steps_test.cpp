@@ -14,7 +14,7 @@ class StepsTest : public QObject {
   void cleanup() { VERIFY_CLEAN(joined(takeValidationMessages(), "\n")); }
 
   void ownErrorIsToldFromInheritedError() {
-    for (const Run& run : everyBackend({"naive", "", {DType::F16, DType::F16}})) {
+    for (const Run& run : everyBackend({"naive", {DType::F16, DType::F16}})) {
       const RunResult result = resultOf(experimentOf("softmax", {{"x", "[[0,1],[12,11]]"}}, {run}));
       const auto bad = analyseSteps(result, 0, 2);
       QCOMPARE(bad.size(), 2);
@@ -41,7 +41,7 @@ class StepsTest : public QObject {
 
   void curesAreFoundByTrying() {
     const Experiment experiment =
-        experimentOf("rms_norm", {{"x", "[300,1,-2,3]"}}, {{"naive", "", {DType::F16, DType::F16}}});
+        experimentOf("rms_norm", {{"x", "[300,1,-2,3]"}}, {{"naive", {DType::F16, DType::F16}}});
     const auto cures = findCures(experiment, resultOf(experiment));
     QCOMPARE(joined(cures, "; ", [](const Cure& cure) { return cure.description; }), "stable; s, h in f32");
   }

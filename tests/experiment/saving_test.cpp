@@ -34,12 +34,10 @@ Experiment elaborate() {
           true,
           {{"fill", "-1e4"}},
           {{"additive",
-            "",
             {DType::F16, DType::BF16, DType::F32, SumOrder::Kahan, true, true},
-            Backend::Vulkan,
-            {Math::Native, 0}},
-           {"stable", "\n# \"ü\" ''' \\ \t\r\ny = twice(x)\n"},
-           {.brought = {{"y", given(y)}}}}};
+            Computed{Backend::Vulkan, {Math::Native, 0}}},
+           {Formula{"\n# \"ü\" ''' \\ \t\r\ny = twice(x)\n"}},
+           {.subject = Recorded{{{"y", given(y)}}}}}};
 }
 
 /// Tensors are equal only to themselves, so those with the same dtype, layout and values are first made one.
@@ -55,8 +53,10 @@ bool isSame(Experiment a, const Experiment& b) {
     }
   };
   unify(a.inputs, b.inputs);
-  for (size_t run = 0; run < std::min(a.runs.size(), b.runs.size()); ++run)
-    unify(a.runs[run].brought, b.runs[run].brought);
+  for (size_t run = 0; run < std::min(a.runs.size(), b.runs.size()); ++run) {
+    if (auto* own = std::get_if<Recorded>(&a.runs[run].subject))
+      unify(own->outputs, RunSettings::of(b.runs[run]).recorded.outputs);
+  }
   return a == b;
 }
 

@@ -10,6 +10,7 @@
 #include "engine/io/literal.hpp"
 #include "engine/io/table.hpp"
 #include "engine/io/tensor_file.hpp"
+#include "engine/subject/computed.hpp"
 
 using namespace ulp;
 
@@ -24,7 +25,7 @@ std::filesystem::path fileOf(std::string_view bytes, std::string_view extension)
 void runFormula(std::string_view text) {
   const Tensor values(DType::F32, {2, 3}, {1, 2, 3, 4, 5, 6});
   const Problem problem{"custom", {{"x", values}, {"dy", Tensor(DType::F32, {}, {1})}}, {-1}};
-  const Recipe recipe = recipeOf(*problem.op, {.formula = std::string(text)});
+  const Recipe recipe = recipeOf(*problem.op, {Formula{std::string(text)}});
   const Program program = compile(problem, recipe, settle({}, recipe, DType::F32));
   const Plan plan = makePlan(wantedOf(program), program.arithmetic);
   const auto isQuick = [](const Stage& stage) { return stage.slices() * stage.length() < 10'000; };

@@ -23,7 +23,7 @@ class VerdictTest : public QObject {
     const std::vector<Case> cases{
         {"softmax",
          "[[1,2],[12,11]]",
-         {"naive", "", half},
+         {"naive", half},
          Verdict::Wrong,
          "1 of 2 slices holds NaN: `e = exp(x)` overflowed f16 at [1, 0], where x = 12 > 11.09."},
         {"softmax",
@@ -33,12 +33,16 @@ class VerdictTest : public QObject {
          "`e = exp(x - m)` computed -inf - -inf = NaN at [0, 0]"},
         {"log_softmax", "[20,0]", {"shifted"}, Verdict::Imprecise, "absorbed small terms"},
         {"log_softmax", "[0,-110]", {"log_of_softmax"}, Verdict::Wrong, "`p = softmax(x)` underflowed f32"},
-        {"softmax", "normal(4,50)", {"stable", "", {DType::F32, DType::F16}}, Verdict::Imprecise, "over the budget"},
-        {"softmax", "constant(128256)", {"", "y = x * 0"}, Verdict::Wrong, "128,256 of 128,256 elements are wrong"},
-        {"softmax", "[1,2,3]", {"", "y = softmax(x) * 1.001"}, Verdict::Wrong, "the recipe's own steps give"},
+        {"softmax", "normal(4,50)", {"stable", {DType::F32, DType::F16}}, Verdict::Imprecise, "over the budget"},
+        {"softmax",
+         "constant(128256)",
+         {Formula{"y = x * 0"}},
+         Verdict::Wrong,
+         "128,256 of 128,256 elements are wrong"},
+        {"softmax", "[1,2,3]", {Formula{"y = softmax(x) * 1.001"}}, Verdict::Wrong, "the recipe's own steps give"},
         {"softmax",
          "[1,2,3]",
-         {"", "mine = (x + 1e8) - 1e8; y = softmax(mine)"},
+         {Formula{"mine = (x + 1e8) - 1e8; y = softmax(mine)"}},
          Verdict::Wrong,
          "`mine = (x + 1e8) - 1e8`"}};
     for (const Case& entry : cases) {
@@ -53,8 +57,9 @@ class VerdictTest : public QObject {
     // Three spacings above 0.5, where f32 and f64 step by 2^-24 and 2^-53.
     for (const auto& [dtype, formula] :
          {std::pair(DType::F32, "y = x + 3 * 2 ** -24"), {DType::F64, "y = x + 3 * 2 ** -53"}}) {
-      QVERIFY(std::abs(resultOf(experimentOf("softmax", {{"x", "[0.5,0.5]"}}, {{"", formula, {dtype}}})).maxUlps() -
-                       3) <= 0.01);
+      QVERIFY(
+          std::abs(resultOf(experimentOf("softmax", {{"x", "[0.5,0.5]"}}, {{Formula{formula}, {dtype}}})).maxUlps() -
+                   3) <= 0.01);
     }
   }
 
@@ -62,8 +67,8 @@ class VerdictTest : public QObject {
     const auto truthOf = [](const std::string& steps, const std::vector<double>& x) {
       addOp("own", fmt::format("axes = 'any'\n[[recipe]]\nname = 'stable'\nsteps = '{}'", steps));
       const Reference reference({"own", {{"x", Tensor(DType::F32, {std::ssize(x)}, x)}}}, DType::F32);
-      const Truth truth = judge(reference, {}, true, {}).truths[0];
-      return sharpen(reference, 0, truth, {}) == 0 ? truth.value.at(0) : notANumber;
+      const auto [values, uncertified] = reference.sharpValues({});
+      return uncertified == 0 ? values[0].at(0) : notANumber;
     };
     QCOMPARE(truthOf("y = sum(x)", {1e30, 1, -1e30}), 1.0);
     QCOMPARE(truthOf("y = fold(x, 0, lambda s, v: s + v)", {1e30, 1, -1e30}), 1.0);
@@ -102,7 +107,7 @@ class VerdictTest : public QObject {
     const Arithmetic half{DType::F16, DType::F16, {}, SumOrder::Sequential};
     for (const auto& [recipe, overflows] : {std::pair("naive", 475), {"stable", 0}}) {
       for (const RunResult& result :
-           inspect(experimentOf("logsumexp", {{"x", mnistPath().toStdString()}}, everyBackend({recipe, "", half})))) {
+           inspect(experimentOf("logsumexp", {{"x", mnistPath().toStdString()}}, everyBackend({recipe, half})))) {
         QCOMPARE(summarise(result.outputs.at(0)).positiveInfinities, overflows);
       }
     }

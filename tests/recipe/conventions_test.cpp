@@ -32,7 +32,8 @@ std::string check(const std::vector<Case>& cases) {
         fault = differenceOf(got, wanted);
       }
       if (!fault.empty())
-        faults += fmt::format("{} by {} on {}: {}\n", entry.op, entry.recipe, backendNames[result.run.backend], fault);
+        faults += fmt::format("{} by {} on {}: {}\n", entry.op, entry.recipe,
+                              backendNames[result.run.computed()->backend], fault);
     }
   }
   return faults;
@@ -162,10 +163,9 @@ class ConventionsTest : public QObject {
                 "onnxruntime",
                 {{"x", "ramp(8, scale=0.7, offset=10000)"}},
                 {"[nan,nan,nan,nan,nan,nan,nan,nan]"}}}));
-    QCOMPARE(resultOf(experimentOf("softmax", {{"x", "constant(65536)"}}, {{"vkml_shader", "", {DType::F16}}}))
-                 .outputs[0]
-                 .at(7),
-             0.0);
+    QCOMPARE(
+        resultOf(experimentOf("softmax", {{"x", "constant(65536)"}}, {{"vkml_shader", {DType::F16}}})).outputs[0].at(7),
+        0.0);
   }
 
   void refusalsNameTheirCause() {
@@ -175,7 +175,7 @@ class ConventionsTest : public QObject {
     };
     VERIFY_HAS(refusal("max", {{"x", "[]"}}), "no maximum");
     VERIFY_HAS(refusal("softmax", {{"x", "[]"}}, {"ruda"}), "ruda refuses");
-    VERIFY_HAS(refusal("softmax", {{"x", "[1]"}}, {"tenferro", "", {DType::BF16}}), "only f32 and f64");
+    VERIFY_HAS(refusal("softmax", {{"x", "[1]"}}, {"tenferro", {DType::BF16}}), "only f32 and f64");
     VERIFY_HAS(refusal("take_along_axis", {{"x", "[1,2]"}, {"indices", "[2]"}}), "from -2 to 1");
     VERIFY_HAS(refusal("layer_norm", {{"x", "[1,2]"}, {"weight", "[1]"}}), "needs [2]");
     VERIFY_HAS(refusal("matmul", {{"a", "[[1,2]]"}, {"b", "[[1,2]]"}}), "inner extents differ");

@@ -14,14 +14,14 @@ std::string check(const std::string& formula, const std::string& literal, const 
     const Tensor got = evaluateFormula(formula, {{"x", x}}, run);
     const std::string fault =
         got.shape() == wanted.shape() ? differenceOf(got.values(), wanted.values()) : describe(got.shape());
-    if (!fault.empty()) return fmt::format("{} on {}: {}", formula, backendNames[run.backend], fault);
+    if (!fault.empty()) return fmt::format("{} on {}: {}", formula, backendNames[run.computed()->backend], fault);
   }
   return "";
 }
 
 std::string refusal(const std::string& formula) {
   return errorOf([&] {
-    resultOf(experimentOf("softmax", {{"x", "[1,2,3]"}, {"dy", "[1,0,0]"}}, {{.formula = formula}}));
+    resultOf(experimentOf("softmax", {{"x", "[1,2,3]"}, {"dy", "[1,0,0]"}}, {{Formula{formula}}}));
   });
 }
 

@@ -11,7 +11,7 @@ using Matrix = std::vector<Row>;
 using Inputs = std::map<std::string, Matrix>;
 
 /// Row r of the result.
-using Formula = std::function<Row(const Inputs&, size_t r)>;
+using RowFormula = std::function<Row(const Inputs&, size_t r)>;
 
 template <class Term>
 Row rowOf(size_t length, Term term) {
@@ -46,24 +46,24 @@ Row times(const Row& a, const Matrix& b) {
   return rowOf(b[0].size(), [&](size_t j) { return total(a.size(), [&](size_t k) { return a[k] * b[k][j]; }); });
 }
 
-Formula elementwise(Number (*function)(const Number&)) {
+RowFormula elementwise(Number (*function)(const Number&)) {
   return [=](const Inputs& in, size_t r) {
     return rowOf(in.at("x")[r].size(), [&](size_t i) { return function(in.at("x")[r][i]); });
   };
 }
 
 template <class Operation>
-Formula binary(Operation operation) {
+RowFormula binary(Operation operation) {
   return [=](const Inputs& in, size_t r) {
     return rowOf(in.at("a")[r].size(), [&](size_t i) { return operation(in.at("a")[r][i], in.at("b")[r][i]); });
   };
 }
 
-Formula reduction(Number (*function)(const Row&)) {
+RowFormula reduction(Number (*function)(const Row&)) {
   return [=](const Inputs& in, size_t r) { return Row{function(in.at("x")[r])}; };
 }
 
-Formula norm(bool centres) {
+RowFormula norm(bool centres) {
   return [=](const Inputs& in, size_t r) {
     const Row& x = in.at("x")[r];
     const Number centre = centres ? meanOf(x) : 0;
@@ -102,7 +102,7 @@ Number geluTanh(const Number& x) {
   return x / 2 * (1 + tanh(sqrt(2 / Number::parse("pi")) * (x + Number::parse("0.044715") * x * x * x)));
 }
 
-Formula softmaxForm(bool logarithmic) {
+RowFormula softmaxForm(bool logarithmic) {
   return [=](const Inputs& in, size_t r) {
     const Row& x = in.at("x")[r];
     const Row p = softmaxOf(x, in.contains("mask") ? in.at("mask")[r] : Row(x.size(), 1));
@@ -110,7 +110,7 @@ Formula softmaxForm(bool logarithmic) {
   };
 }
 
-const std::map<std::string, Formula> formulas{
+const std::map<std::string, RowFormula> formulas{
     {"softmax", softmaxForm(false)},
     {"masked_softmax", softmaxForm(false)},
     {"log_softmax", softmaxForm(true)},

@@ -9,7 +9,7 @@ namespace ulp::test {
 
 std::vector<Run> everyBackend(const Run& run) {
   std::vector<Run> runs{run, run};
-  runs[1].backend = Backend::Vulkan;
+  std::get<Computed>(runs[1].subject).backend = Backend::Vulkan;
   return runs;
 }
 
@@ -34,7 +34,7 @@ Tensor evaluateFormula(const std::string& formula, const std::map<std::string, T
   for (const auto& [name, tensor] : tensors) scope[name] = input(tensor, tensor.dtype());
   const Syntax syntax = parseExpression(formula);
   const Expr value = interpret(syntax, scope, {dtype, dtype, {-1}, run.arithmetic.foldScalars}).tensor();
-  return prepare({{value, value->dtype}}, run.arithmetic, run)->run({}).outputs[0];
+  return prepare({{value, value->dtype}}, run.arithmetic, *run.computed())->run({}).outputs[0];
 }
 
 Tensor normalTensor(const Shape& shape, DType dtype, uint64_t seed, double scale) {

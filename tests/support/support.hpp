@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "engine/diagnose/inspection.hpp"
+#include "engine/subject/computed.hpp"
 
 namespace ulp::test {
 

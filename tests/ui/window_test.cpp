@@ -117,7 +117,7 @@ class WindowTest : public WindowFixture {
     openTab(3);
     QTRY_VERIFY(window_->findChild<QWidget*>("cure shifted") != nullptr);
     click("cure shifted");
-    QCOMPARE(session_->experiment().runs.back().recipe, "shifted");
+    QCOMPARE(session_->experiment().runs.back().listed(), "shifted");
     type("recipe text", "y = x +");
     VERIFY_HAS(text("recipe fault"), "line 1, column 8");
     type("recipe text", "y = x * 0");
@@ -184,7 +184,7 @@ class WindowTest : public WindowFixture {
   }
 
   void theJacobianOfAFailedRunIsEmpty() {
-    session_->edit("formula", [](Experiment& experiment) { experiment.runs[0].formula = "y = sum(x)"; });
+    session_->edit("formula", [](Experiment& experiment) { experiment.runs[0].steps = Formula{"y = sum(x)"}; });
     settle();
     window_->workspace().showTab(Workspace::tabNames.parse("jacobian"));
     rest();

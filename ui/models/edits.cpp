@@ -15,9 +15,9 @@ std::optional<std::string> plainFormOf(const OpHandle& op) {
 
 Experiment startingExperiment() {
   return {.inputs = {{"x", {Generator{Pattern::Normal, Shape{32, 96}, 0, 3, 1.5}}}, {seedName, {Generator{.seed = 1}}}},
-          .runs = {{.recipe = "naive", .arithmetic = {DType::F16, DType::F16}},
+          .runs = {{.steps = "naive", .arithmetic = {DType::F16, DType::F16}},
                    {.arithmetic = {DType::F16}},
-                   {.arithmetic = {DType::F16}, .backend = Backend::Vulkan}}};
+                   {.arithmetic = {DType::F16}, .subject = Computed{Backend::Vulkan}}}};
 }
 
 void switchOp(Experiment& experiment, const std::string& name) {
@@ -28,14 +28,14 @@ void switchOp(Experiment& experiment, const std::string& name) {
     experiment.inputs[op.inputs[0].name] = first.mapped();
 
   if (std::exchange(experiment.op, chosen)->name != op.name) {
-    for (Run& run : experiment.runs) run.formula.clear();
+    for (Run& run : experiment.runs) run.steps = std::string(run.listed());
   }
   std::erase_if(experiment.inputs,
                 [&](const auto& input) { return input.first != seedName && !op.takes(input.first); });
   supplyInputs(experiment);
   std::erase_if(experiment.parameters, [&](const auto& entry) { return !op.has(entry.first); });
   for (Run& run : experiment.runs) {
-    if (std::ranges::count(op.recipes, run.recipe, &Recipe::name) == 0) run.recipe = op.stable().name;
+    if (std::ranges::count(op.recipes, run.listed(), &Recipe::name) == 0) run.steps = op.stable().name;
   }
 }
 
@@ -61,21 +61,21 @@ void setInput(Experiment& experiment, const std::string& name, const InputSpec& 
   experiment.inputs[name] = spec;
   if (!spec.hasOwnDtype || name != experiment.op->inputs[0].name) return;
   for (Run& run : experiment.runs) {
-    if (run.isOutside() && !run.arithmetic.storage) continue;
+    if (run.recorded() != nullptr && !run.arithmetic.storage) continue;
     if (std::exchange(run.arithmetic.storage, spec.ownDtype()) != spec.ownDtype()) run.arithmetic.compute.reset();
   }
 }
 
 void setOutsideOutput(Experiment& experiment, const std::string& name, const InputSpec& spec) {
   std::vector<Run>& runs = experiment.runs;
-  auto outside = std::ranges::find_if(runs, &Run::isOutside);
+  auto outside = std::ranges::find_if(runs, &Run::recorded);
   if (outside == runs.end()) {
     // An open op is defined by the formula that the output is to be judged against.
-    addRun(experiment, {.formula = experiment.op->isOpen ? runs[0].formula : ""});
+    addRun(experiment, {experiment.op->isOpen ? runs[0].steps : Run().steps, {}, Recorded()});
     std::rotate(runs.begin(), runs.end() - 1, runs.end());
     outside = runs.begin();
   }
-  outside->brought[name] = spec;
+  std::get<Recorded>(outside->subject).outputs[name] = spec;
 }
 
 void addRun(Experiment& experiment, const Run& run) {

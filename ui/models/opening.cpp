@@ -88,8 +88,8 @@ void leaveTheTextbook(Experiment& experiment) {
   const std::vector<Recipe>& recipes = experiment.op->recipes;
   const auto usual = std::ranges::find(recipes.begin() + 1, recipes.end(), true, &Recipe::isUsual);
   for (Run& run : experiment.runs) {
-    const auto own = std::ranges::find(recipes, run.recipe, &Recipe::name);
-    if (own->kind == Recipe::Kind::Textbook && usual != recipes.end()) run.recipe = usual->name;
+    const auto own = std::ranges::find(recipes, run.listed(), &Recipe::name);
+    if (own->kind == Recipe::Kind::Textbook && usual != recipes.end()) run.steps = usual->name;
   }
 }
 
@@ -136,7 +136,8 @@ void applyOpening(Experiment& experiment, const Opening& opening) {
   if (opening.op != experiment.op) {
     switchOp(experiment, opening.op->name);
     leaveTheTextbook(experiment);
-    std::erase_if(experiment.runs, [](const Run& run) { return run.isOutside(); });  // they were the old op's outputs
+    std::erase_if(experiment.runs,
+                  [](const Run& run) { return run.recorded() != nullptr; });  // they were the old op's outputs
     if (experiment.runs.empty()) experiment.runs.emplace_back();
   }
   for (const Opening::Place& place : opening.places) {

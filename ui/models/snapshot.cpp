@@ -4,12 +4,13 @@ namespace ulp::ui {
 
 std::string Snapshot::describeRun(int run) const {
   const RunResult& result = runs.at(run).result;
-  if (result.run.isOutside()) return fmt::format("your output, {}", nameOf(*result.arithmetic.storage));
-  if (result.run.backend == Backend::Reference)
+  const Computed* where = result.run.computed();
+  if (where == nullptr) return fmt::format("your output, {}", nameOf(*result.arithmetic.storage));
+  if (where->backend == Backend::Reference)
     return fmt::format("the reference, for {}", nameOf(*result.arithmetic.storage));
   const bool software = result.device.ends_with("(software)");
-  const char* place = result.run.backend == Backend::Vulkan ? (software ? "software Vulkan" : "Vulkan") : "CPU";
-  return fmt::format("{}, {} in {}, {}", result.run.recipeLabel(), nameOf(*result.arithmetic.storage),
+  const char* place = where->backend == Backend::Vulkan ? (software ? "software Vulkan" : "Vulkan") : "CPU";
+  return fmt::format("{}, {} in {}, {}", result.run.stepsLabel(), nameOf(*result.arithmetic.storage),
                      nameOf(*result.arithmetic.compute), place);
 }
 

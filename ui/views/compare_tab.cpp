@@ -10,12 +10,15 @@ namespace {
 /// The same recipe on the CPU and on Vulkan if there is such a pair; else the first run and the reference.
 std::pair<int, int> firstPair(const Snapshot& snapshot) {
   const auto count = static_cast<int>(snapshot.runs.size());
-  if (snapshot.runs[0].result.run.isOutside()) return {0, count};
+  if (snapshot.runs[0].result.run.recorded() != nullptr) return {0, count};
+  const auto isOn = [](const Run& run, Backend backend) {
+    return run.computed() != nullptr && run.computed()->backend == backend;
+  };
   for (int gpu = 0; gpu < count; ++gpu) {
     for (int cpu = 0; cpu < count; ++cpu) {
       const RunResult& a = snapshot.runs[cpu].result;
       const RunResult& b = snapshot.runs[gpu].result;
-      if (a.run.backend == Backend::Cpu && b.run.backend == Backend::Vulkan && a.run.recipe == b.run.recipe && b.ran())
+      if (isOn(a.run, Backend::Cpu) && isOn(b.run, Backend::Vulkan) && a.run.listed() == b.run.listed() && b.ran())
         return {cpu, gpu};
     }
   }
@@ -70,7 +73,7 @@ void CompareTab::listChoices(const Snapshot& snapshot) {
   const auto runs = static_cast<int>(snapshot.runs.size());
   const bool fresh = first_->count() != runs + 1;
   // A run that was just added is most likely a fix for the one being looked at.
-  const bool grown = runs > 3 && !snapshot.runs[0].result.run.isOutside() && session().focus().run != runs - 1;
+  const bool grown = runs > 3 && snapshot.runs[0].result.run.computed() != nullptr && session().focus().run != runs - 1;
   const auto pair = grown ? std::pair(session().focus().run, runs - 1) : firstPair(snapshot);
   for (QComboBox* box : {first_, second_}) {
     if (fresh) {
@@ -98,8 +101,8 @@ CompareTab::Side CompareTab::sideOf(const Snapshot& snapshot, int item, int part
   return {
       {first_->itemText(item), runColour(item), output.got.tensor, {}, output.got.summary, qt(entry.result.failure)},
       runLetter(item),
-      entry.result.run.isOutside() ? ""
-                                   : tr(" %1 took %2 ms.").arg(runLetter(item)).arg(entry.result.computeMs, 0, 'f', 2)};
+      entry.result.computeMs == 0 ? ""
+                                  : tr(" %1 took %2 ms.").arg(runLetter(item)).arg(entry.result.computeMs, 0, 'f', 2)};
 }
 
 void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {

@@ -64,7 +64,7 @@ bool Document::open(const std::vector<std::string>& files) {
     std::erase_if(tensors, isExperimentPath);
   }
   for (const std::string& file : tensors) remember(qt(file));
-  return tensors.empty() ? !files.empty() && session_.experiment().runs[0].isOutside()
+  return tensors.empty() ? !files.empty() && session_.experiment().runs[0].recorded() != nullptr
                          : openTensors(&window_, session_, tensors);
 }
 

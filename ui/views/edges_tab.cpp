@@ -98,7 +98,7 @@ EdgesTab::EdgesTab(Session& session)
 
 void EdgesTab::present(const Snapshot& snapshot, const Focus& focus) {
   const RunResult& result = snapshot.runs[focus.run].result;
-  Run settings{"", "", result.run.arithmetic, Backend::Cpu, result.run.vulkan};
+  Run settings{{}, result.run.arithmetic, Computed{Backend::Cpu, RunSettings::of(result.run).computed.vulkan}};
   settings.arithmetic.storage = result.arithmetic.storage;
   if (dtype_->currentIndex() < std::ssize(floatNames.words))
     settings.arithmetic = {static_cast<DType>(dtype_->currentIndex())};
@@ -113,7 +113,7 @@ void EdgesTab::present(const Snapshot& snapshot, const Focus& focus) {
 void EdgesTab::tryOn(Backend backend) {
   remark_ = backend == Backend::Cpu ? tr("Computing…") : tr("Trying Vulkan…");
   Run settings = tried_.second;
-  settings.backend = backend;
+  std::get<Computed>(settings.subject).backend = backend;
   job_.start(
       [=, this, op = tried_.first](const std::stop_token& stop) {
         return [=, this, cases = tryEdgeCases(op, settings, stop)] {

@@ -42,7 +42,7 @@ ExperimentPanel::ExperimentPanel(Session& session)
   connect(add_, &QToolButton::clicked, this, [this] {
     session_.edit(tr("new run"), [](Experiment& experiment) {
       Run run = experiment.runs.back();
-      run.brought.clear();
+      run.subject = RunSettings::of(run).computed;
       addRun(experiment, run);
     });
   });

@@ -85,7 +85,7 @@ bool completeOpening(QWidget* parent, Session& session, const std::string& entry
   const auto& runs = session.experiment().runs;
   const bool bringsOutput =
       std::ranges::any_of(opening->places, [](const Opening::Place& place) { return place.isOutput && place.source; });
-  session.lookAtCulprit(bringsOutput ? static_cast<int>(std::ranges::find_if(runs, &Run::isOutside) - runs.begin())
+  session.lookAtCulprit(bringsOutput ? static_cast<int>(std::ranges::find_if(runs, &Run::recorded) - runs.begin())
                                      : session.focus().run);
   return bringsOutput;
 }

@@ -14,7 +14,7 @@ class RunEditor : public QWidget {
 
  private:
   QComboBox* setting(const QString& what, const QString& tip, const QStringList& items,
-                     const std::function<void(Run&, int)>& apply);
+                     const std::function<void(RunSettings&, int)>& apply);
   void refresh();
 
   Session& session_;

@@ -20,7 +20,7 @@ QString statusOf(const Snapshot& snapshot) {
     }
   };
   addNotes(snapshot.experiment.inputs);
-  for (const Run& run : snapshot.experiment.runs) addNotes(run.brought);
+  for (const Run& run : snapshot.experiment.runs) addNotes(RunSettings::of(run).recorded.outputs);
   return qt(joined(parts, "   ·   "));
 }
 

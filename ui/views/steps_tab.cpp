@@ -4,6 +4,7 @@
 #include <QPushButton>
 #include <cmath>
 
+#include "engine/subject/computed.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
@@ -16,7 +17,7 @@ QString errorText(double ulps) { return std::isfinite(ulps) ? qt(formatUlps(ulps
 /// Nothing if the user's op file has lost the recipe.
 std::string listedText(const Experiment& experiment, const Run& run) {
   const std::vector<Recipe>& recipes = experiment.op->recipes;
-  const auto found = std::ranges::find(recipes, run.recipe, &Recipe::name);
+  const auto found = std::ranges::find(recipes, run.listed(), &Recipe::name);
   return found == recipes.end() ? "" : found->text;
 }
 
@@ -78,9 +79,10 @@ StepsTab::StepsTab(Session& session)
     const size_t run = this->session().focus().run;
     this->session().edit(tr("steps"), [&](Experiment& experiment) {
       if (run >= experiment.runs.size()) return;
-      const std::string listed = listedText(experiment, experiment.runs[run]);
-      // An emptied editor is a formula too, though it has no steps yet.
-      experiment.runs[run].formula = text.toStdString() == listed ? "" : (text.isEmpty() ? "\n" : text.toStdString());
+      Run& edited = experiment.runs[run];
+      const std::string origin = edited.listed();
+      edited.steps = origin;
+      if (text != qt(listedText(experiment, edited))) edited.steps = Formula{text.toStdString(), origin};
     });
   });
 }
@@ -88,14 +90,14 @@ StepsTab::StepsTab(Session& session)
 void StepsTab::showRecipe() {
   const Experiment& experiment = session().experiment();
   const Run& run = experiment.runs[std::min<size_t>(session().focus().run, experiment.runs.size() - 1)];
-  editor_->showRecipe(qt(run.formula.empty() ? listedText(experiment, run) : (run.formula == "\n" ? "" : run.formula)));
+  editor_->showRecipe(qt(run.formula() != nullptr ? run.formula()->text : listedText(experiment, run)));
 }
 
 void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
   const Snapshot::Entry& entry = snapshot.runs[focus.run];
   showRecipe();
   const bool hasSteps = entry.result.program != nullptr;
-  const bool outside = entry.result.run.isOutside();
+  const bool outside = entry.result.run.recorded() != nullptr;
   showFault(fault_, outside ? "This output was made elsewhere, so its steps are unknown. In Check, click a match to "
                               "see the steps that reproduce it."
                             : entry.result.failure);
@@ -115,7 +117,7 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
          glsl = glsl_->isChecked()](const std::stop_token& stop) {
           const RunResult& result = shown->runs[focus.run].result;
           return [this, steps = analyseSteps(result, output, element, stop),
-                  text = qt(glsl ? shaderTextOf(*result.program, result.run) : "")] {
+                  text = qt(glsl ? shaderTextOf(*result.program, *result.run.computed()) : "")] {
             presentSteps(steps);
             if (shader_->toPlainText() != text) shader_->setPlainText(text);
           };

@@ -1,0 +1,56 @@
+#include "engine/subject/recorded.hpp"
+
+namespace ulp {
+namespace {
+
+/// A recorded output in the shape of the op's. Files often lose extents of 1, and tables all axes but the last.
+Tensor fitted(const InputSpec& spec, const Reference::Output& output) {
+  const Tensor got = realise(
+      spec, spec.hasOwnDtype && isFloat(std::get<Tensor>(spec.source).dtype()) ? spec.ownDtype() : output.storage,
+      output.shape);
+  Shape own = got.shape();
+  Shape wanted = output.shape;
+  std::erase(own, 1);
+  std::erase(wanted, 1);
+  const bool flattened =
+      own.size() < wanted.size() && (own.size() == 1 || (own.size() == 2 && own.back() == wanted.back()));
+  if (own != wanted && !(flattened && sizeOf(own) == sizeOf(wanted)))
+    throw Error("the given {} has shape {}, but the op's has {}", output.name, describe(got.shape()),
+                describe(output.shape));
+  return got.reshaped(output.shape);
+}
+
+class RecordedSubject : public Subject {
+ public:
+  RecordedSubject(Recorded recorded, const Arithmetic& declared)
+      : recorded_(std::move(recorded)), declared_(declared) {}
+
+  Answer run(const Problem& /*problem*/, const Reference& reference, const std::stop_token& /*stop*/) override {
+    const auto& outputs = reference.outputs();
+    Answer answer{std::vector<Tensor>(outputs.size()), settle(declared_, {}, reference.storage())};
+    for (const auto& [name, spec] : recorded_.outputs) {
+      const auto output = std::ranges::find(outputs, name, &Reference::Output::name);
+      if (output == outputs.end()) {
+        throw Error("there is no output '{}'; there is {}{}", excerpt(name),
+                    joined(outputs, ", ", [](const auto& other) { return other.name; }),
+                    outputs.size() == 1 ? ", and a gradient needs the input dy" : "");
+      }
+      answer.outputs[output - outputs.begin()] = fitted(spec, *output);
+    }
+    return answer;
+  }
+
+  [[nodiscard]] bool followsInputs() const override { return false; }
+
+ private:
+  Recorded recorded_;
+  Arithmetic declared_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> makeSubject(const Recorded& recorded, const Run& run) {
+  return std::make_unique<RecordedSubject>(recorded, run.arithmetic);
+}
+
+}  // namespace ulp

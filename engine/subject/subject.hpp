@@ -1,0 +1,37 @@
+#pragma once
+
+#include "engine/experiment/run.hpp"
+#include "engine/reference/reference.hpp"
+
+namespace ulp {
+
+/// What a subject gave for a problem.
+struct Answer {
+  std::vector<Tensor> outputs;             ///< y, then the gradients; null for those that it does not give
+  Arithmetic arithmetic;                   ///< settled
+  std::shared_ptr<const Program> program;  ///< its steps, if they can be seen
+  std::string device;
+  std::optional<int64_t> uncertified;  ///< set if the outputs are the true values, which need no judging
+  double computeMs = 0;
+  double transferMs = 0;
+};
+
+/// Whatever gives outputs for a problem.
+class Subject {
+ public:
+  Subject() = default;
+  Subject(const Subject&) = delete;
+  Subject& operator=(const Subject&) = delete;
+  virtual ~Subject() = default;
+
+  /// `reference` says which outputs there are. Asked again about the same problem, a subject computes afresh but may
+  /// keep what it prepared. Throws an Error if it cannot answer.
+  virtual Answer run(const Problem& problem, const Reference& reference, const std::stop_token& stop) = 0;
+
+  /// Whether it can answer for other inputs than the experiment's, as a sweep needs.
+  [[nodiscard]] virtual bool followsInputs() const { return true; }
+};
+
+std::unique_ptr<Subject> subjectOf(const Run& run);
+
+}  // namespace ulp

@@ -1,0 +1,18 @@
+#include "engine/ulpscope.hpp"
+
+namespace ulp {
+
+RunResult check(const std::string& op, const std::map<std::string, Tensor>& inputs,
+                const std::map<std::string, Tensor>& outputs) {
+  const auto specsOf = [](const std::map<std::string, Tensor>& tensors) {
+    std::map<std::string, InputSpec> specs;
+    for (const auto& [name, tensor] : tensors) specs[name] = {.source = tensor, .hasOwnDtype = true};
+    return specs;
+  };
+  RunResult result =
+      inspect({.op = op, .inputs = specsOf(inputs), .runs = {{.subject = Recorded{specsOf(outputs)}}}})[0];
+  if (!result.ran()) throw Error("{}", result.failure);
+  return result;
+}
+
+}  // namespace ulp
