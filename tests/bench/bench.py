@@ -1,30 +1,38 @@
 """Times Ulpscope beside its peers, on the same inputs and threads, and prints ratios."""
 
 import argparse
+import random
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import fixture
 import inspections
 import kernels
 import onnxruntime
+import reproducers
 import torch
 import verdicts
+from corpus import Selection
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help="by default all")
-    parser.add_argument("--cells", type=int, default=0, help="a sample of the grid")
+    parser.add_argument("--cells", type=int, default=0, help="a sample of this size")
     parser.add_argument("--only", nargs="*", default=[], help="such as: gelu f16")
-    parser.add_argument("--fixture", type=Path, help="where verdicts writes outputs")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--keep", type=Path, help="a folder for misjudged cases")
+    parser.add_argument("--fixture", type=Path, help="only write the tests' fixture")
     options = parser.parse_args()
+    selection = Selection(options.seed, options.only, options.cells)
     peers = f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}"
     print(f"{peers}, {torch.get_num_threads()} threads; times in ms")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        if options.fixture:
+            return fixture.write_fixture(folder, options.fixture)
         parts: dict[str, Callable[[], None]] = {
-            "verdicts": lambda: verdicts.check_verdicts(folder, options.fixture),
             "inspection": lambda: inspections.time_inspections(folder),
             "window": inspections.time_window,
             "vulkan": inspections.time_vulkan,
@@ -32,6 +40,9 @@ def main() -> None:
             "products": lambda: kernels.time_products(folder),
             "grid": lambda: kernels.time_grid(folder, options.cells, options.only),
             "growth": lambda: inspections.time_growth(folder),
+            # These come last, since a missed target ends the run.
+            "reproducers": lambda: reproducers.check_reproducers(folder, selection),
+            "verdicts": lambda: verdicts.score_judges(folder, selection, options.keep),
         }
         for part in options.parts or parts:
             parts.get(part, lambda: parser.error(f"choose from {', '.join(parts)}"))()

@@ -1,6 +1,7 @@
 """What the parts of the benchmark share: timing, tensor files and tables."""
 
 import json
+import os
 import statistics
 import struct
 import subprocess
@@ -12,7 +13,7 @@ from typing import Any
 import torch
 
 BUILD = Path(__file__).parents[2] / "build"
-CLI = str(BUILD / "bin/ulpscope-cli")
+CLI = os.environ.get("ULPSCOPE_CLI", str(BUILD / "bin/ulpscope-cli"))
 DTYPES = {
     "f32": torch.float32,
     "f16": torch.float16,

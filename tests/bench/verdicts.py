@@ -1,52 +1,160 @@
-"""Checks that PyTorch's own outputs get the verdicts that they should."""
+"""Scores Ulpscope's verdicts, beside two tolerance tests, on a freshly drawn corpus."""
 
-from itertools import product
+import multiprocessing
+import os
+import shlex
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from zlib import crc32
 
-import numpy as np
 import torch
-import torch.nn.functional as F
-from common import DTYPES, report, write_safetensors
-from inspections import FUNCTIONS, Function
-from peers import Tensors
+from common import print_head, print_row
+from corpus import INVISIBLE, PLANTED, SOUND, WEAK, Case, Cell, Selection, all_cells
+from judges import PEER_JUDGES, check_command, ulpscope_verdict
+from problems import STORAGE
+from sound import KERNELS
 
-SHAPES = [(3, 200), (2, 4099), (1, 128256), (64, 50257)]
-OPS: dict[str, Function] = FUNCTIONS | {"silu": F.silu, "sum": lambda x: x.sum(-1)}
-
-
-def generated(folder: Path, source: str, dtype: str) -> torch.Tensor:
-    report("show", source, "--dtype", dtype, "--out", str(folder))
-    return torch.from_numpy(np.load(folder / "x.npy")).to(DTYPES[dtype])
-
-
-def expect(wanted: str, path: Path, op: str, inputs: Tensors, y: torch.Tensor) -> None:
-    write_safetensors(path, inputs | {"y": y})
-    sources = [f"{name}={path}:{name}" for name in inputs]
-    answer = report("check", op, "--got", f"y={path}:y", "--in", *sources)
-    assert answer["verdict"] == wanted, f"{op} {y.dtype}: {answer['explanation']}"
+OURS = "Ulpscope"
+PASSING = ("rounding", "imprecise")
+# For each kind of case: its column, and the share that must be judged rightly.
+TARGETS = {
+    SOUND: ("sound kernels refused", 1.0),
+    "16x": ("16x caught", 0.95),
+    "64x": ("64x caught", 1.0),
+    PLANTED: ("planted bugs caught", 0.99),
+}
 
 
-def check_verdicts(folder: Path, fixture: Path | None) -> None:
-    """The smaller outputs can be kept as a fixture for the tests."""
-    kept = {}
-    path = folder / "case"
-    for dtype, (rows, width) in product(("f32", "f16", "bf16"), SHAPES):
-        x = generated(folder, f"normal({rows},{width},seed=1,scale=3)", dtype)
-        b = generated(folder, f"normal({width},4,seed=2)", dtype)
-        cases = {op: ({"x": x}, function(x)) for op, function in OPS.items()}
-        cases["matmul"] = ({"a": x, "b": b}, x @ b)
-        if dtype != "f32":
-            del cases["gelu"]  # whether its tail shows depends on the input
-        for op, (inputs, y) in cases.items():
-            expect("imprecise" if op == "gelu" else "rounding", path, op, inputs, y)
-            expect("wrong", path, op, inputs, torch.zeros_like(y))
-            if dtype == "f32":
-                spoilt = y.flatten().clone()
-                spoilt[spoilt.abs().argmax()] *= 1.001
-                expect("wrong", path, op, inputs, spoilt)
-            long_softmax = (op, dtype, rows) == ("softmax", "bf16", 1)
-            if (y.numel() <= 600 and rows < 64) or long_softmax:
-                kept[f"{op} {dtype} {rows}x{width}"] = y
-    print("\nPyTorch's outputs get the verdicts that they should")
-    if fixture:
-        write_safetensors(fixture, kept)
+@dataclass
+class Result:
+    kind: str
+    kernel: str
+    dtype: str
+    note: str
+    problem: str
+    verdict: str = ""
+    explanation: str = ""
+    refused_by: set[str] = field(default_factory=set)
+    command: str = ""
+
+    def __str__(self) -> str:
+        kernel = f"{self.kernel} ({self.note})" if self.note else self.kernel
+        return f"{kernel}: {self.problem}. {self.verdict}: {self.explanation}"
+
+    @property
+    def misjudged(self) -> bool:
+        return self.kind in TARGETS and (OURS in self.refused_by) == (
+            self.kind == SOUND
+        )
+
+
+def judge(case: Case, folder: Path, keep: Path | None) -> Result:
+    p = case.problem
+    result = Result(case.kind, case.kernel, p.dtype, case.note, str(p))
+    if case.kind == INVISIBLE:
+        return result
+    path = folder / f"{os.getpid()}.safetensors"
+    result.verdict, result.explanation = ulpscope_verdict(case, path)
+    result.refused_by = {name for name, refuses in PEER_JUDGES.items() if refuses(case)}
+    # `convention` or a failure neither passes a sound kernel nor catches a bug.
+    is_sound = case.kind in (SOUND, WEAK)
+    if result.verdict == "wrong" or (is_sound and result.verdict not in PASSING):
+        result.refused_by.add(OURS)
+    if keep and result.misjudged:
+        name = f"{case.kind}-{p.op}-{p.dtype}-{crc32(str(result).encode()):08x}"
+        result.command = shlex.join(check_command(case, keep / f"{name}.safetensors"))
+    return result
+
+
+def judge_cell(
+    cell: Cell, selection: Selection, folder: Path, keep: Path | None
+) -> list[Result]:
+    cases = [case for case in cell.cases() if selection.allows_kernel(case.kernel)]
+    return [judge(case, folder, keep) for case in cases]
+
+
+def judge_corpus(folder: Path, selection: Selection, keep: Path | None) -> list[Result]:
+    work = partial(judge_cell, selection=selection, folder=folder, keep=keep)
+    context = multiprocessing.get_context("spawn")  # OpenMP does not survive a fork
+    with ProcessPoolExecutor(2, context, partial(torch.set_num_threads, 1)) as pool:
+        batches = pool.map(work, selection.pick(all_cells(selection.seed)))
+        results = [result for batch in batches for result in batch]
+    return sorted(results, key=lambda result: (result.kernel, result.problem))
+
+
+def of_kind(kind: str, results: list[Result]) -> list[Result]:
+    return [result for result in results if result.kind == kind]
+
+
+def refusals(name: str, results: list[Result]) -> str:
+    count = sum(name in result.refused_by for result in results)
+    return f"{count} of {len(results)} ({count / len(results):.1%})" if results else "-"
+
+
+def print_misjudged(results: list[Result]) -> None:
+    for kind in (SOUND, "64x", PLANTED):
+        if misjudged := [r for r in of_kind(kind, results) if r.misjudged]:
+            print(f"\nMisjudged {kind} cases\n", *misjudged, sep="\n- ")
+    planted = of_kind(PLANTED, results)
+    if misses := Counter(r.kernel for r in planted if r.misjudged):
+        print_head("Missed bugs by kind", "bug", "missed", "planted")
+        for bug, count in misses.most_common():
+            print_row(bug, count, sum(r.kernel == bug for r in planted))
+
+
+def print_set_aside(results: list[Result]) -> None:
+    weak = of_kind(WEAK, results)
+    print_head("Real weaknesses, counted apart", "kernel", "weakness", "refused")
+    for key in sorted({(r.kernel, r.note) for r in weak}):
+        print_row(*key, refusals(OURS, [r for r in weak if (r.kernel, r.note) == key]))
+    print(
+        f"\n{len(of_kind(INVISIBLE, results))} planted bugs were dropped as invisible"
+    )
+
+
+def print_scores(results: list[Result]) -> None:
+    columns = [column for column, _ in TARGETS.values()]
+    print_head("Judges", "judge", *columns)
+    for name in (OURS, *PEER_JUDGES):
+        print_row(name, *(refusals(name, of_kind(kind, results)) for kind in TARGETS))
+    print_head("Ulpscope by dtype", "dtype", *columns)
+    for dtype in STORAGE:
+        part = [result for result in results if result.dtype == dtype]
+        print_row(dtype, *(refusals(OURS, of_kind(kind, part)) for kind in TARGETS))
+    print_head("Ulpscope on sound kernels", "kernel", *PASSING, "refused")
+    for kernel in KERNELS:
+        counts = Counter(
+            r.verdict for r in of_kind(SOUND, results) if r.kernel == kernel
+        )
+        passes = [counts[verdict] for verdict in PASSING]
+        print_row(kernel, *passes, counts.total() - sum(passes))
+
+
+def missed_targets(results: list[Result]) -> list[str]:
+    missed = []
+    for kind, (column, share) in TARGETS.items():
+        right = [not result.misjudged for result in of_kind(kind, results)]
+        if sum(right) < share * len(right):
+            missed.append(column)
+    return missed
+
+
+def score_judges(folder: Path, selection: Selection, keep: Path | None) -> None:
+    print(f"\nVerdicts, with --seed {selection.seed}", flush=True)
+    if keep:
+        keep = keep.resolve()
+        keep.mkdir(parents=True, exist_ok=True)
+    if not (results := judge_corpus(folder, selection, keep)):
+        sys.exit("No case matches --only")
+    if keep:
+        entries = [f"# {r.kind}, {r}\n{r.command}\n\n" for r in results if r.command]
+        (keep / "commands.txt").write_text("".join(entries))
+    print_misjudged(results)
+    print_set_aside(results)
+    print_scores(results)
+    if missed := missed_targets(results):
+        sys.exit(f"\nTargets missed: {', '.join(missed)}")
