@@ -9,7 +9,7 @@ namespace ulp {
 // clang-format off
 enum class Primitive : uint8_t {
   Input, Constant, Position, Slot,
-  Neg, Abs, Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Erfc, Exponent,
+  Neg, Abs, Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Erfc, Exponent, Round,
   Add, Sub, Mul, Div, Maximum, Ldexp, Less, LessEqual, Equal, Select,
   Charge, Accrue,
   Copy, Cast, Gather, Observe,
@@ -37,7 +37,7 @@ struct PrimitiveInfo {
   int roundoffs;
 };
 
-inline constexpr std::array<PrimitiveInfo, 43> primitives{{
+inline constexpr std::array<PrimitiveInfo, 44> primitives{{
     {"input", Family::Source, 0, 0},
     {"constant", Family::Source, 0, 0},
     {"position", Family::Source, 0, 0},
@@ -53,6 +53,7 @@ inline constexpr std::array<PrimitiveInfo, 43> primitives{{
     {"erf", Family::Arithmetic, 1, 4},
     {"erfc", Family::Arithmetic, 1, 10},
     {"exponent", Family::Arithmetic, 1, 0},  // floor(log2 |a|), or 0 where that is not finite
+    {"round", Family::Arithmetic, 1, 0},     // to a whole number, ties to even
     {"add", Family::Arithmetic, 2, 4},
     {"sub", Family::Arithmetic, 2, 4},
     {"mul", Family::Arithmetic, 2, 4},

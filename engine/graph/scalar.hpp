@@ -10,7 +10,7 @@ namespace ulp {
 template <class T>
 T applyScalar(Primitive primitive, const T& a, const T& b, const T& c, const Rate& rate = {}) {
   using std::abs, std::erf, std::erfc, std::exp, std::expm1, std::isfinite, std::isinf, std::isnan, std::ldexp,
-      std::log, std::log1p, std::logb, std::sqrt, std::tanh;
+      std::log, std::log1p, std::logb, std::rint, std::sqrt, std::tanh;
   const auto ordinary = [](const T& value) { return isfinite(value) && value != 0; };
   switch (primitive) {
     case Primitive::Neg: return -a;
@@ -24,6 +24,7 @@ T applyScalar(Primitive primitive, const T& a, const T& b, const T& c, const Rat
     case Primitive::Erf: return erf(a);
     case Primitive::Erfc: return erfc(a);
     case Primitive::Exponent: return ordinary(a) ? logb(a) : T(0);
+    case Primitive::Round: return rint(a);
     case Primitive::Add: return a + b;
     case Primitive::Sub: return a - b;
     case Primitive::Mul: return a * b;

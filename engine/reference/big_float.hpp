@@ -28,6 +28,8 @@ class BigFloat {
     };
     thread_local const Caches caches;
     mpfr_set_default_prec(bits);
+    mpfr_set_emin(mpfr_get_emin_min());
+    mpfr_set_emax(mpfr_get_emax_max());
   }
 
   /// A decimal, or "pi".
@@ -36,6 +38,9 @@ class BigFloat {
     text == "pi" ? mpfr_const_pi(result.value_, MPFR_RNDN) : mpfr_set_str(result.value_, text.c_str(), 10, MPFR_RNDN);
     return result;
   }
+
+  [[nodiscard]] mpfr_ptr raw() { return value_; }
+  [[nodiscard]] mpfr_srcptr raw() const { return value_; }
 
   explicit operator double() const { return mpfr_get_d(value_, MPFR_RNDN); }
   explicit operator long double() const { return mpfr_get_ld(value_, MPFR_RNDN); }
@@ -64,6 +69,7 @@ class BigFloat {
     mpfr_mul_2si(a.value_, a.value_, exponent, MPFR_RNDN);
     return a;
   }
+  friend BigFloat rint(const BigFloat& a) { return of(mpfr_rint, a); }
   friend bool isnan(const BigFloat& a) { return mpfr_nan_p(a.value_) != 0; }
   friend bool isinf(const BigFloat& a) { return mpfr_inf_p(a.value_) != 0; }
   friend bool isfinite(const BigFloat& a) { return mpfr_number_p(a.value_) != 0; }

@@ -15,6 +15,7 @@ using Patterns = std::map<Primitive, std::string_view>;
 const Patterns strictPatterns{{P::Neg, "-{0}"},
                               {P::Abs, "abs({0})"},
                               {P::Sqrt, "sqrt({0})"},
+                              {P::Round, "roundEven({0})"},
                               {P::Add, "{0} + {1}"},
                               {P::Sub, "{0} - {1}"},
                               {P::Mul, "{0} * {1}"},
