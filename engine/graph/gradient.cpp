@@ -13,6 +13,13 @@ Expr gaussian(const Expr& a) {
   return exp(-(a * a)) * (constantLike(2, a) / sqrt(pi));
 }
 
+/// 1 - tanh² cancels as tanh nears 1.
+Expr tanhSlope(const Expr& a, const Expr& result) {
+  const Expr e = exp(abs(a) * -2);
+  return where(mark(Primitive::Anchor, less(abs(a), 0.5)), constantLike(1, a) - result * result,
+               e * 4 / ((e + 1) * (e + 1)));
+}
+
 /// Ties share the gradient, and a NaN result passes NaN on.
 Expr maxGradient(const Expr& a, const Expr& result, const Expr& gradient, const Axes& axes) {
   const Expr tied = equal(a, result);
@@ -62,7 +69,7 @@ Expr pullBack(const Expr& node, size_t operand, const Expr& gradient) {
     case Primitive::Expm1: return g * exp(a);
     case Primitive::Log: return g / a;
     case Primitive::Log1p: return g / (a + 1);
-    case Primitive::Tanh: return g * (constantLike(1, a) - node * node);
+    case Primitive::Tanh: return g * tanhSlope(a, node);
     case Primitive::Erf: return g * gaussian(a);
     case Primitive::Erfc: return -(g * gaussian(a));
     case Primitive::Add: return g;
