@@ -149,6 +149,8 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
   addGotOption(checked, first);
   addRecipeOptions(checked, first);
   addJudgingOptions(check, command);
+  static constexpr Names<Verdict, 3> acceptable{"requirement", {"rounding", "imprecise", "convention"}};
+  addChoice(check, "--require", command.required, acceptable, "The worst verdict that exits 0; imprecise by default");
 
   CLI::App& sweep = addVerb("sweep", Command::Verb::Sweep, "Find where a run breaks as its input grows");
   addRecipeOptions(addExperimentOptions(sweep, command.experiment), first);

@@ -21,6 +21,7 @@ struct Command {
   bool steps = false;
   bool glsl = false;
   bool report = false;
+  Verdict required = Verdict::Imprecise;  ///< the worst with which `check` succeeds
   Knob knob = Knob::Scale;
 };
 

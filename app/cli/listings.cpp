@@ -8,8 +8,6 @@
 namespace ulp {
 namespace {
 
-constexpr int64_t mostPrinted = 64;
-
 Report reportCard(const VulkanOptions& options) {
   const ReportCard card = measureDevice(options);
   Report report{fmt::format("{}, f32 built-ins in an ordinary shader\n\n{:<12}{:<17}{:>10}  {:<16}{:<27}{}\n",
@@ -39,25 +37,6 @@ void saveTensor(const Experiment& experiment, const std::filesystem::path& folde
   if (folder.empty()) return;
   createFolder(folder);
   writeTensor(placeToWrite(experiment, folder, name), tensor);
-}
-
-Report describeTensor(const std::string& name, const Tensor& tensor) {
-  const Summary summary = summarise(tensor);
-  Report report{fmt::format("{}: {} {}", name, nameOf(tensor.dtype()), describe(tensor.shape())),
-                {{"dtype", nameOf(tensor.dtype())},
-                 {"shape", tensor.shape()},
-                 {"min", summary.lowest},
-                 {"max", summary.highest},
-                 {"nan", summary.nans},
-                 {"posinf", summary.positiveInfinities},
-                 {"neginf", summary.negativeInfinities}}};
-  if (summary.lowest <= summary.highest) {
-    report.text += fmt::format(", from {} to {}", shortestDecimal(tensor.dtype(), summary.lowest),
-                               shortestDecimal(tensor.dtype(), summary.highest));
-  }
-  for (const std::string& special : specialCounts(summary)) report.text += ", " + special;
-  report.text += tensor.size() > 0 && tensor.size() <= mostPrinted ? "\n" + formatLiteral(tensor) + "\n" : "\n";
-  return report;
 }
 
 Report showTensor(const Command& command) {

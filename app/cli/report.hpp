@@ -1,19 +1,9 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "app/options.hpp"
+#include "engine/judge/report.hpp"
 
 namespace ulp {
-
-using Json = nlohmann::ordered_json;
-
-/// Every verb answers in both forms.
-struct Report {
-  std::string text;
-  Json json;
-  int exitCode = 0;
-};
 
 /// `run` and `check`.
 Report judgeExperiment(const Command& command);
@@ -25,7 +15,6 @@ Report showTensor(const Command& command);
 Report listOps(const Command& command);
 Report listDevices(const Command& command);
 
-Report describeTensor(const std::string& name, const Tensor& tensor);
 /// Does nothing if `folder` is empty.
 void saveTensor(const Experiment& experiment, const std::filesystem::path& folder, const std::string& name,
                 const Tensor& tensor);

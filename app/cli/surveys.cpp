@@ -10,11 +10,10 @@ Report valuesReport(const Experiment& experiment) {
   const auto order = static_cast<int>(given == experiment.parameters.end() ? 0 : parseShape(given->second + " 0")[0]);
   const ValueSweep sweep = sweepValues(experiment, experiment.runs[0], order, infinity);
   if (sweep.count == 0) throw Error("{}", sweep.finding);
-  return {sweep.finding + "\n",
-          {{"explanation", sweep.finding},
-           {"verdict", verdictNames[sweep.verdict]},
-           {"max_ulp", sweep.maxUlps},
-           {"count", sweep.count}}};
+  Report report{sweep.finding + "\n",
+                {{"explanation", sweep.finding}, {"verdict", verdictNames[sweep.verdict]}, {"count", sweep.count}}};
+  report.json.update(jsonOf(sweep.largest));
+  return report;
 }
 
 }  // namespace
@@ -31,12 +30,13 @@ Report sweepReport(const Command& command) {
       {{"explanation", summary}}};
   for (const SweepPoint& point : points) {
     const std::string_view verdict = point.failure.empty() ? verdictNames[point.verdict] : "did not run";
-    report.text += fmt::format("{:>16} {:>12} {:>12}  {}\n", point.setting, formatUlps(point.maxUlps),
+    report.text += fmt::format("{:>16} {:>12} {:>12}  {}\n", point.setting, point.largest.text(),
                                std::isnan(point.budgetUlps) ? "" : formatUlps(point.budgetUlps), verdict);
     report.json["points"].push_back({{knobNames[command.knob], point.setting},
-                                     {"max_ulp", point.maxUlps},
+
                                      {"budget_ulp", point.budgetUlps},
                                      {"verdict", verdict}});
+    report.json["points"].back().update(jsonOf(point.largest));
   }
   return report;
 }

@@ -48,21 +48,25 @@ struct Patch {
 };
 using Mover = void (*)(const Patch&);
 
-/// Sifts results against their f64 reference. An element passes if it is within its budget, cannot be among the worst
-/// and has a small error, or if it is the same infinity or NaN. Nearly all do, and need only be counted.
+/// Sifts results against their f64 reference. An element passes if it is within its budget, has a sharp reference,
+/// cannot be among the worst and has a small error; or if it is the same infinity or NaN. Nearly all do, and need only
+/// be counted.
 struct Screening {
   static constexpr int bins = 8;
+  using Lanes = std::array<double, 8>;
 
   DType storage;
-  double shrink;     ///< from a budget to the reference's own error
-  double limitUlps;  ///< of a budget
-  double cutoff;     ///< in ULPs: what the worst errors so far reach
+  double perBound;  ///< the budget is half an ULP, plus these shares of the bound and of the true value
+  double perValue;
+  double sharpBound;  ///< in ULPs: the largest bound that leaves the reference sharp
+  double cutoff;      ///< in ULPs: what the worst errors so far reach
 
   std::array<int64_t, bins> histogram{};
-  double sumUlps = 0;
+  /// Sums over the finite elements that pass, each still spread over lanes.
+  Lanes ulps{}, errors{}, errorSquares{}, truthSquares{}, products{}, boundSquares{};
 };
 
-/// Takes the result, the reference and the budget from `first` on. Lists the elements that do not pass in `rest`, and
+/// Takes the result, the reference and the bound from `first` on. Lists the elements that do not pass in `rest`, and
 /// returns their number.
 using Screen = int64_t (*)(Screening& screening, const Operand* in, int64_t first, int64_t count, int32_t* rest);
 

@@ -29,50 +29,71 @@ inline int64_t screen(Screening& screening, const Operand* in, int64_t first, in
   const auto highest = hn::And(hn::Set(tag, format.largest), hn::Inf(tag));
   const auto reciprocal = hn::Set(words, static_cast<uint64_t>(2046 + format.mantissaBits) << 52U);
 
-  const auto shrink = hn::Set(tag, screening.shrink);
   const auto half = hn::Set(tag, 0.5);
-  const auto most =
-      hn::Set(tag, std::min({screening.cutoff, screening.limitUlps + 0.5, powerOfTwo(Screening::bins - 2)}));
+  const auto perBound = hn::Set(tag, screening.perBound);
+  const auto perValue = hn::Set(tag, screening.perValue);
+  const auto sharpBound = hn::Set(tag, screening.sharpBound);
+  const auto most = hn::Set(tag, std::min(screening.cutoff, powerOfTwo(Screening::bins - 2)));
   const std::array<Operand, 3> operands{in[0], in[1], in[2]};
 
   int64_t found = 0;
-  auto sum = hn::Zero(tag);
+  auto sumUlps = hn::LoadU(tag, screening.ulps.data());
+  auto errors = hn::LoadU(tag, screening.errors.data());
+  auto errorSquares = hn::LoadU(tag, screening.errorSquares.data());
+  auto truthSquares = hn::LoadU(tag, screening.truthSquares.data());
+  auto products = hn::LoadU(tag, screening.products.data());
+  auto boundSquares = hn::LoadU(tag, screening.boundSquares.data());
   for (int64_t done = 0; done < count;) {
     // Each lane counts the bins in the bytes of one word, and is emptied before a byte can overflow.
     auto counts = hn::Zero(words);
     for (const int64_t end = std::min(count, done + 255 * lanes); done < end; done += lanes) {
       const auto got = hn::LoadU(tag, operands[0].at<double>(first + done));
-      const auto truth = hn::LoadU(tag, operands[1].at<double>(first + done));
-      const auto budget = hn::LoadU(tag, operands[2].at<double>(first + done));
+      auto truth = hn::LoadU(tag, operands[1].at<double>(first + done));
+      auto bound = hn::LoadU(tag, operands[2].at<double>(first + done));
       const auto binade = hn::Min(hn::Max(hn::And(truth, hn::Inf(tag)), lowest), highest);
       const auto perUlp = hn::BitCast(tag, reciprocal - hn::BitCast(words, binade));
-      auto error = hn::Abs(got - truth) * perUlp;
-      const auto allowed = budget * perUlp;
-      auto passes = hn::And(error <= allowed + half, hn::MulAdd(allowed, shrink, error) <= most);
+      auto error = got - truth;
+      auto ulps = hn::Abs(error) * perUlp;
+      const auto budget = hn::MulAdd(hn::MulAdd(bound, perBound, hn::Abs(truth) * perValue), perUlp, half);
+      auto passes = hn::And(hn::And(ulps <= budget, ulps <= most), bound * perUlp <= sharpBound);
       auto ones = hn::Set(words, 1);
       if (HWY_UNLIKELY(!hn::AllTrue(tag, passes) || done + lanes > count)) {
         const auto inside = hn::FirstN(tag, count - done);
         const auto same = hn::Or(hn::And(got == truth, hn::IsInf(got)), hn::And(hn::IsNaN(got), hn::IsNaN(truth)));
         uint8_t bits = 0;
-        hn::StoreMaskBits(tag, hn::AndNot(hn::Or(passes, hn::And(same, hn::IsFinite(budget))), inside), &bits);
+        hn::StoreMaskBits(tag, hn::AndNot(hn::Or(passes, hn::And(same, hn::IsFinite(bound))), inside), &bits);
         for (; bits != 0; bits &= bits - 1) rest[found++] = static_cast<int32_t>(first + done + std::countr_zero(bits));
         passes = hn::And(passes, inside);
+        ulps = hn::IfThenElseZero(passes, ulps);
         error = hn::IfThenElseZero(passes, error);
+        truth = hn::IfThenElseZero(passes, truth);
+        bound = hn::IfThenElseZero(passes, bound);
         ones = hn::IfThenElseZero(hn::RebindMask(words, passes), ones);
       }
       const auto octave =
-          hn::ShiftRight<52>(hn::BitCast(words, hn::Max(error, half)) - hn::Set(words, (uint64_t{1021} << 52U) + 1));
+          hn::ShiftRight<52>(hn::BitCast(words, hn::Max(ulps, half)) - hn::Set(words, (uint64_t{1021} << 52U) + 1));
       counts += ones << hn::ShiftLeft<3>(octave);
-      sum += error;
+      sumUlps += ulps;
+      errors += error;
+      errorSquares = hn::MulAdd(error, error, errorSquares);
+      truthSquares = hn::MulAdd(truth, truth, truthSquares);
+      products = hn::MulAdd(error, truth, products);
+      boundSquares = hn::MulAdd(bound, bound, boundSquares);
     }
-    HWY_ALIGN std::array<uint64_t, 8> packed{};
-    hn::Store(counts, words, packed.data());
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      for (int bin = 0; bin < Screening::bins; ++bin)
-        screening.histogram[bin] += static_cast<int64_t>(packed[lane] >> (8 * bin) & 0xFFU);
-    }
+    // Every second byte leaves room for the sum over lanes.
+    const auto evenBytes = hn::Set(words, 0x00FF00FF00FF00FFU);
+    const std::array<uint64_t, 2> sums{
+        hn::GetLane(hn::SumOfLanes(words, hn::And(counts, evenBytes))),
+        hn::GetLane(hn::SumOfLanes(words, hn::And(hn::ShiftRight<8>(counts), evenBytes)))};
+    for (int bin = 0; bin < Screening::bins; ++bin)
+      screening.histogram[bin] += static_cast<int64_t>(sums[bin % 2] >> (16 * (bin / 2)) & 0xFFFFU);
   }
-  screening.sumUlps += hn::GetLane(hn::SumOfLanes(tag, sum));
+  hn::StoreU(sumUlps, tag, screening.ulps.data());
+  hn::StoreU(errors, tag, screening.errors.data());
+  hn::StoreU(errorSquares, tag, screening.errorSquares.data());
+  hn::StoreU(truthSquares, tag, screening.truthSquares.data());
+  hn::StoreU(products, tag, screening.products.data());
+  hn::StoreU(boundSquares, tag, screening.boundSquares.data());
   return found;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/experiment/experiment.hpp"
-#include "engine/judge/judge.hpp"
+#include "engine/judge/verdict.hpp"
 
 namespace ulp {
 

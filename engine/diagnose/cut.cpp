@@ -8,11 +8,11 @@ namespace ulp {
 namespace {
 
 /// The true values of the slice through one element, and the shape of the output that they lie in.
-struct Witness {
+struct TrueSlice {
   Shape shape;
   std::vector<double> values;
 
-  [[nodiscard]] bool agreesWith(const Witness& other) const {
+  [[nodiscard]] bool agreesWith(const TrueSlice& other) const {
     double size = 0;
     for (const double value : values) size = std::isfinite(value) ? std::max(size, std::abs(value)) : size;
     // A matmul of another size adds in another order.
@@ -21,8 +21,8 @@ struct Witness {
   }
 };
 
-Witness witnessOf(const Problem& problem, DType storage, size_t output, const Coordinates& at, const Shape& expected,
-                  const std::stop_token& stop) {
+TrueSlice trueSliceOf(const Problem& problem, DType storage, size_t output, const Coordinates& at,
+                      const Shape& expected, const std::stop_token& stop) {
   const Program::Output own = compileInF64(problem, storage).outputs.at(output);
   if (own.shape != expected) throw Error("the cut changes the output's other extents");
   const Shape& shape = own.value->shape;
@@ -57,7 +57,7 @@ Cut cutAround(const Problem& problem, DType storage, size_t output, int64_t elem
   Cut cut{problem, wholeBox(whole), element};
   if (problem.first().size() <= enough) return cut;
   Coordinates at = unravel(element, whole);
-  const Witness before = witnessOf(problem, storage, output, at, whole, stop);
+  const TrueSlice before = trueSliceOf(problem, storage, output, at, whole, stop);
   for (size_t axis = 0; axis < whole.size() && cut.problem.first().size() > enough; ++axis) {
     Box box = cut.box;
     box[axis] = {at[axis], 1};
@@ -66,7 +66,7 @@ Cut cutAround(const Problem& problem, DType storage, size_t output, int64_t elem
     for (const Problem& trial : whole[axis] > 1 ? cutsOf(cut.problem, whole[axis], at[axis]) : std::vector<Problem>()) {
       try {
         if (trial.sliceLength() != problem.sliceLength() ||
-            !before.agreesWith(witnessOf(trial, storage, output, within, shapeOf(box), stop)))
+            !before.agreesWith(trueSliceOf(trial, storage, output, within, shapeOf(box), stop)))
           continue;
       } catch (const Error&) {  // these inputs no longer fit each other
         continue;

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "engine/diagnose/explanation.hpp"
+#include "engine/diagnose/suspects.hpp"
+#include "engine/judge/judge.hpp"
 #include "engine/tensor/stopwatch.hpp"
 
 namespace ulp {
@@ -41,13 +43,14 @@ struct Job {
   [[nodiscard]] bool isJudged(size_t output) const { return result->outputs[output] && !result->uncertified; }
 
   void enter(std::vector<Candidate>& candidates) {
-    const DType compute = result->program ? *result->arithmetic.compute : result->setting->reference.working();
-    const DType accumulate = result->program ? result->arithmetic.accumulate.value_or(compute) : compute;
-    const DType narrowest = formatOf(accumulate).mantissaBits < formatOf(compute).mantissaBits ? accumulate : compute;
     firstCandidate = candidates.size();
+    // A listed recipe's steps are known, so there is no need to guess which function it computes.
+    const bool isListed = result->program && result->program->recipe->kind != Recipe::Kind::Formula;
     for (size_t index = 0; index < result->outputs.size(); ++index) {
-      if (isJudged(index))
-        candidates.push_back({index, result->outputs[index], result->storageOf(index), narrowest, !result->program});
+      if (!isJudged(index)) continue;
+      candidates.push_back(result->candidateOf(index));
+      if (!isListed)
+        candidates.back().rivals = [index, setting = result->setting] { return rivalsOf(*setting, index); };
     }
   }
 
@@ -77,13 +80,13 @@ void inspectTogether(Setting& setting, std::vector<Job>& jobs, const InspectOpti
       });
     }
     const Stopwatch judging;
-    Judgement judgement = judge(setting.reference, candidates, options.keepReference, stop);
+    const std::vector<Tally> tallies = judge(setting, candidates, options.keepReference, stop);
     const double judgeMs = judging.ms();
-    setting.truths = std::move(judgement.truths);
+
     for (Job& job : jobs) {
       job.attempt([&] {
         const Stopwatch concluding;
-        job.conclude(judgement.tallies);
+        job.conclude(tallies);
         if (options.explain) explain(*job.result, stop);
         job.inspectTimes.push_back(job.computeTimes.back() + judgeMs + concluding.ms());
         if (round < options.repeat) return;
@@ -111,24 +114,6 @@ std::shared_ptr<Setting> makeSetting(Problem problem, const Experiment& experime
 
 }  // namespace
 
-double RunResult::maxUlps() const {
-  double most = 0;
-  for (const Tally& tally : tallies) most = std::max(most, tally.maxUlps());
-  return most;
-}
-
-DType RunResult::storageOf(size_t output) const {
-  const DType storage = setting->reference.outputs()[output].storage;
-  return ran() && outputs[output] && !fitsIn(storage, outputs[output].dtype()) ? outputs[output].dtype() : storage;
-}
-
-std::optional<int64_t> RunResult::focus() const {
-  if (!ran()) return std::nullopt;
-  const Tally& tally = tallies[culpritOutput];
-  if (verdict != Verdict::Rounding) return tally.culprit.element;
-  return tally.worst.empty() ? std::nullopt : std::optional(tally.worst[0].element);
-}
-
 std::vector<RunResult> inspect(const Experiment& experiment, const InspectOptions& options,
                                const std::stop_token& stop) {
   std::vector<RunResult> results(experiment.runs.size());
@@ -147,11 +132,6 @@ std::vector<RunResult> inspect(const Experiment& experiment, const InspectOption
   }
   for (auto& [key, group] : groups) inspectTogether(*group.first, group.second, options, stop);
   return results;
-}
-
-std::string formatUlps(double ulps) {
-  if (ulps < 100) return fmt::format("{:.{}f}", ulps, ulps < 10 ? 2 : 1);
-  return ulps < 1e6 ? withThousands(std::llround(ulps)) : fmt::format("{:.2g}", ulps);
 }
 
 }  // namespace ulp

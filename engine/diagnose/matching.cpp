@@ -6,15 +6,41 @@
 #include "engine/cpu/chunks.hpp"
 #include "engine/diagnose/replay.hpp"
 #include "engine/diagnose/suspects.hpp"
+#include "engine/judge/part.hpp"
 
 namespace ulp {
 namespace {
 
-constexpr int64_t sampledTerms = 1 << 15;
-constexpr double enoughShare = 0.8;
-constexpr double farOff = 30;  // the logarithm of the ULPs that a NaN or an infinity counts as
+constexpr int64_t sampledTerms = 1 << 15;  // a hundred replays of so many take a blink
 
-using Numbers = std::vector<double>;
+// When a replay reproduces an output.
+constexpr double enoughShare = 0.8;        // of the disputed elements; a kernel's own roundings spoil the rest
+constexpr double sameDeviation = 0.01;     // two values agree if they differ by this share of their error
+constexpr double slipBesideFault = 1e-4;   // an error this small beside the worst is not part of the fault,
+constexpr double slipBesideValues = 1e-6;  // if it is also this small beside the largest value
+constexpr double gainOverBase = 0.05;      // in share, that a fault must add to its recipe to explain anything
+constexpr double farOff = 30;              // the logarithm of the ULPs that a NaN or an infinity counts as
+constexpr double unwrittenDistance = 2;    // so that a replay with real values there comes first
+
+// When a replay's rounding noise only resembles an output's.
+constexpr double noisyShare = 0.25;        // noise touches many elements
+constexpr double worstTimesReplay = 6;     // and another order of additions changes its worst by no more than this
+constexpr double sizeGap = 2;              // nor its mean logarithm by more than this
+constexpr double sizeShare = 0.4;          // or to less than this share
+constexpr double parallelSlices = 0.45;    // the mean cosine of two errors that each move a whole slice
+constexpr double oneFactorCosine = 0.995;  // errors this parallel to the truth are a constant factor, which is no noise
+constexpr double textbookHeadStart = 0.5;  // of the distance, since the textbook form is the likelier
+
+/// The output that the verdict is about.
+struct Evidence {
+  const RunResult& result;
+  const Problem& problem = result.setting->problem;
+  const Reference& reference = result.setting->reference;
+  size_t output = result.culpritOutput;
+  const Tensor& got = result.outputs[output];
+  DType storage = result.storageOf(output);
+  int64_t culprit = result.tallies[output].culprit.element;
+};
 
 /// The culprit's slice, and as many neighbours as are cheap to replay.
 Box sampleAround(const Evidence& evidence, const Shape& shape, const Axes& axes) {
@@ -63,10 +89,8 @@ class Lineup {
         length_(sizeOf(extentsOn(shapeOf(box_), axes_))),
         got_(bySlice(evidence.got.reshaped(output_.value->shape).sliced(box_))),
         truth_(bySlice(runPart(output_.value, box_, DType::F64, {}, {}, stop))),
-        allowed_(bySlice(runPart(output_.budget, box_, DType::F64, {}, {}, stop))) {
-    for (size_t index = 0; index < got_.size(); ++index)
-      allowed_[index] =
-          ulpAt(evidence.storage, truth_[index]) / 2 + (std::isfinite(allowed_[index]) ? allowed_[index] : 0);
+        allowed_(bySlice(evidence.result.budgetOn(evidence.output, box_, stop))) {
+    for (size_t index = 0; index < got_.size(); ++index) allowed_[index] *= ulpAt(evidence.storage, truth_[index]);
     double largest = 0;
     double farthest = 0;
     for (size_t index = 0; index < got_.size(); ++index) {
@@ -74,15 +98,16 @@ class Lineup {
       if (isOff(got_[index], index))
         farthest = std::max(farthest, std::fmin(std::abs(got_[index] - truth_[index]), infinity));
     }
-    // Beside a gross fault, a kernel's harmless slips must not count against the suspect that explains it.
-    for (double& allowed : allowed_) allowed = std::max(allowed, std::min(1e-4 * farthest, 1e-6 * largest));
+    // Beside a gross fault, a kernel's small slips must not count against the suspect that explains it.
+    for (double& allowed : allowed_)
+      allowed = std::max(allowed, std::min(slipBesideFault * farthest, slipBesideValues * largest));
   }
 
   [[nodiscard]] Fit fitOf(const Suspect& suspect) const {
     try {
       const Recipe recipe = recipeOf(*evidence_.problem.op, suspect.run);
       const Program program =
-          compile(evidence_.problem, recipe, settle(suspect.run.arithmetic, recipe, evidence_.inputStorage));
+          compile(evidence_.problem, recipe, settle(suspect.run.arithmetic, recipe, evidence_.reference.storage()));
       const Expr& root = program.outputs[evidence_.output].value;
       if (root->shape != output_.value->shape || (suspect.unwritten && evidence_.output > 0)) return {};
       const Numbers replay = bySlice(runPart(root, box_, evidence_.storage, program.arithmetic, {}, stop_));
@@ -104,8 +129,8 @@ class Lineup {
   }
 
   [[nodiscard]] bool isOff(double value, size_t index) const {
-    return !(std::abs(value - truth_[index]) <= allowed_[index]) &&
-           !sameValue(value, roundTo(evidence_.storage, truth_[index]));
+    return !isWithin(value, truth_[index], allowed_[index] - ulpAt(evidence_.storage, truth_[index]) / 2,
+                     evidence_.storage);
   }
 
   [[nodiscard]] bool reproduces(double replayed, size_t index) const {
@@ -113,7 +138,7 @@ class Lineup {
     const double truth = std::isfinite(truth_[index]) ? truth_[index] : 0;
     const double deviation = std::max(std::abs(got_[index] - truth), std::abs(replayed - truth));
     const double noise = std::min(2 * allowed_[index] + ulpAt(evidence_.storage, replayed), deviation / 2);
-    return std::isfinite(deviation) && std::abs(got_[index] - replayed) <= std::max(noise, deviation / 100);
+    return std::isfinite(deviation) && std::abs(got_[index] - replayed) <= std::max(noise, deviation * sameDeviation);
   }
 
   [[nodiscard]] Fit compared(const Numbers& replay, bool unwritten) const {
@@ -126,7 +151,7 @@ class Lineup {
       if (!blank && !sameValue(got_[index], replay[index]))
         distance += std::fmin(
             std::log1p(std::abs(got_[index] - replay[index]) / ulpAt(evidence_.storage, replay[index])), farOff);
-      if (blank) distance += 2;  // so that a replay with real values there comes first
+      if (blank) distance += unwrittenDistance;
       if (!gotOff && (!isOff(replay[index], index) || (blank && got_[index] == 0))) continue;
       ++disputed;
       reproduced += (blank ? gotOff : reproduces(replay[index], index)) ? 1 : 0;
@@ -142,7 +167,8 @@ class Lineup {
     };
     size_t off = 0;
     for (size_t index = 0; index < got_.size(); ++index) off += isOff(got_[index], index) ? 1 : 0;
-    return 4 * off > got_.size() && (hasNan(got_) ? hasNan(replay) : worst(errors[0]) <= 6 * worst(errors[1]));
+    return static_cast<double>(off) > noisyShare * static_cast<double>(got_.size()) &&
+           (hasNan(got_) ? hasNan(replay) : worst(errors[0]) <= worstTimesReplay * worst(errors[1]));
   }
 
   /// Rounding noise cannot be reproduced without the kernel's own order. But it has a size, and leaves a trace: a
@@ -164,7 +190,8 @@ class Lineup {
       }
     }
     const double gap = std::abs(sizes[0] - sizes[1]) / static_cast<double>(got_.size());
-    if (gap > 2 || std::min(sizes[0], sizes[1]) < 0.4 * std::max(sizes[0], sizes[1]) || !isMereNoise(replay, errors))
+    if (gap > sizeGap || std::min(sizes[0], sizes[1]) < sizeShare * std::max(sizes[0], sizes[1]) ||
+        !isMereNoise(replay, errors))
       return {share};
 
     const auto length = static_cast<size_t>(length_);
@@ -181,8 +208,10 @@ class Lineup {
     double parallel = 0;
     for (size_t first = 0; first < got_.size(); first += length)
       parallel += cosine(std::span(errors[0]).subspan(first, length), std::span(errors[1]).subspan(first, length));
-    const bool oneFactor = got_.size() > length && cosine(errors[0], truth) > std::max(0.995, cosine(errors[1], truth));
-    return {share, gap, !oneFactor && parallel * static_cast<double>(length) > 0.45 * static_cast<double>(got_.size())};
+    const bool oneFactor =
+        got_.size() > length && cosine(errors[0], truth) > std::max(oneFactorCosine, cosine(errors[1], truth));
+    return {share, gap,
+            !oneFactor && parallel * static_cast<double>(length) > parallelSlices * static_cast<double>(got_.size())};
   }
 
   const Evidence& evidence_;
@@ -198,12 +227,18 @@ class Lineup {
 
 }  // namespace
 
-std::vector<Match> findMatches(const Evidence& evidence, const std::stop_token& stop) {
+std::vector<Match> findMatches(const RunResult& result, const std::stop_token& stop) {
+  const Evidence evidence{result};
+  const std::vector<Suspect> suspects = suspectsFor(evidence.problem, evidence.reference.storage());
   const Lineup lineup(evidence, stop);
-  const std::vector<Suspect> suspects = suspectsFor(evidence.problem, evidence.inputStorage);
+  // An output that is not wrong has no fault of logic, and no mere likeness should give it a bad name.
+  const bool isSound = result.verdict == Verdict::Imprecise;
   std::vector<Fit> fits(suspects.size());
   parallelFor(std::ssize(suspects), 1, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) fits[index] = lineup.fitOf(suspects[index]);
+    for (int64_t index = begin; index < end; ++index) {
+      if (!suspects[index].isFitted && !(isSound && suspects[index].isLogic))
+        fits[index] = lineup.fitOf(suspects[index]);
+    }
   });
 
   // A fault explains nothing if its recipe does as well without it.
@@ -212,17 +247,21 @@ std::vector<Match> findMatches(const Evidence& evidence, const std::stop_token& 
   for (size_t index = 0; index < suspects.size(); ++index) {
     const std::string& base = suspects[index].base;
     const Fit& fit = fits[index];
-    if (!fit.exact() && !fit.alike) continue;
+    if (!fit.exact() && (isSound || !fit.alike)) continue;
     if (!base.empty() && !unharmed.contains(base))
-      unharmed[base] = lineup.fitOf({.run = plainRun(evidence.problem, base, evidence.inputStorage), .noisy = true});
-    if (base.empty() ||
-        (fit.exact() ? fit.share > unharmed[base].share + 0.05 : !unharmed[base].alike && !unharmed[base].exact()))
+      unharmed[base] =
+          lineup.fitOf({.run = plainRun(evidence.problem, base, evidence.reference.storage()), .noisy = true});
+    if (base.empty() || (fit.exact() ? fit.share > unharmed[base].share + gainOverBase
+                                     : !unharmed[base].alike && !unharmed[base].exact()))
       order.push_back(index);
   }
-  // Among mere likenesses the textbook form is the likelier, so it gets a head start.
+
   const auto rank = [&](size_t index) {
+    const Suspect& suspect = suspects[index];
+    const bool isTextbook =
+        suspect.base.empty() && evidence.problem.op->recipe(suspect.name).kind == Recipe::Kind::Textbook;
     return std::pair(!fits[index].exact(),
-                     fits[index].distance * (suspects[index].name == "naive" && !fits[index].exact() ? 0.5 : 1));
+                     fits[index].distance * (isTextbook && !fits[index].exact() ? textbookHeadStart : 1));
   };
   std::ranges::stable_sort(order, {}, rank);
 

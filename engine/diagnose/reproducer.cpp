@@ -5,6 +5,7 @@
 #include "engine/diagnose/cut.hpp"
 #include "engine/experiment/experiment_file.hpp"
 #include "engine/io/npy.hpp"
+#include "engine/judge/judge.hpp"
 
 namespace ulp {
 namespace {
@@ -12,8 +13,10 @@ namespace {
 constexpr std::array<std::string_view, 8> torchDtypes{"float64",       "float32",     "float16", "bfloat16",
                                                       "float8_e4m3fn", "float8_e5m2", "bool",    "int64"};
 
+std::string torchName(DType dtype) { return fmt::format("torch.{}", torchDtypes.at(static_cast<size_t>(dtype))); }
+
 std::string loading(const std::string& file, DType dtype) {
-  return fmt::format("load(\"{}\", torch.{})", file, torchDtypes.at(static_cast<size_t>(dtype)));
+  return fmt::format("load(\"{}\", {})", file, torchName(dtype));
 }
 
 /// Whatever the text holds, it stays a comment.
@@ -51,8 +54,9 @@ std::string argumentLines(const Problem& problem, const Program& program) {
                               : fmt::format("dim = {}\n", describe({axes.begin(), axes.end()}));
   for (const ParameterInfo& parameter : problem.op->parameters) {
     const Value& value = program.scope.at(parameter.name);
-    if (problem.op->pytorch.find(parameter.name) != std::string::npos)
-      lines += fmt::format("{} = {}\n", parameter.name, pythonNumber(value.number()));
+    if (problem.op->pytorch.find(parameter.name) == std::string::npos) continue;
+    lines += fmt::format("{} = {}\n", parameter.name,
+                         value.as<DType>() != nullptr ? torchName(value.dtype()) : pythonNumber(value.number()));
   }
   return lines;
 }
@@ -64,9 +68,15 @@ std::string expectedLines(const Problem& problem, const Program& program, const 
   for (const auto& entry : program.floatInputs(problem)) {
     if (entry.first != seedName) floats.push_back(entry.first);
   }
-  std::string lines =
-      fmt::format("\n# PyTorch's own answer, in f64.\n[{0}] = [t.double().requires_grad_() for t in [{0}]]\ny = {1}\n",
-                  joined(floats), problem.op->pytorch);
+  std::string lines = fmt::format(
+      "\n# PyTorch's own answer, in f64.\n[{0}] = [t.double().requires_grad_() for t in [{0}]]\n", joined(floats));
+  if (problem.op->axes != AxisUse::None && problem.resolvedAxes().empty()) {
+    // To PyTorch an empty list of axes means all of them, so each element gets an axis of its own.
+    lines += fmt::format("y = (lambda {0}, dim: {1})({0}.unsqueeze(-1), -1)\n", problem.op->inputs[0].name,
+                         problem.op->pytorch);
+  } else {
+    lines += fmt::format("y = {}\n", problem.op->pytorch);
+  }
   if (output != "y") {
     lines += fmt::format("y = y.reshape({})\ny.backward({}.expand_as(y))\n", describe(program.outputs[0].shape),
                          loading(seedName, DType::F64));
@@ -75,7 +85,36 @@ std::string expectedLines(const Problem& problem, const Program& program, const 
                              output == "y" ? "y" : output.substr(1) + ".grad");
 }
 
-std::string scriptFor(const RunResult& result, const Cut& cut, const Tensor& got, const Truth& truth) {
+std::string wholeTestLines(const WholeTest& test, const std::string& name) {
+  return fmt::format(R"(
+# Errors that are each allowed may still be too much together.
+weights = {}
+terms = (weights * (got.double() - {}))[weights != 0]
+assert terms.{}() <= {}, "together, the errors are not those of a sound kernel"
+)",
+                     loading(name + "_weights", DType::F64), loading(name + "_centres", DType::F64),
+                     test.kind == WholeTest::Kind::Size ? "norm" : "sum", pythonNumber(test.limit));
+}
+
+/// `values` on the test's box, and zeros around it.
+Tensor spreadOut(const std::vector<double>& values, const WholeTest& test, const Reference::Output& output) {
+  const Tensor whole(DType::F64, output.value->shape, std::vector<double>(sizeOf(output.shape)));
+  const Tensor part = whole.sliced(test.box);
+  for (int64_t element = 0; element < part.size(); ++element) part.set(element, values[element]);
+  return whole.reshaped(output.shape);
+}
+
+/// The same box in a shape that has further axes of extent 1.
+Box boxWithin(const Shape& longer, const Box& box, const Shape& shape) {
+  Box result = wholeBox(longer);
+  for (size_t axis = 0, own = 0; axis < longer.size(); ++axis) {
+    while (own < shape.size() && shape[own] == 1) ++own;
+    if (longer[axis] != 1) result[axis] = box[own++];
+  }
+  return result;
+}
+
+std::string scriptFor(const RunResult& result, const Cut& cut, const Tensor& got, const WholeTest* test) {
   const DType dtype = result.storageOf(result.culpritOutput);
   const Program program = compileInF64(cut.problem, *result.arithmetic.storage);
   const std::string& name = program.outputs[result.culpritOutput].name;
@@ -97,42 +136,50 @@ def load(name, dtype):
 {}
 got = {}  # call your kernel here to test it afresh
 true = {}
-allowed = {}  # what a sound algorithm may lose
+allowed = {}  # what each element may be off by
 
 worst = tuple({})
 print("got:         ", got[worst].item())
 print("true:        ", true[worst].item())
 {}
-right = ((got.double() - true).abs() <= allowed) | (got.double() == true.to(got.dtype).double()) | (got.isnan() & true.isnan())
+same = (got.double() == true) | (got.isnan() & true.isnan())
+right = ((got.double() - true).abs() <= allowed) | (same & (allowed >= 0)) | allowed.isinf()
 assert right.all(), f"{{(~right).sum().item()}} of {{got.numel()}} elements are over their budget"
-)",
+{})",
       name,
       joined(cut.box, ", ",
              [](const Range& range) { return fmt::format("{}:{}", range.start, range.start + range.count); }),
       argumentLines(cut.problem, program), loading(name + "_got", got.dtype()), loading(name + "_true", DType::F64),
-      loading(name + "_allowed", DType::F64), describe(unravel(cut.element, truth.value.shape())),
-      expectedLines(cut.problem, program, name));
+      loading(name + "_allowed", DType::F64), describe(unravel(cut.element, got.shape())),
+      expectedLines(cut.problem, program, name), test != nullptr ? wholeTestLines(*test, name) : "");
   return script;
 }
 
 }  // namespace
 
 std::string writeReproducer(const std::filesystem::path& folder, const Experiment& experiment, const RunResult& result,
-                            const std::stop_token& stop) {
+                            Verdict accepted, const std::stop_token& stop) {
   if (!result.focus()) throw Error("there is no element to reproduce");
   const DType storage = *result.arithmetic.storage;
   const size_t output = result.culpritOutput;
-  const Cut cut = cutAround(result.setting->problem, storage, output, *result.focus(), 0, stop);
-  const Reference reference(cut.problem, storage);
-  const std::string& name = reference.outputs()[output].name;
+  const Tally& tally = result.tallies[output];
+  const WholeTest* test = tally.failedTest && tally.verdict > accepted ? &*tally.failedTest : nullptr;
+  // One slice could not show what a test of many found.
+  const Cut cut =
+      cutAround(result.setting->problem, storage, output, *result.focus(), tally.failedTest ? maxElements : 0, stop);
+  const Reference::Output& whole = result.setting->reference.outputs()[output];
+  const std::string& name = whole.name;
   const Tensor got = result.outputs[output].sliced(cut.box).copy();
-  const Truth truth =
-      judge(reference, {{output, got, result.storageOf(output), reference.working()}}, true, stop).truths[output];
-  for (int64_t element = 0; element < got.size(); ++element)
-    truth.budget.set(element, truth.budget.at(element) + ulpAt(result.storageOf(output), truth.value.at(element)) / 2);
+  const Terms terms = termsOn(*result.setting, result.candidateOf(output), tally,
+                              boxWithin(whole.value->shape, cut.box, whole.shape), accepted, stop);
 
   std::map<std::string, Tensor> tensors = cut.problem.inputs;
-  tensors.insert({{name + "_got", got}, {name + "_true", truth.value}, {name + "_allowed", truth.budget}});
+  tensors.insert({{name + "_got", got},
+                  {name + "_true", terms.truth.reshaped(got.shape())},
+                  {name + "_allowed", terms.allowed.reshaped(got.shape())}});
+  if (test != nullptr)
+    tensors.insert({{name + "_weights", spreadOut(test->weights, *test, whole)},
+                    {name + "_centres", spreadOut(test->centres, *test, whole)}});
   std::map<std::filesystem::path, Tensor> files;  // all are named first, so that a refusal leaves nothing written
   for (const auto& [stem, tensor] : tensors) files[placeToWrite(experiment, folder, stem)] = tensor;
   createFolder(folder);
@@ -144,7 +191,7 @@ std::string writeReproducer(const std::filesystem::path& folder, const Experimen
   if (!subjectOf(result.run)->followsInputs())
     small.runs[0].subject = Recorded{{{name, {.source = got, .hasOwnDtype = true}}}};
   saveExperiment(folder / "slice.ulpscope", small);
-  writeFile(folder / "reproduce.py", scriptFor(result, cut, got, truth));
+  writeFile(folder / "reproduce.py", scriptFor(result, cut, got, test));
   return fmt::format("Cut {} from {} to {}; run {}", name, describe(result.outputs[output].shape()),
                      describe(got.shape()), (folder / "reproduce.py").string());
 }

@@ -5,8 +5,9 @@
 namespace ulp {
 
 /// Writes into `folder` the slice that the run's explanation is about: its inputs, the run's output and the true one as
-/// .npy files, a PyTorch script that shows the difference, and the same as an experiment. Returns what it cut to.
+/// .npy files, a PyTorch script that shows the difference, and the same as an experiment. The script
+/// passes if the verdict is `accepted` or better. Returns what it cut to.
 std::string writeReproducer(const std::filesystem::path& folder, const Experiment& experiment, const RunResult& result,
-                            const std::stop_token& stop = {});
+                            Verdict accepted = Verdict::Imprecise, const std::stop_token& stop = {});
 
 }  // namespace ulp

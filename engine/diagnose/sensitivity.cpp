@@ -6,6 +6,8 @@
 #include "engine/diagnose/cut.hpp"
 #include "engine/diagnose/replay.hpp"
 #include "engine/graph/compose.hpp"
+#include "engine/reference/bounds.hpp"
+#include "engine/reference/precise.hpp"
 
 namespace ulp {
 namespace {
@@ -13,8 +15,21 @@ namespace {
 constexpr int64_t smallProblem = 1 << 14;
 constexpr int64_t longestJacobian = 128;
 
-double elementOf(const Expr& root, int64_t element, const std::stop_token& stop) {
-  return partInF64(root, sliceThrough(unravel(element, root->shape), root->shape, {}), stop).at(0);
+/// One element, good to the share `digits` of its value or else to `negligible`. NaN if even MPFR cannot settle it.
+long double elementOf(const Expr& root, int64_t element, long double digits, long double negligible,
+                      const std::stop_token& stop) {
+  const Expr part =
+      retype({partOf(root, sliceThrough(unravel(element, root->shape), root->shape, {}))}, DType::Extended)[0];
+  const double shrink = shrinkOf(part, DType::F64);
+  const auto quick = evaluate(
+      {{part, DType::Extended}, {broadcast(errorBounds({part}, DType::F64, shrink)[0], part->shape), DType::Extended}},
+      stop);
+  const auto tolerance = [=](size_t, long double value) { return std::max(std::abs(value) * digits, negligible); };
+  if (const long double doubt = quick[1].exactlyAt(0) * shrink;
+      doubt < infinity && !(doubt > tolerance(0, quick[0].exactlyAt(0))))
+    return quick[0].exactlyAt(0);
+  const Precise precise = precisely(part, std::array<int64_t, 1>{0}, tolerance, stop)[0];
+  return precise.certified ? precise.value : notANumber;
 }
 
 std::string sourceOfGradient(const RunResult& result, size_t output) {
@@ -92,13 +107,19 @@ double conditionNumber(const RunResult& result, size_t output, int64_t element, 
   Exprs sources;
   for (const auto& entry : program.floatInputs(cut.problem)) sources.push_back(entry.second);
   const Exprs slopes = gradients(root, oneHot(root->shape, unravel(cut.element, root->shape), root->dtype), sources);
-  double sensitivity = 0;
+  constexpr long double shownDigits = 1e-5;
+  constexpr long double pastAnyDtype = 1e-400L;
+  const long double value = elementOf(root, cut.element, shownDigits, pastAnyDtype, stop);
+  if (!std::isfinite(value)) return notANumber;
+  Expr total = constantLike(0, root);
   for (size_t index = 0; index < sources.size(); ++index) {
-    const Expr terms = where(equal(slopes[index], 0), 0, abs(slopes[index] * sources[index]));
-    sensitivity += elementOf(sum(terms, allAxes(terms->rank())), 0, stop);
+    // An infinite input on which nothing depends adds nothing.
+    const Expr terms = abs(slopes[index] * where(isFinite(sources[index]), sources[index], 0));
+    total = total + reshape(sum(terms, allAxes(terms->rank())), {});
   }
-  const double value = elementOf(root, cut.element, stop);
-  return std::isfinite(value) ? sensitivity / std::abs(value) : notANumber;
+  const long double sensitivity =
+      elementOf(total, 0, shownDigits, std::max(std::abs(value) * 1e-9L, pastAnyDtype), stop);
+  return static_cast<double>(sensitivity / (std::abs(value) > pastAnyDtype ? std::abs(value) : 0));
 }
 
 std::optional<Problem> unroundedProblem(const Experiment& experiment, const RunResult& result) {
@@ -123,12 +144,11 @@ std::optional<Problem> unroundedProblem(const Experiment& experiment, const RunR
 
 double ulpsFromInputRounding(const Problem& unrounded, const RunResult& result, size_t output, int64_t element,
                              const std::stop_token& stop) {
-  const auto truthOf = [&](const Problem& problem) {
-    return elementOf(compileInF64(problem, *result.arithmetic.storage).outputs[output].value, element, stop);
-  };
-  const double stored = truthOf(result.setting->problem);
-  const double exact = truthOf(unrounded);
-  return sameValue(stored, exact) ? 0 : std::abs(stored - exact) / ulpAt(result.storageOf(output), stored);
+  const long double stored = result.setting->reference.refine(output, std::array{element}, stop)[0].value;
+  const double ulp = ulpAt(result.storageOf(output), static_cast<double>(stored));
+  const long double exact = elementOf(compileInF64(unrounded, *result.arithmetic.storage).outputs[output].value,
+                                      element, 0x1p-60L, ulp * Reference::tolerance / 2, stop);
+  return sameValue(stored, exact) ? 0 : static_cast<double>(std::abs(stored - exact) / ulp);
 }
 
 Jacobian jacobianAt(const RunResult& result, size_t output, const Coordinates& at, const std::stop_token& stop) {

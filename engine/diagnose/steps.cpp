@@ -54,7 +54,7 @@ void measure(StepReport& report, const Step& step, const Tensor& given, const Te
     overflow = overflow || (!std::isfinite(got) && std::isfinite(exact));
     underflow = underflow || (got == 0 && exact != 0 && std::abs(exact) < format.smallestNormal());
     const double made =
-        std::isfinite(got) || !std::isfinite(exact) ? difference(got, exact, Metric::Ulps, dtype) : infinity;
+        std::isfinite(got) || !std::isfinite(exact) ? ulpsOff<long double>(got, exact, dtype) : infinity;
     const long double wanted = ideal.exactlyAt(element);
     const double inherited =
         sameValue(exact, wanted)

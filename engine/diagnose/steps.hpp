@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/cpu/summary.hpp"
 #include "engine/diagnose/inspection.hpp"
-#include "engine/display/statistics.hpp"
 
 namespace ulp {
 

@@ -35,8 +35,10 @@ Suspect planted(const toml::table& fault, const Bindings& bindings, const Recipe
                   text("detail"),
                   plainRun(problem, base.name, storage),
                   base.name,
+                  !valueAt<bool>(fault, "of_precision"),
                   valueAt<bool>(fault, "noisy"),
-                  valueAt<bool>(fault, "unwritten")};
+                  valueAt<bool>(fault, "unwritten"),
+                  fault.contains("fitted")};
   Arithmetic& arithmetic = suspect.run.arithmetic;
   arithmetic.compute = floatNames.find(text("compute"));
   arithmetic.accumulate = floatNames.find(text("accumulate"));
@@ -62,9 +64,9 @@ void addRecipe(std::vector<Suspect>& suspects, const Recipe& recipe, DType stora
   const bool textbook = recipe.kind == Recipe::Kind::Textbook;
   std::string detail = recipe.summary;
   if (!detail.empty()) detail[0] = lowerCase(detail)[0];
-  suspects.push_back({recipe.name, detail, {recipe.name, {storage}}, "", textbook});
+  suspects.push_back({recipe.name, detail, {recipe.name, {storage}}, "", false, textbook});
   if (textbook)
-    suspects.push_back({recipe.name, detail, {recipe.name, {storage, {}, {}, SumOrder::Sequential}}, "", true});
+    suspects.push_back({recipe.name, detail, {recipe.name, {storage, {}, {}, SumOrder::Sequential}}, "", false, true});
   if (isNarrow(storage) && recipe.kind != Recipe::Kind::Model && (textbook || !recipe.isUsual))
     suspects.push_back(
         {recipe.name, fmt::format("{}, all in {}", detail, nameOf(storage)), {recipe.name, {storage, storage}}});
@@ -77,7 +79,7 @@ Run plainRun(const Problem& problem, const std::string& base, DType storage) {
   return {base, {storage}};
 }
 
-std::vector<Suspect> suspectsFor(const Problem& problem, DType storage) {
+std::vector<Suspect> suspectsFor(const Problem& problem, DType storage, double multiple) {
   static const toml::table file = parseToml(embeddedText("resources/faults.toml"));
   const Op& op = *problem.op;
   std::vector<const Recipe*> bases;
@@ -94,8 +96,10 @@ std::vector<Suspect> suspectsFor(const Problem& problem, DType storage) {
     const toml::table& fault = tableOf(node, "fault");
     if (fault.contains("ops") && std::ranges::count(listAt<std::string>(fault, "ops"), op.name) == 0) continue;
     if (valueAt<bool>(fault, "needs_axes") && op.axes == AxisUse::None) continue;
+    const Bindings fixed{{"x", op.inputs[0].name},
+                         {"fitted", fmt::format("{:.2g}", valueAt<double>(fault, "fitted") * multiple)}};
     for (const Recipe* base : std::span(bases).first(fault.contains("steps") ? 1 : bases.size())) {
-      for (const Bindings& bindings : combinationsOf(tableAt(fault, "each"), {{"x", op.inputs[0].name}}))
+      for (const Bindings& bindings : combinationsOf(tableAt(fault, "each"), fixed))
         suspects.push_back(planted(fault, bindings, *base, problem, storage));
     }
   }
@@ -104,6 +108,28 @@ std::vector<Suspect> suspectsFor(const Problem& problem, DType storage) {
       addRecipe(suspects, recipe, storage);
   }
   return suspects;
+}
+
+std::vector<Rival> rivalsOf(const Setting& setting, size_t output) {
+  const DType storage = setting.reference.storage();
+  const std::vector<Suspect> suspects = suspectsFor(setting.problem, storage);
+  std::vector<Rival> rivals;
+  for (size_t number = 0; number < suspects.size(); ++number) {
+    const Suspect& suspect = suspects[number];
+    // Without rounding, one base recipe and one arithmetic are as good as another.
+    const auto isTwin = [&](const Rival& rival) {
+      const Suspect& other = suspects[rival.number];
+      return other.detail == suspect.detail && (other.base != suspect.base || other.run.steps == suspect.run.steps);
+    };
+    if (!suspect.isLogic || suspect.unwritten || std::ranges::any_of(rivals, isTwin)) continue;
+    rivals.push_back({number, suspect.isFitted, [=, &problem = setting.problem] {
+                        return compile(problem, recipeOf(*problem.op, suspect.run), settle({}, {}, storage),
+                                       Purpose::Reference)
+                            .outputs[output]
+                            .value;
+                      }});
+  }
+  return rivals;
 }
 
 }  // namespace ulp

@@ -8,43 +8,12 @@
 
 namespace ulp {
 
-Summary summarise(const Tensor& tensor) {
-  Summary total;
-  std::mutex mutex;
-  inChunks(tensor.size(), [&](int64_t first, int64_t count) {
-    Chunk values;
-    readChunk(tensor, first, count, values.data());
-    Summary part;
-    std::fill_n(values.begin() + count, -count & (blockLength - 1), values[0]);
-    if (!chunkKernels().widenRange(values.data(), count, part.lowest, part.highest)) {
-      for (const double value : std::span(values).first(count)) {
-        if (!std::isfinite(value))
-          ++(std::isnan(value) ? part.nans : (value > 0 ? part.positiveInfinities : part.negativeInfinities));
-      }
-    }
-    const std::scoped_lock lock(mutex);
-    total = {std::min(total.lowest, part.lowest), std::max(total.highest, part.highest), total.nans + part.nans,
-             total.positiveInfinities + part.positiveInfinities, total.negativeInfinities + part.negativeInfinities};
-  });
-  return total;
-}
-
-std::vector<std::string> specialCounts(const Summary& summary) {
-  std::vector<std::string> counts;
-  for (const auto& [count, kind] :
-       {std::pair(summary.nans, "NaN"), {summary.positiveInfinities, "+inf"}, {summary.negativeInfinities, "-inf"}}) {
-    if (count > 0) counts.push_back(fmt::format("{} {}", withThousands(count), kind));
-  }
-  return counts;
-}
-
 double difference(double value, long double base, Metric metric, DType dtype) {
   const auto nearest = static_cast<double>(base);
-  if (!std::isfinite(value)) return sameValue(value, roundTo(dtype, nearest)) ? 0 : value;
-  if (!std::isfinite(nearest)) return infinity;
-  const auto distance = static_cast<double>(std::abs(value - base));
-  if (distance == 0 || metric == Metric::Absolute) return distance;
-  return distance / (metric == Metric::Ulps ? ulpAt(dtype, nearest) : std::abs(nearest));
+  const double ulps = nearest == base ? ulpsOff(value, nearest, dtype) : ulpsOff<long double>(value, base, dtype);
+  if (ulps == 0 || std::isinf(ulps)) return std::isfinite(value) || ulps == 0 ? ulps : value;
+  if (metric == Metric::Ulps) return ulps;
+  return static_cast<double>(std::abs(value - base) / (metric == Metric::Absolute ? 1 : std::abs(base)));
 }
 
 Comparison compare(const Tensor& values, const Tensor& base, Metric metric, DType dtype, const std::stop_token& stop) {
@@ -133,14 +102,6 @@ Curve curveOf(const Tensor& slice, int64_t points) {
   for (int64_t point = 0; point < count; ++point)
     curve.positions.push_back(static_cast<double>(divideUp(point * slice.size(), count)));
   return curve;
-}
-
-Tensor budgetInUlps(const Truth& truth, DType storage) {
-  Tensor ulps(DType::F64, truth.value.shape());
-  for (int64_t element = 0; element < ulps.size(); ++element) {
-    ulps.set(element, 0.5 + truth.budget.at(element) / ulpAt(storage, truth.value.at(element)));
-  }
-  return ulps;
 }
 
 double sumOf(const Tensor& tensor) {

@@ -1,23 +1,10 @@
 #pragma once
-
-#include "engine/judge/judge.hpp"
+#include "engine/cpu/summary.hpp"
+#include "engine/judge/verdict.hpp"
 
 // What views show of tensors. All of it is safe to call from any thread.
 
 namespace ulp {
-
-struct Summary {
-  double lowest = infinity;  ///< of the finite values
-  double highest = -infinity;
-  int64_t nans = 0;
-  int64_t positiveInfinities = 0;
-  int64_t negativeInfinities = 0;
-};
-
-Summary summarise(const Tensor& tensor);
-
-/// "3 NaN", "1 -inf": one for each kind that occurs.
-std::vector<std::string> specialCounts(const Summary& summary);
 
 enum class Metric : uint8_t { Ulps, Absolute, Relative };
 inline constexpr Names<Metric, 3> metricNames{"metric", {"ULP", "absolute", "relative"}};
@@ -58,9 +45,6 @@ Curve curveOf(const Tensor& slice, int64_t points);
 
 /// `values` over the log2 of `settings`. Negative values stand for none, and are left out.
 Curve curveOverOctaves(const std::vector<double>& settings, const std::vector<double>& values);
-
-/// What each element may be off by, the final rounding to `storage` included.
-Tensor budgetInUlps(const Truth& truth, DType storage);
 
 /// In extended precision.
 double sumOf(const Tensor& tensor);

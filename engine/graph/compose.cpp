@@ -103,6 +103,23 @@ Expr concatenate(const Expr& a, const Expr& b, int axis) {
   return pad(a, axis, 0, b->shape[axis], b->shape[axis] == 0 ? b : pad(b, axis, a->shape[axis], 0, constantLike(0, b)));
 }
 
+Expr roundedExactly(const Expr& a, DType format) {
+  const Format& target = formatOf(format);
+  const Expr binade = apply(Primitive::Exponent, {maximum(abs(a), constantLike(target.smallestNormal(), a))});
+  const Expr spacing = mark(Primitive::Anchor, binade + -target.mantissaBits);
+  const Expr nearest =
+      apply(Primitive::Ldexp, {apply(Primitive::Round, {apply(Primitive::Ldexp, {a, -spacing})}), spacing});
+  const Expr overflows = mark(Primitive::Anchor, less(constantLike(target.largest, a), abs(nearest)));
+  return withBackward(where(overflows, nearest * target.overflow, nearest), {a},
+                      [format](const Expr&, const Expr& gradient) { return Exprs{roundedExactly(gradient, format)}; });
+}
+
+Expr withBackward(const Expr& value, Exprs operands, Backward::element_type backward) {
+  operands.insert(operands.begin(), value);
+  return makeNode(Primitive::Custom, value->dtype, value->shape, std::move(operands),
+                  std::make_shared<Backward::element_type>(std::move(backward)));
+}
+
 Exprs foldInLanes(const Exprs& starts, const Exprs& items, const Axes& axes, const FoldStep& step, int64_t lanes,
                   const FoldStep& merge) {
   const Exprs slots = slotsFor(starts, items);

@@ -25,6 +25,12 @@ Expr flattenToLast(const Expr& a, const Axes& axes);
 Expr pad(const Expr& a, int axis, int64_t before, int64_t after, const Expr& fill);
 Expr concatenate(const Expr& a, const Expr& b, int axis);
 
+/// `a` rounded to `format` as a function in its own right, which stays when the graph is widened. So is its gradient.
+Expr roundedExactly(const Expr& a, DType format);
+
+/// `value`, with gradients by `operands` that `backward` gives in place of derived ones.
+Expr withBackward(const Expr& value, Exprs operands, Backward::element_type backward);
+
 /// From the states and the items, or from two sets of states, to the new states.
 using FoldStep = std::function<Exprs(const Exprs&)>;
 

@@ -70,6 +70,23 @@ Axes axesOf(const Node& node) {
   return node.primitive == Primitive::Fold ? node.as<Loop>().axes : node.as<Reduction>().axes;
 }
 
+const Node& sourceBehind(const Node& node) {
+  const bool passesOn = node.primitive == Primitive::Copy || node.primitive == Primitive::Cast ||
+                        node.family() == Family::Marker || node.family() == Family::View;
+  return passesOn ? sourceBehind(*node.operands[0].get()) : node;
+}
+
+bool isPowerOfTwo(const Expr& node) {
+  const Node& source = sourceBehind(*node.get());
+  if (source.primitive == Primitive::Select)
+    return isPowerOfTwo(source.operands[1]) && isPowerOfTwo(source.operands[2]);
+  if (source.primitive == Primitive::Ldexp) return isPowerOfTwo(source.operands[0]);
+  if (source.primitive != Primitive::Constant || !source.as<Literal>().exact.empty()) return false;
+  int exponent = 0;
+  const double mantissa = std::abs(std::frexp(source.as<Literal>().value, &exponent));
+  return mantissa == 0.5 || std::isnan(mantissa);
+}
+
 std::optional<Layout> viewLayout(const Node& view, const Layout& operand) {
   if (view.primitive == Primitive::Permute) return operand.permuted(view.as<Axes>());
   if (view.primitive == Primitive::Slice) return operand.sliced(view.as<Box>());

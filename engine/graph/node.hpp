@@ -104,6 +104,12 @@ Shape domainOf(const Exprs& nodes);
 /// The axes along which it does.
 Axes axesOf(const Node& node);
 
+/// What `node` only passes on: it looks through copies, casts, markers and views.
+const Node& sourceBehind(const Node& node);
+
+/// Whether its form shows that every element is a power of two or NaN, so that multiplying by it is exact.
+bool isPowerOfTwo(const Expr& node);
+
 /// The layout that a view makes of its operand's; nothing if that takes a copy.
 std::optional<Layout> viewLayout(const Node& view, const Layout& operand);
 

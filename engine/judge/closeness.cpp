@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "engine/cpu/chunks.hpp"
+#include "engine/judge/measure.hpp"
 
 namespace ulp {
 namespace {
@@ -65,37 +66,30 @@ std::string patternIn(const FoldedErrors& folded, int64_t lowest, int64_t highes
 Audit::Audit(DType dtype, const Shape& shape)
     : dtype_(dtype),
       width_(aligned(shape, 1).back()),
-      closeness_{defaultTolerances(dtype).first, defaultTolerances(dtype).second},
-      firstOffender_(width_) {}
+      closeness_{bytesOf(dtype) > 1, defaultTolerances(dtype).first, defaultTolerances(dtype).second} {}
 
-Audit Audit::of(const Tensor& got, const Tensor& truth, const Tensor& budget, DType dtype) {
+Audit Audit::of(const Tensor& got, const Tensor& truth, DType dtype) {
   Audit total(dtype, got.shape());
   std::mutex mutex;
   inChunks(got.size(), [&](int64_t first, int64_t count) {
-    std::array<Chunk, 3> in;
+    std::array<Chunk, 2> in;
     readChunk(got, first, count, in[0].data());
     readChunk(truth, first, count, in[1].data());
-    readChunk(budget, first, count, in[2].data());
+
     Audit part(dtype, got.shape());
     for (int64_t i = 0, column = first % part.width_; i < count;
          ++i, column = column + 1 == part.width_ ? 0 : column + 1)
-      part.add(in[0][i], in[1][i], in[2][i], column);
+      part.add(in[0][i], in[1][i], column);
     const std::scoped_lock lock(mutex);
     total.add(part);
   });
   return total;
 }
 
-void Audit::add(double got, double truth, double budget, int64_t column) {
+void Audit::add(double got, double truth, int64_t column) {
   const double expected = roundTo(dtype_, truth);
-  const double ulp = ulpAt(dtype_, truth);
-  const double error = std::abs(got - truth);
-  const bool over = !(error <= ulp / 2 + budget) && !sameValue(got, expected);
-  residues_[column % foldModuli.back()].add({1, over ? 1 : 0, error / ulp < infinity ? error / ulp : 0});
-  if (over) {
-    firstOffender_ = std::min(firstOffender_, column);
-    lastOffender_ = std::max(lastOffender_, column);
-  }
+  const double ulps = ulpsOff(got, truth, dtype_);
+  residues_[column % foldModuli.back()].add({1, 0, ulps < infinity ? ulps : 0});
 
   Closeness& own = closeness_;
   const double size = std::abs(expected);
@@ -110,11 +104,11 @@ void Audit::add(double got, double truth, double budget, int64_t column) {
 
 void Audit::add(const Audit& other) {
   for (size_t lane = 0; lane < residues_.size(); ++lane) residues_[lane].add(other.residues_[lane]);
-  firstOffender_ = std::min(firstOffender_, other.firstOffender_);
-  lastOffender_ = std::max(lastOffender_, other.lastOffender_);
+
   const Closeness& own = closeness_;
   const Closeness& part = other.closeness_;
-  closeness_ = {own.rtol,
+  closeness_ = {own.applies,
+                own.rtol,
                 own.atol,
                 own.failing + part.failing,
                 own.zerosPass && part.zerosPass,
@@ -126,23 +120,38 @@ void Audit::add(const Audit& other) {
 Closeness Audit::closeness() const {
   Closeness result = closeness_;
   for (double* tolerance : {&result.tightestAtol, &result.tightestRtol})
-    *tolerance = result.passable ? roundedUp(*tolerance) : infinity;
+    *tolerance = result.passable && result.applies ? roundedUp(*tolerance) : infinity;
   return result;
 }
 
-FoldedErrors Audit::folded() const {
+FoldedErrors Audit::folded(const Tensor& grades) const {
+  auto all = residues_;
+  int64_t lowest = width_;
+  int64_t highest = -1;
+  for (int64_t first = 0; grades && first < grades.size(); first += width_) {
+    for (int64_t column = 0; column < width_; ++column) {
+      if (grades.storage()[first + column] == std::byte{0}) continue;
+      ++all[column % foldModuli.back()].overBudget;
+      lowest = std::min(lowest, column);
+      highest = std::max(highest, column);
+    }
+  }
   FoldedErrors folded;
   for (const int64_t modulus : foldModuli) {
     auto& residues = folded.byModulus[modulus];
     residues.resize(std::min(modulus, width_));
     for (int64_t lane = 0; lane < std::min(std::ssize(residues_), width_); ++lane)
-      residues[lane % modulus].add(residues_[lane]);
+      residues[lane % modulus].add(all[lane]);
   }
-  folded.finding = patternIn(folded, firstOffender_, lastOffender_, width_);
+  folded.finding = patternIn(folded, lowest, highest, width_);
   return folded;
 }
 
 std::string describeCloseness(const Closeness& closeness) {
+  if (!closeness.applies) {
+    return fmt::format("torch.testing.assert_close takes no tolerance for fp8, and would {}.",
+                       closeness.failing == 0 ? "pass" : "fail on " + counted(closeness.failing, "element"));
+  }
   std::string text =
       fmt::format("torch.testing.assert_close (rtol={}, atol={}) would {}.", closeness.rtol, closeness.atol,
                   closeness.failing == 0 ? "pass" : "fail on " + counted(closeness.failing, "element"));

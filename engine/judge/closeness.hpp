@@ -8,6 +8,7 @@ namespace ulp {
 
 /// What torch.testing.assert_close would say, with its default tolerances, against the correctly rounded true value.
 struct Closeness {
+  bool applies = true;  ///< it has no tolerances for fp8, and compares those for equality
   double rtol = 0;
   double atol = 0;
   int64_t failing = 0;
@@ -45,22 +46,21 @@ class Audit {
   Audit(DType dtype, const Shape& shape);
 
   /// Of whole tensors.
-  static Audit of(const Tensor& got, const Tensor& truth, const Tensor& budget, DType dtype);
+  static Audit of(const Tensor& got, const Tensor& truth, DType dtype);
 
-  void add(double got, double truth, double budget, int64_t column);
+  void add(double got, double truth, int64_t column);
   void add(const Audit& other);
 
   [[nodiscard]] int64_t width() const { return width_; }
   [[nodiscard]] Closeness closeness() const;
-  [[nodiscard]] FoldedErrors folded() const;
+  /// `grades` is null, or has a byte that is not 0 for each element over its budget.
+  [[nodiscard]] FoldedErrors folded(const Tensor& grades) const;
 
  private:
   DType dtype_;
   int64_t width_;
   Closeness closeness_;
   std::array<FoldedErrors::Residue, foldModuli.back()> residues_{};
-  int64_t firstOffender_;  // columns over the budget
-  int64_t lastOffender_ = -1;
 };
 
 }  // namespace ulp

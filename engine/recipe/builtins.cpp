@@ -150,7 +150,8 @@ Expr ignoringStrides(const Expr& a) {
   layout.offset = tensor.layout().offset;
   if (layout.offset + tensor.size() > tensor.storageSize())
     throw Error("ignoring its strides would read past the input's end");
-  return input(tensor.viewed(layout), a->dtype);
+  return withBackward(input(tensor.viewed(layout), a->dtype), {a},
+                      [](const Expr&, const Expr& gradient) { return Exprs{gradient}; });
 }
 
 Value gradientOf(const Values& in, const Context& context) {
@@ -170,7 +171,7 @@ void add(Table& table, std::string_view name, std::vector<std::string_view> para
 
 void addArithmetic(Table& table) {
   for (const P primitive : {P::Abs, P::Sqrt, P::Exp, P::Expm1, P::Log, P::Log1p, P::Tanh, P::Erf, P::Erfc, P::Exponent,
-                            P::Maximum, P::Ldexp, P::Select}) {
+                            P::Round, P::Maximum, P::Ldexp, P::Select}) {
     std::vector<std::string_view> parameters{"a", "b", "c"};
     parameters.resize(infoOf(primitive).arity);
     add(table, infoOf(primitive).name, parameters, [=](const Expr&, const Values& in, const Context& context) {
@@ -186,8 +187,9 @@ void addArithmetic(Table& table) {
     add(table, infoOf(marker).name, {"a"},
         [=](const Expr& a, const Values&, const Context&) { return mark(marker, a); });
   }
-  add(table, "cast", {"a", "to"},
-      [](const Expr& a, const Values& in, const Context&) { return rounded(a, in[1].dtype()); });
+  add(table, "cast", {"a", "to"}, [](const Expr& a, const Values& in, const Context& context) {
+    return context.isReference ? roundedExactly(cast(a, context.dtype), in[1].dtype()) : rounded(a, in[1].dtype());
+  });
   add(table, "matmul", {"a", "b"},
       [](const Expr& a, const Values& in, const Context& context) { return product(a, in[1].tensor(), context); });
   table["fold"] = {{"items", "start", "step", "merge", "lanes"}, 3, foldOf};

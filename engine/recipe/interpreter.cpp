@@ -4,7 +4,7 @@
 #include <numbers>
 #include <span>
 
-#include "engine/graph/build.hpp"
+#include "engine/graph/compose.hpp"
 #include "engine/graph/gradient.hpp"
 #include "engine/recipe/builtins.hpp"
 #include "engine/tensor/embedded.hpp"
@@ -50,6 +50,7 @@ Value lookUp(const std::string& name, const Scope& scope, const Context& context
                                                 {"lowest", -format.largest},
                                                 {"tiny", format.smallestNormal()},
                                                 {"can_rescale", context.canRescale ? 1 : 0},
+                                                {"is_reference", context.isReference ? 1 : 0},
                                                 {"last_axis", context.axes == std::vector<int64_t>{-1} ? 1 : 0}};
   if (const auto found = constants.find(lowerCase(name)); found != constants.end())
     return constant(found->second, context.dtype);
@@ -271,8 +272,7 @@ Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, con
     }
     return parts;
   };
-  operands.insert(operands.begin(), y);
-  return makeNode(Primitive::Custom, y->dtype, y->shape, operands, std::make_shared<Backward::element_type>(backward));
+  return withBackward(y, operands, backward);
 }
 
 }  // namespace ulp

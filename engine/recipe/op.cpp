@@ -48,12 +48,27 @@ Recipe readRecipe(const toml::table& table) {
   return recipe;
 }
 
+Witness readWitness(const toml::table& table, const Recipe& stable) {
+  withKeys(table, {"steps", "kept", "summed_in_storage", "loses"});
+  Witness witness{stable, listAt<std::string>(table, "kept"), listAt<std::string>(table, "summed_in_storage")};
+  if (table.contains("steps"))
+    witness.recipe = readRecipe(toml::table{{"name", "witness"}, {"steps", textAt(table, "steps")}});
+  for (const auto& [output, how] : tableAt(table, "loses"))
+    witness.loses.emplace(output.str(), valueOf<std::string>(how, "loses"));
+  for (const std::string& name : witness.kept) {
+    const auto sets = [&](const Statement& step) { return std::ranges::count(step.targets, name) > 0; };
+    if (std::ranges::none_of(witness.recipe.statements, sets))
+      throw Error("the witness has no step '{}' to keep", excerpt(name));
+  }
+  return witness;
+}
+
 }  // namespace
 
 Op readOp(const std::string& name, std::string_view text) {
   const toml::table file = parseToml(text);
   withKeys(file, {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
-                  "result_dtype", "open", "pytorch", "masked"});
+                  "result_dtype", "open", "pytorch", "masked", "witness"});
   Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
         valueAt<bool>(file, "reduces")};
   for (const toml::node& node : arrayAt(file, "inputs")) {
@@ -80,6 +95,7 @@ Op readOp(const std::string& name, std::string_view text) {
   for (const toml::node& recipe : arrayAt(file, "recipe")) op.recipes.push_back(readRecipe(tableOf(recipe, "recipe")));
   if (op.recipes.empty() || op.stable().kind != Recipe::Kind::Stable)
     throw Error("the first [[recipe]] must be named stable");
+  op.witness = readWitness(tableAt(file, "witness"), op.stable());
   return op;
 }
 

@@ -59,6 +59,14 @@ struct Recipe {
   [[nodiscard]] std::span<const Statement> forwardSteps() const;
 };
 
+/// How libraries compute an op. The judge runs it with random roundings, to see what a sound kernel may lose.
+struct Witness {
+  Recipe recipe;
+  std::vector<std::string> kept;             ///< steps that kernels commonly keep in the storage dtype
+  std::vector<std::string> summedInStorage;  ///< gradients whose sum over dy they may run in it
+  std::map<std::string, std::string> loses;  ///< by output: how these steps lose a tail, which makes them a shortcut
+};
+
 /// One op file.
 struct Op {
   std::string name;
@@ -68,9 +76,10 @@ struct Op {
   std::vector<InputInfo> inputs;
   std::vector<ParameterInfo> parameters;
   std::vector<Statement> checks;           ///< run before every recipe
-  std::map<std::string, Syntax> floors;    ///< by output: the magnitude whose budget is its floor
+  std::map<std::string, Syntax> floors;    ///< by output: the magnitude under whose noise a tail may be lost
   std::map<std::string, Syntax> disputed;  ///< by output: true where the op has no agreed value
   std::vector<Recipe> recipes;             ///< `stable` first
+  Witness witness;                         ///< `stable`, unless the file says otherwise
   std::string resultDtype;  ///< the parameter that names the dtype of y, if that is not the storage dtype
 
   bool isOpen = false;     ///< it stands for no function of its own: each run's formula is that run's reference too

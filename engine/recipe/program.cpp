@@ -162,6 +162,7 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
   program.context.catalog = &program.op.catalog();
   const Axes axes = problem.resolvedAxes();
   for (const int axis : axes) program.context.axes.push_back(axis - problem.first().rank());
+  program.context.isReference = purpose == Purpose::Reference;
   program.context.canRescale = purpose == Purpose::Run && !isNarrow(*settled.compute) &&
                                !isNarrow(settled.accumulate.value_or(*settled.compute));
   bindArguments(problem, program);

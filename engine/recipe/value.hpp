@@ -19,6 +19,7 @@ struct Context {
   int calls = 0;  ///< how deep in functions and ops
   /// Whether scaling can mend an overflow: narrow dtypes lack the room, and the reference has no need.
   bool canRescale = false;
+  bool isReference = false;          ///< the graph will be widened to give the true value
   const Catalog* catalog = nullptr;  ///< of the ops that may be called; the built-in ones if there is none
 };
 

@@ -7,6 +7,12 @@
 
 namespace ulp {
 
+// Plain numbers have the two functions that interval.hpp gives its own.
+inline std::optional<bool> truthOf(long double test) { return test != 0; }
+inline long double applyTo(Primitive primitive, long double a, long double b, long double c) {
+  return applyScalar(primitive, a, b, c);
+}
+
 /// Computes single elements of a graph in the number type T, and only what they need. No node rounds to its dtype.
 template <class T>
 class PointEvaluator {
@@ -84,7 +90,7 @@ class PointEvaluator {
     if (end - begin > 256) throwIfStopped(stop_);
     const int64_t middle = (begin + end) / 2;
     const T left = pairwise(combiner, begin, middle, term);
-    return applyScalar<T>(combiner, left, pairwise(combiner, middle, end, term), left);
+    return applyTo(combiner, left, pairwise(combiner, middle, end, term), left);
   }
 
   static int64_t indexWithin(const T& index, int64_t extent) {
@@ -99,7 +105,8 @@ class PointEvaluator {
     const int64_t column = ravel(right, cell.node->operands[1]->shape);
     return pairwise(Primitive::Add, 0, cell.node->operands[0]->shape.back(), [&](int64_t k) -> T {
       const T factor = remembered(*cell.operands[0], row + k);
-      return factor * remembered(*cell.operands[1], column + k * cell.node->shape.back());
+      return applyTo(Primitive::Mul, factor, remembered(*cell.operands[1], column + k * cell.node->shape.back()),
+                     factor);
     });
   }
 
@@ -145,10 +152,13 @@ class PointEvaluator {
     const auto last = static_cast<size_t>(std::max(infoOf(node.primitive).arity, 1) - 1);
     // Copies, since computing one operand may move another's cell on.
     const T a = operand(0);  // NOLINT(performance-unnecessary-copy-initialization)
-    if (node.primitive == Primitive::Select) return operand(a != 0 ? 1 : 2);
+    if (const auto holds = node.primitive == Primitive::Select ? truthOf(a) : std::nullopt)
+      return operand(*holds ? 1 : 2);
     const T b = last >= 1 ? operand(1) : a;
-    return applyScalar<T>(node.primitive, a, b, operand(last),
-                          node.primitive == Primitive::Charge ? node.as<Rate>() : Rate{});
+    if constexpr (std::is_same_v<T, long double>) {
+      if (node.primitive == Primitive::Charge) return applyScalar(node.primitive, a, b, operand(last), node.as<Rate>());
+    }
+    return applyTo(node.primitive, a, b, operand(last));
   }
 
   T compute(Cell& cell, int64_t element) {

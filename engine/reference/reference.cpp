@@ -1,25 +1,20 @@
 #include "engine/reference/reference.hpp"
 
-#include <numeric>
-
 #include "engine/cpu/executor.hpp"
 #include "engine/cpu/threads.hpp"
 #include "engine/graph/compose.hpp"
 #include "engine/graph/cone.hpp"
-#include "engine/reference/big_float.hpp"
 #include "engine/reference/bounds.hpp"
 #include "engine/reference/point_evaluator.hpp"
+#include "engine/reference/precise.hpp"
 
 namespace ulp {
 namespace {
 
-constexpr int extendedBits = std::numeric_limits<long double>::digits;
-constexpr int mostBits = 4096;
-
-/// An op file's formula for one output; a gradient without its own takes that of `y`.
-Expr annotation(const std::map<std::string, Syntax>& formulas, const Program::Output& output, const Program& program) {
-  auto found = formulas.find(output.name);
-  if (found == formulas.end()) found = formulas.find("y");
+/// An op file's formula for the output `name`, about `output`; 0 if it has none.
+Expr annotation(const std::map<std::string, Syntax>& formulas, const std::string& name, const Program::Output& output,
+                const Program& program) {
+  const auto found = formulas.find(name);
   if (found == formulas.end()) return constant(0, program.context.dtype);
   Scope scope = program.scope;
   scope["output"] = output.value;
@@ -34,77 +29,73 @@ long double extendedValueOf(const Expr& value, int64_t element, const std::stop_
   return result.exactlyAt(0);
 }
 
-/// One attempt at the `open` entries of `results`; those that it certifies leave `open`.
-template <class T>
-void attempt(const Reference::Output& output, DType working, int bits, std::span<const int64_t> elements,
-             std::span<Reference::Element> results, std::vector<size_t>& open, bool planned,
-             const std::stop_token& stop) {
-  const int shrink = shrinkExponent(retype({output.value}, DType::Extended), working, bits);
-  Rate rounding = roundingOf(working);
-  if (std::is_same_v<T, BigFloat>) rounding.absolute = 0;  // MPFR has no subnormals
-  Expr budget;
-  PointEvaluator<T> evaluator(stop);
-  const auto valueAt = [&](const Expr& value, size_t index) {
-    return planned ? extendedValueOf(value, elements[index], stop)
-                   : static_cast<long double>(evaluator.at(value, elements[index]));
-  };
-  std::erase_if(open, [&](size_t index) {
+/// Past the storage dtype's range only the leading bits matter.
+long double toleranceAt(DType storage, long double value) {
+  return Reference::tolerance / 2 * std::fmax(ulpAt(storage, static_cast<double>(value)), std::abs(value) * 0x1p-54L);
+}
+
+/// Tries extended precision, which is far quicker than MPFR.
+void refineInExtended(const Reference::Output& output, DType working, std::span<const int64_t> elements,
+                      std::span<Reference::Element> results, bool planned, const std::stop_token& stop) {
+  const Expr value = retype({output.value}, DType::Extended)[0];
+  const double shrink = shrinkOf(value, working);
+  Expr bound;
+  PointEvaluator<long double> evaluator(stop);
+  for (size_t index = 0; index < elements.size(); ++index) {
     throwIfStopped(stop);
+    const auto valueOf = [&](const Expr& root) {
+      return planned ? extendedValueOf(root, elements[index], stop) : evaluator.at(root, elements[index]);
+    };
     Reference::Element& result = results[index];
-    if (!std::isfinite(result.budget)) {
-      if (!budget)
-        budget = broadcast(errorBounds({output.value}, rounding, std::ldexp(1.0, std::max(shrink, -1000)))[0],
-                           output.value->shape);
-      result.budget = valueAt(budget, index) + formatOf(working).smallestSubnormal();
+    if (!std::isfinite(result.bound)) {
+      if (!bound) bound = broadcast(errorBounds({value}, working, shrink)[0], value->shape);
+      result.bound = valueOf(bound);
     }
-    result.value = valueAt(output.value, index);
-    // Past the storage dtype's range only the leading bits matter.
-    const long double spacing =
-        std::fmax(ulpAt(output.storage, static_cast<double>(result.value)), std::abs(result.value) * 0x1p-54L);
-    result.certified = std::ldexp(result.budget, shrink) <= Reference::tolerance / 2 * spacing;
-    if (!result.certified && result.budget > 1e300) result.budget = infinity;  // more precision may give a better one
-    return result.certified;
-  });
+    if (!std::isfinite(result.bound)) continue;
+    result.value = valueOf(value);
+    result.certified = result.bound * shrink <= toleranceAt(output.storage, result.value);
+  }
 }
 
 }  // namespace
 
-Reference::Reference(const Problem& problem, DType storage) : storage_(storage), working_(defaultCompute(storage)) {
+Reference::Reference(const Problem& problem, DType storage) : storage_(storage) {
   const Recipe& recipe = problem.definition();
-  if (problem.op->isOpen) budgetLimit_ = 4096 * formatOf(working_).unitRoundoff();
   const Program program = compile(problem, recipe, settle({storage}, recipe, storage), Purpose::Reference);
-  const DType wide = storage == DType::F64 ? DType::Extended : DType::F64;
   Exprs roots;
   for (const Program::Output& output : program.outputs) {
-    roots.insert(roots.end(), {output.value, annotation(problem.op->floors, output, program),
-                               annotation(problem.op->disputed, output, program)});
+    const auto& disputed = problem.op->disputed;
+    roots.insert(roots.end(),
+                 {output.value, annotation(problem.op->floors, output.name, output, program),
+                  annotation(disputed, disputed.contains(output.name) ? output.name : "y", output, program)});
   }
-  roots = retype(roots, wide);
+  roots = retype(roots, storage == DType::F64 ? DType::Extended : DType::F64);
   Exprs values;
-  for (size_t index = 0; index < roots.size(); index += 3) values.push_back(roots[index]);
-  shrink_ = std::ldexp(1.0, shrinkExponent(values, working_, formatOf(wide).mantissaBits + 1));
-  const Exprs budgets = errorBounds(values, roundingOf(working_), shrink_);
-  for (size_t index = 0; index < values.size(); ++index) {
-    const Program::Output& output = program.outputs[index];
-    outputs_.push_back({output.name, output.shape, output.storage, values[index],
-                        broadcast(budgets[index], values[index]->shape), roots[3 * index + 1], roots[3 * index + 2]});
+  for (const Program::Output& output : program.outputs) {
+    const auto own = std::span(roots).subspan(3 * values.size());
+    values.push_back(own[0]);
+    outputs_.push_back(
+        {output.name, output.shape, output.storage, own[0], {}, shrinkOf(own[0], working()), own[1], own[2]});
   }
+  const Exprs bounds = errorBounds(values, working(), std::ranges::max(outputs_, {}, &Output::shrink).shrink);
+  for (size_t index = 0; index < values.size(); ++index)
+    outputs_[index].bound = broadcast(bounds[index], values[index]->shape);
 }
 
 std::pair<std::vector<Tensor>, int64_t> Reference::sharpValues(const std::stop_token& stop) const {
   std::vector<Tensor> values;
   int64_t uncertified = 0;
   for (const Output& output : outputs_) {
-    const auto tensors = evaluate({{output.value, DType::F64}, {output.budget, DType::F64}}, stop);
+    const auto tensors = evaluate({{output.value, DType::F64}, {output.bound, DType::F64}}, stop);
     const Tensor& value = values.emplace_back(tensors[0].reshaped(output.shape));
     std::vector<int64_t> elements;
-    std::vector<long double> budgets;
+    std::vector<long double> bounds;
     for (int64_t element = 0; element < value.size(); ++element) {
-      if (tensors[1].at(element) / ulpAt(output.storage, value.at(element)) * shrink_ <= tolerance) continue;
+      if (tensors[1].at(element) / ulpAt(output.storage, value.at(element)) * output.shrink <= tolerance) continue;
       elements.push_back(element);
-      budgets.push_back(tensors[1].at(element));
+      bounds.push_back(tensors[1].at(element));
     }
-    const auto refined = refine(values.size() - 1, elements, stop, budgets);
+    const auto refined = refine(values.size() - 1, elements, stop, bounds);
     for (size_t index = 0; index < refined.size(); ++index)
       value.set(elements[index], static_cast<double>(refined[index].value));
     uncertified += std::ranges::count(refined, false, &Element::certified);
@@ -128,21 +119,29 @@ int64_t Reference::termsOf(size_t output, int64_t element) const {
 
 std::vector<Reference::Element> Reference::refine(size_t output, std::span<const int64_t> elements,
                                                   const std::stop_token& stop,
-                                                  std::span<const long double> budgets) const {
-  std::vector<Element> results(elements.size(), {0, infinity});
-  for (size_t index = 0; index < budgets.size(); ++index) results[index].budget = budgets[index];
-  const auto count = std::ssize(elements);
-  const bool fewAndLong = count > 0 && count <= 64 && termsOf(output, elements[0]) >= 256;
-  parallelFor(count, divideUp(count, threadCount()) + 2, [&](int64_t begin, int64_t end) {
-    std::vector<size_t> open(end - begin);
-    std::iota(open.begin(), open.end(), begin);
-    if (working_ != DType::F64 && !open.empty())
-      attempt<long double>(outputs_[output], working_, extendedBits, elements, results, open, fewAndLong, stop);
-    for (int bits = 128; bits <= mostBits && !open.empty(); bits *= 2) {
-      BigFloat::setPrecision(bits);
-      attempt<BigFloat>(outputs_[output], working_, bits, elements, results, open, false, stop);
-    }
-  });
+                                                  std::span<const long double> bounds) const {
+  const Output& own = outputs_[output];
+  std::vector<Element> results(elements.size());
+  for (size_t index = 0; index < bounds.size(); ++index) results[index].bound = bounds[index];
+  if (const auto count = std::ssize(elements); count > 0 && working() != DType::F64) {
+    const bool fewAndLong = count <= 64 && termsOf(output, elements[0]) >= 256;
+    parallelFor(count, divideUp(count, threadCount()) + 2, [&](int64_t begin, int64_t end) {
+      refineInExtended(own, working(), elements.subspan(begin, end - begin), std::span(results).subspan(begin),
+                       fewAndLong, stop);
+    });
+  }
+  std::vector<int64_t> open;
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (!results[index].certified) open.push_back(elements[index]);
+  }
+  const auto found = precisely(
+      own.value, open, [&](size_t, long double value) { return toleranceAt(own.storage, value); }, stop);
+  auto next = found.begin();
+  for (Element& result : results) {
+    if (result.certified) continue;
+    result = {next->value, result.bound, next->certified};
+    ++next;
+  }
   return results;
 }
 

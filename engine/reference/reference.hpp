@@ -14,15 +14,16 @@ class Reference {
     Shape shape;
     DType storage;
     Expr value;     ///< in f64, or in extended precision for f64 storage
-    Expr budget;    ///< what a sound algorithm may lose before its result is stored
-    Expr scale;     ///< the magnitude whose budget is the floor
+    Expr bound;     ///< about what the definition's steps may lose in the default compute dtype
+    double shrink;  ///< `value` is off by at most `bound` times this
+    Expr scale;     ///< the magnitude under whose rounding noise a tail may be lost
     Expr disputed;  ///< not zero where the op has no agreed value
   };
 
   /// One element, good to `tolerance` ULP unless it is not `certified`.
   struct Element {
     long double value = 0;
-    long double budget = 0;
+    long double bound = infinity;
     bool certified = false;
   };
   static constexpr double tolerance = 0.01;
@@ -33,21 +34,14 @@ class Reference {
 
   [[nodiscard]] DType storage() const { return storage_; }
 
-  /// The default compute dtype, for which budgets hold.
-  [[nodiscard]] DType working() const { return working_; }
-
-  /// An output's value is off by at most its budget times this.
-  [[nodiscard]] double shrink() const { return shrink_; }
-
-  /// The most that a budget may be, as a share of the value or else of the floor's magnitude. Only an open op has
-  /// such a limit: its bound is carried through the very formula under test, and so would excuse any cancellation.
-  [[nodiscard]] double budgetLimit() const { return budgetLimit_; }
+  /// The default compute dtype.
+  [[nodiscard]] DType working() const { return defaultCompute(storage_); }
 
   /// Computes single elements again, in as much precision as each needs, up to 4,096 bits.
-  /// Finite `budgets`, if the caller has them, save computing those again.
+  /// Finite `bounds`, if the caller has them, save computing those again.
   [[nodiscard]] std::vector<Element> refine(size_t output, std::span<const int64_t> elements,
                                             const std::stop_token& stop,
-                                            std::span<const long double> budgets = {}) const;
+                                            std::span<const long double> bounds = {}) const;
 
   /// Every output in f64, good to `tolerance` ULP, and how many elements could not be made so.
   [[nodiscard]] std::pair<std::vector<Tensor>, int64_t> sharpValues(const std::stop_token& stop) const;
@@ -57,9 +51,7 @@ class Reference {
 
  private:
   DType storage_;
-  DType working_;
-  double shrink_ = 0;
-  double budgetLimit_ = infinity;
+
   std::vector<Output> outputs_;
 };
 

@@ -1,6 +1,6 @@
 #include "engine/search/edges.hpp"
 
-#include "engine/display/statistics.hpp"
+#include "engine/cpu/summary.hpp"
 
 namespace ulp {
 

@@ -38,6 +38,18 @@ void setLength(Experiment& experiment, const std::string& name, int64_t length) 
   generator->shape = shape;
 }
 
+SweepPoint pointOf(const RunResult& result, double setting, const std::stop_token& stop) {
+  if (!result.ran()) return {setting, {notANumber, notANumber}, notANumber, result.verdict, result.failure};
+  SweepPoint point{setting, result.largestError(), notANumber, result.verdict};
+  const auto worst = std::ranges::max_element(
+      result.tallies, {}, [](const Tally& tally) { return tally.worst.empty() ? -1 : tally.maxUlps(); });
+  if (!worst->worst.empty())
+    point.budgetUlps = result.budgetAt(worst - result.tallies.begin(), worst->worst[0].element, stop);
+  if (std::ranges::any_of(result.tallies, [](const Tally& tally) { return std::isinf(tally.culprit.ulps); }))
+    point.largest = {infinity, infinity};
+  return point;
+}
+
 }  // namespace
 
 Experiment turned(Experiment experiment, Knob knob, double setting) {
@@ -68,13 +80,7 @@ std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob kn
     size_t run = 0;
     for (const RunResult& result : inspect(turned(experiment, knob, setting), {.explain = false}, stop)) {
       while (!subjectOf(experiment.runs[run])->followsInputs()) ++run;
-      SweepPoint& point =
-          curves[run++].emplace_back(SweepPoint{setting, notANumber, notANumber, result.verdict, result.failure});
-      for (const Tally& tally : result.tallies) {
-        if (!tally.worst.empty() && !(tally.maxUlps() <= point.maxUlps))
-          point = {setting, tally.maxUlps(), tally.worst[0].budgetUlps, result.verdict};
-        point.maxUlps = std::fmax(point.maxUlps, std::isinf(tally.culprit.ulps) ? infinity : 0);
-      }
+      curves[run++].push_back(pointOf(result, setting, stop));
     }
   }
   return curves;

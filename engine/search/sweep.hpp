@@ -11,8 +11,8 @@ inline constexpr Names<Knob, 5> knobNames{"sweep", {"scale", "offset", "length",
 
 struct SweepPoint {
   double setting;
-  double maxUlps;     ///< infinite if the verdict is about a NaN or an infinity; NaN if the run failed
-  double budgetUlps;  ///< of the element with the largest error
+  LargestError largest;  ///< infinite if the verdict is about a NaN or an infinity; NaN if the run failed
+  double budgetUlps;     ///< of the element with the largest error
   Verdict verdict;
   std::string failure;
 };

@@ -45,9 +45,9 @@ std::string findingOf(const RunResult& result, const std::vector<double>& x, boo
       fmt::format("{}{} {} values", exhaustive ? "all " : "", withThousands(std::ssize(x)), nameOf(storage));
   const std::string place = shortestDecimal(storage, x[result.focus().value_or(0)]);
   if (result.verdict == Verdict::Rounding)
-    return fmt::format("within its budget on {}; at most {} ULP, at x = {}", all, formatUlps(tally.maxUlps()), place);
+    return fmt::format("within its budget on {}; at most {} ULP, at x = {}", all, tally.largest.text(), place);
   return fmt::format("{} on {} of {}, such as {} in place of {} at x = {}", verdictNames[result.verdict],
-                     withThousands(tally.offenders), all, shortestDecimal(result.storageOf(0), tally.culprit.got),
+                     tally.offendersText(), all, shortestDecimal(result.storageOf(0), tally.culprit.got),
                      trueDecimal(result.storageOf(0), tally.culprit.truth), place);
 }
 
@@ -78,7 +78,7 @@ ValueSweep sweepValues(const Experiment& experiment, const Run& run, int derivat
   if (truth.value.size() != std::ssize(x)) throw Error("a sweep over x needs a formula that keeps the shape of x");
 
   ValueSweep sweep{.verdict = result.verdict,
-                   .maxUlps = result.maxUlps(),
+                   .largest = result.largestError(),
                    .count = std::ssize(x),
                    .finding = findingOf(result, x, bytesOf(storage) <= 2)};
   if (std::isinf(reach)) std::ranges::transform(x, x.begin(), [](double value) { return std::asinh(value); });
@@ -86,7 +86,8 @@ ValueSweep sweepValues(const Experiment& experiment, const Run& run, int derivat
   sweep.values = curveOver(x, result.outputs[0]);
   sweep.ulps =
       curveOver(x, compare(result.outputs[0], truth.value, Metric::Ulps, result.storageOf(0), stop).differences);
-  sweep.budget = curveOver(x, budgetInUlps(truth, result.storageOf(0)));
+  sweep.budget = curveOver(x, result.budgetOn(0, wholeBox(result.setting->reference.outputs()[0].value->shape), stop)
+                                  .reshaped(truth.value.shape()));
   return sweep;
 }
 

@@ -12,7 +12,7 @@ struct ValueSweep {
   Curve ulps;
   Curve budget;
   Verdict verdict = Verdict::Rounding;
-  double maxUlps = notANumber;
+  LargestError largest{notANumber, notANumber};
   int64_t count = 0;
   std::string finding;
 };

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "engine/cpu/fused_loop.hpp"
+#include "engine/cpu/summary.hpp"
 #include "engine/cpu/threads.hpp"
 #include "engine/diagnose/replay.hpp"
 #include "tests/support/support.hpp"
@@ -114,6 +115,22 @@ std::string told(uint64_t seed, const Experiment& experiment, const std::string&
   return fault.empty() ? "" : fmt::format("seed {}, {}: {}", seed, experiment.runs[0].formulaText(), fault);
 }
 
+/// By a tolerance that owes nothing to the engine's budget: an ULP, and 256 roundoffs of the largest value or of 1.
+std::string grossErrorOf(const RunResult& result) {
+  const double roundoff = formatOf(*result.arithmetic.compute).unitRoundoff();
+  for (size_t output = 0; output < result.outputs.size(); ++output) {
+    const Tensor& truth = result.setting->truths[output].value;
+    const Summary range = summarise(truth);
+    const double tolerance = 256 * roundoff * std::max({1.0, range.highest, -range.lowest});
+    for (int64_t element = 0; element < truth.size(); ++element) {
+      const double got = result.outputs[output].at(element);
+      if (std::abs(got - truth.at(element)) > ulpAt(*result.arithmetic.storage, got) + tolerance)
+        return fmt::format("output {} has {} in place of {}", output, got, truth.at(element));
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 class PropertyTest : public QObject {
@@ -166,15 +183,24 @@ class PropertyTest : public QObject {
   void backendsAgreeWithTheReference() {
     for (uint64_t seed = 2000; seed < 2030; ++seed) {
       Experiment experiment = Inventor(seed).experiment(true);
-      experiment.runs = everyBackend(experiment.runs[0]);
+      const std::string formula = experiment.runs[0].formulaText();
+      // A random formula may well cancel. As an op's definition it is held to its own steps, and not to its condition.
+      addOp("invented", fmt::format("axes = 'any'\ninputs = [{{name = 'x'}}, {{name = 'a'}}, {{name = 'mask', role = "
+                                    "'mask'}}]\n[[recipe]]\nname = 'stable'\nsteps = '{}'",
+                                    formula));
+      experiment.op = "invented";
+      experiment.runs = everyBackend({"stable", experiment.runs[0].arithmetic});
       experiment.runs.emplace_back(experiment.runs[1]).subject = Computed{Backend::Vulkan, {.likeHardware = true}};
-      for (const RunResult& result : inspect(experiment))
-        VERIFY_CLEAN(
-            told(seed, experiment,
-                 result.ran() && result.verdict == Verdict::Rounding ? "" : result.failure + result.explanation));
+      for (const RunResult& result : inspect(experiment, {.keepReference = true})) {
+        const std::string fault = result.ran() && result.verdict == Verdict::Rounding
+                                      ? grossErrorOf(result)
+                                      : result.failure + result.explanation;
+        VERIFY_CLEAN(fault.empty() ? "" : fmt::format("seed {}, {}: {}", seed, formula, fault));
+      }
     }
   }
 };
 
 QTEST_GUILESS_MAIN(PropertyTest)
+#include "engine/cpu/summary.hpp"
 #include "property_test.moc"

@@ -20,17 +20,24 @@ Experiment mildExperiment(const Op& op, double scale = 1) {
   return experiment;
 }
 
-/// The outputs against the oracle: within `ulps`, plus the element's budget if `budgeted`.
+/// The outputs against the oracle: within `ulps`. If `budgeted`, also within the lesser of the element's budget and a
+/// tolerance that owes nothing to the engine: 24 roundoffs of the output's largest value.
 std::string checkAgainstOracle(const RunResult& result, double ulps, bool budgeted) {
   if (!result.ran()) return result.failure;
   const auto truth = oracleOutputs(result.setting->problem);
   for (size_t index = 0; index < truth.size(); ++index) {
     const Tensor& got = result.outputs.at(index);
     const DType storage = result.setting->reference.outputs()[index].storage;
+    const Tensor budget =
+        budgeted ? result.budgetOn(index, wholeBox(result.setting->reference.outputs()[index].value->shape)) : Tensor();
+    long double largest = 0;
+    for (const long double value : truth[index])
+      largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+    const auto tolerance = static_cast<double>(24 * formatOf(*result.arithmetic.compute).unitRoundoff() * largest);
     for (int64_t element = 0; element < got.size(); ++element) {
       const auto wanted = static_cast<double>(truth[index].at(element));
       const double allowed = ulps * ulpAt(storage, wanted) + ulpAt(got.dtype(), wanted) / 2 +
-                             (budgeted ? result.setting->truths[index].budget.at(element) : 0);
+                             (budgeted ? std::min(tolerance, (budget.at(element) - 0.5) * ulpAt(storage, wanted)) : 0);
       if (std::isinf(wanted) ? sameValue(got.at(element), roundTo(got.dtype(), wanted))
                              : std::abs(got.at(element) - truth[index][element]) <= allowed)
         continue;
@@ -61,7 +68,7 @@ class RegistryTest : public QObject {
     Experiment experiment = mildExperiment(*OpHandle(name.toStdString()), 3);
     for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16, DType::E4M3}) {
       experiment.runs = everyBackend({.arithmetic = {dtype}});
-      for (const RunResult& result : inspect(experiment, {.keepReference = true})) {
+      for (const RunResult& result : inspect(experiment)) {
         VERIFY_CLEAN(checkAgainstOracle(result, 0, true));
         QVERIFY2(result.verdict == Verdict::Rounding, result.explanation.c_str());
       }

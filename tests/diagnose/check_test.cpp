@@ -218,8 +218,9 @@ class CheckTest : public QObject {
       std::map<std::string, std::string> others;
       if (op == "matmul") others["b"] = fmt::format("normal({}, 4, seed=2)", shape[1]);
       const RunResult result = checked(op, x, y, others);
-      const bool tail = op == "gelu";
-      QVERIFY2(result.verdict == (tail ? Verdict::Imprecise : Verdict::Rounding),
+      // PyTorch loses gelu's tail, and keeps the parts of this one sum in f16.
+      const bool shortcut = op == "gelu" || entry.name == "sum f16 1x128256";
+      QVERIFY2(result.verdict == (shortcut ? Verdict::Imprecise : Verdict::Rounding),
                (entry.name + ": " + result.explanation).c_str());
       QCOMPARE(checked(op, x, Tensor(dtype, y.shape(), std::vector<double>(y.size())), others).verdict, Verdict::Wrong);
       ++count;
@@ -245,7 +246,7 @@ class CheckTest : public QObject {
     // Against 100, PyTorch allows 1e-5 + 1.3e-4.
     const auto closenessOf = [](const std::vector<double>& got, const std::vector<double>& truth) {
       const Tensor exact(DType::F64, {std::ssize(got)}, truth);
-      return Audit::of(Tensor(DType::F32, exact.shape(), got), exact, exact, DType::F32).closeness();
+      return Audit::of(Tensor(DType::F32, exact.shape(), got), exact, DType::F32).closeness();
     };
     const Closeness strict = closenessOf({100 + 0x1p-12, 1}, {100, 1});
     QVERIFY(strict.failing == 1 && !strict.zerosPass);
@@ -262,7 +263,8 @@ class CheckTest : public QObject {
                                        for (size_t column = 31; column < out.size(); column += 32) out[column] += 1;
                                        return out;
                                      }));
-    QCOMPARE(result.tallies[0].audit->folded().finding, "Only columns 31 modulo 32 go over the budget.");
+    QCOMPARE(result.tallies[0].audit->folded(result.tallies[0].grades).finding,
+             "Only columns 31 modulo 32 go over the budget.");
 
     // The judge meets elements in the order of its tiles, which differs with the axis and the shape.
     for (const char* axis : {"0", "1", "2"}) {
@@ -271,7 +273,8 @@ class CheckTest : public QObject {
       const Tensor y = resultOf(experiment).outputs[0];
       for (int64_t line = 0; line < 360; line += 7) y.set(line * 300 + 123, 2);
       experiment.runs[0].subject = Recorded{{{"y", given(y)}}};
-      QCOMPARE(resultOf(experiment).tallies[0].audit->folded().finding, "Only column 123 of 300 goes over the budget.");
+      const Tally tally = resultOf(experiment).tallies[0];
+      QCOMPARE(tally.audit->folded(tally.grades).finding, "Only column 123 of 300 goes over the budget.");
     }
   }
 

@@ -54,7 +54,7 @@ Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop)
                                           : layerOf(spread(seedName, outputs[0].shape), outputs[0].value->shape),
                                result.ran() && result.outputs[index] ? layerOf(result.outputs[index], shape) : Layer(),
                                layerOf(setting.truths[index].value, shape),
-                               setting.truths[index].budget.reshaped(aligned(shape, rank))});
+                               setting.truths[index].bound.reshaped(aligned(shape, rank))});
     }
   }
   return snapshot;

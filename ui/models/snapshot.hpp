@@ -23,7 +23,7 @@ struct Snapshot {
     Layer source;  ///< the input beside which it is shown: the first for y, dy for a gradient
     Layer got;     ///< empty if the run failed, or did not bring this output
     Layer truth;
-    Tensor budget;
+    Tensor bound;
   };
   struct Entry {
     RunResult result;

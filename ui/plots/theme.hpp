@@ -3,7 +3,7 @@
 #include <QColor>
 #include <QFont>
 
-#include "engine/judge/judge.hpp"
+#include "engine/judge/verdict.hpp"
 
 namespace ulp::ui {
 

@@ -92,10 +92,10 @@ void CheckTab::present(const Snapshot& snapshot, const Focus& focus) {
         const Truth& truth = own.setting->truths[output];
         const Audit audit = own.tallies[output].audit
                                 ? *own.tallies[output].audit
-                                : Audit::of(own.outputs[output], truth.value, truth.budget, own.storageOf(output));
+                                : Audit::of(own.outputs[output], truth.value, own.storageOf(output));
         const std::string text = fmt::format("For {}: {}", own.setting->reference.outputs()[output].name,
                                              describeCloseness(audit.closeness()));
-        return [this, text, folded = audit.folded()] {
+        return [this, text, folded = audit.folded(own.tallies[output].grades)] {
           closeness_->setText(qt(text));
           folded_ = folded;
           presentFolded();
@@ -116,9 +116,11 @@ void CheckTab::presentMatches(const RunResult& result) {
              {qt(match.name), qt(match.detail),
               match.exact ? tr("%1%").arg(100 * match.share, 0, 'f', 0) : tr("their size only")});
   }
-  const QString unmatched = result.verdict == Verdict::Rounding
-                                ? tr("It is within its budget, so there is no fault to name.")
-                                : tr("No listed recipe or known fault reproduces it.");
+  const QString unmatched =
+      result.verdict == Verdict::Rounding
+          ? tr("It is within its budget, so there is no fault to name.")
+          : (result.verdict == Verdict::Imprecise ? tr("A shortcut explains its errors, so there is no fault to name.")
+                                                  : tr("No listed recipe or known fault reproduces it."));
   matchesTitle_->setVisible(result.ran());
   matchesTitle_->setText(
       any ? tr("Replayed on your input, these give what your kernel gave. Click one to add it as a run.")
@@ -156,9 +158,8 @@ void CheckTab::exportReproducer() {
   };
   exportJob_.start(
       [=, shown = session().snapshot(), run = session().focus().run](const std::stop_token& stop) {
-        return [tell, text = writeReproducer(folder.toStdString(), shown->experiment, shown->runs[run].result, stop)] {
-          tell(text);
-        };
+        return [tell, text = writeReproducer(folder.toStdString(), shown->experiment, shown->runs[run].result,
+                                             Verdict::Imprecise, stop)] { tell(text); };
       },
       [tell](const std::exception& error) { tell(messageOf(error)); });
 }

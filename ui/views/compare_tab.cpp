@@ -102,7 +102,9 @@ CompareTab::Side CompareTab::sideOf(const Snapshot& snapshot, int item, int part
       {first_->itemText(item), runColour(item), output.got.tensor, {}, output.got.summary, qt(entry.result.failure)},
       runLetter(item),
       entry.result.computeMs == 0 ? ""
-                                  : tr(" %1 took %2 ms.").arg(runLetter(item)).arg(entry.result.computeMs, 0, 'f', 2)};
+                                  : tr(" %1 took %2 ms.").arg(runLetter(item)).arg(entry.result.computeMs, 0, 'f', 2),
+      false,
+      entry.result.storageOf(output_->currentIndex())};
 }
 
 void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
@@ -127,7 +129,7 @@ void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
   job_.startSized(
       values.size(),
       [=, this, metric = static_cast<Metric>(metric_->currentIndex())](const std::stop_token& stop) {
-        const Comparison comparison = compare(values, base, metric, values.dtype(), stop);
+        const Comparison comparison = compare(values, base, metric, first.storage, stop);
         return [=, this, range = summarise(comparison.differences)] {
           presentComparison(comparison, range, first, second);
         };

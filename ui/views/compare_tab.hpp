@@ -28,6 +28,7 @@ class CompareTab : public LiveView {
     QString name;
     QString time;
     bool isReference = false;
+    DType storage = DType::F64;  ///< whose ULPs count
   };
 
   void listChoices(const Snapshot& snapshot);

@@ -117,11 +117,13 @@ void ElementPanel::presentValues(const Snapshot& snapshot, const Focus& focus, s
   for (int run = 0; run < std::ssize(snapshot.runs); ++run) {
     const Snapshot::Output& own = snapshot.runs[run].outputs[output];
     if (!own.got.tensor) continue;
-    const DType dtype = own.got.tensor.dtype();
+    const DType storage = snapshot.runs[run].result.storageOf(output);
     const double value = valueAt(own.got.tensor, focus);
+    // An output may have been widened to be saved.
+    const DType dtype = sameValue(roundTo(storage, value), value) ? storage : own.got.tensor.dtype();
     const double ulps = difference(
         value, own.truth.tensor == chosen.outputs[output].truth.tensor ? truth.value : valueAt(own.truth.tensor, focus),
-        Metric::Ulps, dtype);
+        Metric::Ulps, storage);
     const QString error = std::isfinite(ulps) && std::isfinite(value) ? qt(formatUlps(ulps)) + "&nbsp;ULP" : "";
     rows += dtype == DType::F64 ? tableRow(runLetter(run), runColour(run), shortestDecimal(dtype, value)) +
                                       tableRow({}, {}, "&nbsp;&nbsp;" + error.toStdString())

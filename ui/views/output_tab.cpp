@@ -2,6 +2,7 @@
 
 #include <QResizeEvent>
 
+#include "engine/judge/judge.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 
@@ -96,6 +97,7 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
       {runLetter(focus.run) + ": " + qt(snapshot.describeRun(focus.run)), runColour(focus.run), output.got.tensor, mask,
        range, entry.result.ran() ? tr("This run did not bring %1.").arg(qt(output.name)) : qt(entry.result.failure)});
   truth_->present({tr("reference %1").arg(qt(output.name)), {}, output.truth.tensor, entry.mask, range});
+  budgetJob_.cancel();
   sliced ? presentSlice(snapshot, focus) : job_.cancel();
 }
 
@@ -117,18 +119,32 @@ void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
       [=, this, shown = session().snapshot(), axes = sliceAxes_, index = output_, backdrop = lineColour(),
        faint = faintColour()](const std::stop_token& stop) {
         const auto slice = [&](const Tensor& tensor) { return tensor.sliceAt(focus.element, axes); };
-        const Truth truth{slice(chosen.truth.tensor), slice(chosen.budget)};
+        const Truth truth{slice(chosen.truth.tensor), slice(chosen.bound)};
         std::vector<Series> values{{curveOf(truth.value, mostPoints), backdrop, Series::Style::Backdrop}};
-        std::vector<Series> errors{
-            {curveOf(budgetInUlps(truth, shown->runs[focus.run].result.storageOf(index)), mostPoints), faint,
-             Series::Style::Dashed}};
+        const RunResult& result = shown->runs[focus.run].result;
+        // The budget takes witnesses. Its least serves at once, unless some point would lie on the wrong side of that.
+        const bool hasBudget = static_cast<bool>(chosen.got.tensor);
+        const auto budget =
+            [=, box = sliceThrough(clampedTo(focus.element, shape), shape, axes)](const std::stop_token& until) {
+              const RunResult& own = shown->runs[focus.run].result;
+              const int rank = own.setting->reference.outputs()[index].value->rank();
+              return curveOf(own.budgetOn(index, {box.end() - rank, box.end()}, until), mostPoints);
+            };
+        const bool isFinal = hasBudget && result.tallies[index].grades;
+        std::vector<Series> errors{{{}, faint, Series::Style::Dashed}};
+        if (hasBudget)
+          errors[0].curve = isFinal
+                                ? budget(stop)
+                                : curveOf(leastBudgetOn(*result.setting, result.candidateOf(index), truth), mostPoints);
         QString sums = tr("<b>Slice %1</b> sums to").arg(sliceName(clampedTo(focus.element, shape), axes)) +
                        sumEntry(tr("reference"), faint, truth.value);
         for (int run = 0; run < std::ssize(shown->runs); ++run) {
           const Snapshot::Output& output = shown->runs[run].outputs[index];
           if (!output.got.tensor) continue;
           const Tensor got = slice(output.got.tensor);
-          const Tensor ulps = compare(got, slice(output.truth.tensor), Metric::Ulps, got.dtype(), stop).differences;
+          const Tensor ulps =
+              compare(got, slice(output.truth.tensor), Metric::Ulps, shown->runs[run].result.storageOf(index), stop)
+                  .differences;
           values.push_back({curveOf(got, mostPoints), colours[run]});
           errors.push_back({curveOf(ulps, mostPoints), colours[run], Series::Style::Dots});
           sums += sumEntry(runLetter(run), colours[run], got);
@@ -136,8 +152,18 @@ void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
         return [=, this] {
           sums_->showHtml("<p style='margin-left:8px'>" + sums);
           values_->showCurves(values, {{}, qt(chosen.name), {}, marked});
-          errors_->showCurves(errors, {tr("position in the slice; dashed, the budget of %1").arg(runLetter(focus.run)),
-                                       tr("ULP off"), Chart::leastUlps, marked});
+          const auto showErrors = [=, this](const Curve& line) {
+            std::vector<Series> all = errors;
+            all[0].curve = line;
+            errors_->showCurves(all, {tr("position in the slice; dashed, the budget of %1").arg(runLetter(focus.run)),
+                                      tr("ULP off"), Chart::leastUlps, marked});
+          };
+          showErrors(errors[0].curve);
+          if (!hasBudget || isFinal) return;
+          budgetJob_.start([=](const std::stop_token& until) {
+            LatestJob::awaitRest(until);
+            return [=, line = budget(until)] { showErrors(line); };
+          });
         };
       },
       complaint());

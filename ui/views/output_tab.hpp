@@ -36,6 +36,7 @@ class OutputTab : public LiveView {
   Axes sliceAxes_;
   double brush_ = 0;
   LatestJob job_;
+  LatestJob budgetJob_;
 };
 
 }  // namespace ulp::ui

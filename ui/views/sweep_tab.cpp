@@ -94,7 +94,7 @@ void SweepTab::presentSettings() {
     std::vector<double> budgets;
     for (const SweepPoint& point : curves_[run]) {
       settings.push_back(point.setting);
-      errors.push_back(point.maxUlps);
+      errors.push_back(point.largest.ulps);
       budgets.push_back(std::isfinite(point.budgetUlps) ? point.budgetUlps : -1);
     }
     series.push_back({curveOverOctaves(settings, errors), runColour(run)});

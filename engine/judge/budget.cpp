@@ -1,0 +1,154 @@
+#include "engine/judge/budget.hpp"
+
+#include "engine/cpu/threads.hpp"
+#include "engine/reference/condition.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr double chanceOfRefusal = 1e-4;
+// The bound charges four roundoffs a step and adds them up, so half of it is still more than good kernels lose.
+constexpr double boundShare = 0.5;
+// An own formula may lose this many times what rounding its inputs and its result would.
+constexpr double conditionMultiple = 16;
+
+bool addsInTree(const Arithmetic& arithmetic) {
+  return arithmetic.order == SumOrder::Pairwise || arithmetic.order == SumOrder::Kahan;
+}
+DType accumulatorOf(const Arithmetic& settled) { return settled.accumulate.value_or(*settled.compute); }
+double roundoffOf(DType dtype) { return formatOf(dtype).unitRoundoff(); }
+
+Program witnessOf(const Setting& setting) {
+  const Problem& problem = setting.problem;
+  const Recipe& recipe = problem.op->isOpen ? problem.definition() : problem.op->witness.recipe;
+  return compile(problem, recipe, settle({}, {}, setting.reference.storage()), Purpose::Reference);
+}
+
+}  // namespace
+
+DType coarsestOf(const Arithmetic& settled) {
+  return roundoffOf(accumulatorOf(settled)) > roundoffOf(*settled.compute) ? accumulatorOf(settled) : *settled.compute;
+}
+
+int64_t longestSumIn(const Expr& root) {
+  int64_t longest = 1;
+  for (const Expr& node : topologicalOrder({root})) {
+    if (node->primitive == Primitive::Matmul) longest = std::max(longest, node->operands[0]->shape.back());
+    if (node->primitive == Primitive::Sum || node->primitive == Primitive::Scatter)
+      longest = std::max(longest, sizeOf(extentsOn(domainOf(node->operands), axesOf(*node.get()))));
+  }
+  return longest;
+}
+
+LeastBudget leastBudgetOf(const Setting& setting, const Candidate& candidate) {
+  const Arithmetic& declared = candidate.declared;
+  if (setting.problem.op->isOpen) return {0, conditionMultiple * roundoffOf(coarsestOf(declared))};
+  const double usual = roundoffOf(setting.reference.working());
+  const bool promisesMore =
+      addsInTree(declared) || roundoffOf(*declared.compute) < usual || roundoffOf(accumulatorOf(declared)) < usual;
+  // Even then, the reference's own error is not the kernel's.
+  return {promisesMore ? 16 * setting.reference.outputs()[candidate.output].shrink : boundShare, 0};
+}
+
+double spreadsAllowed(double tests) {
+  // A normal error over the root mean square of n others has Student's distribution, whose tail past k is under
+  // (1 + k² / n)^(-n / 2).
+  return std::sqrt(witnessRuns * (std::pow(std::max(tests, 1.0) / chanceOfRefusal, 2.0 / witnessRuns) - 1));
+}
+
+Spread Spread::of(std::vector<Tensor> runs, bool systematic) {
+  Spread spread(runs[0].size());
+  const size_t size = spread.centre.size();
+  for (size_t run = 0; systematic && run < runs.size(); ++run) {
+    const auto* errors = reinterpret_cast<const double*>(runs[run].storage());
+    for (size_t index = 0; index < size; ++index) spread.centre[index] += errors[index] * (1.0 / witnessRuns);
+  }
+  for (Tensor& run : runs) {
+    auto* errors = reinterpret_cast<double*>(run.storage());
+    for (size_t index = 0; index < size; ++index) {
+      const double deviation = errors[index] -= spread.centre[index];
+      spread.variance[index] += deviation * deviation * (1.0 / witnessRuns);
+    }
+    spread.runs.emplace_back(std::move(run), 1);
+  }
+  return spread;
+}
+
+void Spread::add(const Spread& other, double weight) {
+  for (const auto& [run, own] : other.runs) runs.emplace_back(run, own * weight);
+  for (size_t index = 0; index < centre.size(); ++index) {
+    centre[index] += other.centre[index] * weight;
+    variance[index] += other.variance[index] * weight * weight;
+    slack[index] += other.slack[index] * weight;
+  }
+}
+
+Budget::Budget(const Setting& setting, const Candidate& candidate)
+    : setting_(setting),
+      candidate_(candidate),
+      program_(witnessOf(setting)),
+      spreadsAllowed_(spreadsAllowed(static_cast<double>(candidate.got.size()))) {
+  if (witness()->shape != output().value->shape)
+    throw Error("the witness of {} gives {} the shape {}, but the op's is {}", setting.problem.op->name, output().name,
+                describe(witness()->shape), describe(output().value->shape));
+}
+
+Spread Budget::spreadOn(const Part& part, const std::stop_token& stop) const {
+  const bool losesTail = setting_.problem.op->witness.loses.contains(output().name);
+  return spreadIn(candidate_.declared, losesTail ? output().value : witness(), part, stop);
+}
+
+Spread Budget::spreadIn(const Arithmetic& arithmetic, const Expr& root, const Part& part,
+                        const std::stop_token& stop) const {
+  if (setting_.problem.op->isOpen) {
+    const Format& format = formatOf(coarsestOf(arithmetic));
+    const double reach = conditionMultiple * format.unitRoundoff();
+    const Numbers sensitivities = sensitivitiesOn(output(), part.box, reach, stop);
+    Spread spread(part.size());
+    for (size_t index = 0; index < part.size(); ++index) {
+      // Among subnormals, a rounding loses as much as it does at the smallest normal value.
+      const double size = part.counts[index] != 0 ? std::max(std::abs(part.truth[index]), format.smallestNormal()) : 0;
+      spread.slack[index] = (reach * sensitivities[index] + reach * size) / part.unit(index);
+    }
+    return spread;
+  }
+  const DType accumulator = accumulatorOf(arithmetic);
+  const Roundings roundings{arithmetic.compute, accumulator,
+                            addsInTree(arithmetic) ? Roundings::Order::Tree : Roundings::Order::Loop,
+                            arithmetic.flushToZero};
+  Spread spread = Spread::of(witnessErrors(root, part.box, roundings, output().value->dtype, part.units, stop), false);
+  // Whoever names a narrow accumulator and no order may well use a plain loop.
+  const bool mayDrift = arithmetic.order == SumOrder::Sequential || (isNarrow(accumulator) && !addsInTree(arithmetic));
+  if (mayDrift && longestSumIn(root) > 1) spread.add(driftIn(accumulator, part, stop));
+  return spread;
+}
+
+Spread Budget::driftIn(DType accumulator, const Part& part, const std::stop_token& stop) const {
+  const Numbers drift =
+      numbersOf(runningTotalErrors(witness(), part.box, accumulator, output().value->dtype, part.units, stop));
+  // A kernel with several lanes or blocks drifts the same way, but less.
+  std::vector<Tensor> runs;
+  for (int run = 0; run < witnessRuns; ++run) {
+    auto* errors = reinterpret_cast<double*>(runs.emplace_back(DType::F64, part.units.shape()).storage());
+    std::ranges::transform(drift, errors, [=](double whole) { return whole * run / (witnessRuns - 1); });
+  }
+  return Spread::of(std::move(runs), true);
+}
+
+Tensor Budget::ulpsOn(const Box& box, const Refinements& refinements, const std::stop_token& stop) const {
+  Tensor ulps(DType::F64, shapeOf(box));
+  const std::vector<Box> boxes = partsOf(box, partShapeOf(output().value));
+  parallelFor(std::ssize(boxes), 1, [&](int64_t begin, int64_t end) {
+    for (Box within : std::span(boxes).subspan(begin, end - begin)) {
+      const Part part(setting_, candidate_, refinements, within, stop);
+      const Spread sound = spreadOn(part, stop);
+      for (size_t axis = 0; axis < box.size(); ++axis) within[axis].start -= box[axis].start;
+      const Tensor place = ulps.sliced(within);
+      for (size_t index = 0; index < part.size(); ++index)
+        place.set(static_cast<int64_t>(index), at(part, sound, index) / part.ulp[index]);
+    }
+  });
+  return ulps;
+}
+
+}  // namespace ulp

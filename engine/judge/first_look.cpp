@@ -1,0 +1,251 @@
+#include "engine/judge/first_look.hpp"
+
+#include <tbb/enumerable_thread_specific.h>
+
+#include <cstring>
+#include <deque>
+#include <mutex>
+#include <numeric>
+
+#include "engine/cpu/executor.hpp"
+#include "engine/cpu/tile.hpp"
+#include "engine/graph/build.hpp"
+#include "engine/judge/budget.hpp"
+#include "engine/judge/ranking.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr int64_t screenedAtOnce = 1024;
+constexpr double shownDigits = 0x1p-21;  // a map's cell prints six
+
+template <class T>
+struct Sample {
+  T got, truth, bound;
+};
+
+/// One thread's share of a first look.
+struct Share {
+  Screening screening;
+  std::optional<Audit> audit;
+  Ranking ranking;
+  Moments moments;
+  int64_t overflows = 0;
+  std::pair<double, int64_t> farthest{-1, 0};       ///< times its budget, and the element's number negated
+  std::vector<std::pair<int64_t, double>> pending;  ///< with what was got, where the reference could not vouch
+};
+
+class Sifter : public Observer {
+ public:
+  Sifter(const Setting& setting, const Candidate& candidate, bool keep)
+      : reference_(setting.reference),
+        candidate_(candidate),
+        output_(reference_.outputs()[candidate.output]),
+        least_(leastBudgetOf(setting, candidate)),
+        keep_(keep) {}
+
+  void begin() override {
+    shares_.clear();
+    if (grades_) std::memset(grades_.storage(), 0, grades_.storageBytes());
+  }
+
+  void observe(const Tile& tile, const Access& elements, std::span<const Operand> operands) override {
+    output_.value->dtype == DType::F64 ? observeAs<double>(tile, elements, operands)
+                                       : observeAs<long double>(tile, elements, operands);
+  }
+
+  Tally finish(const Truth* kept, const std::stop_token& stop) {
+    Tally tally;
+    Share total = freshShare();
+    for (const Share& share : shares_) {
+      if (total.audit) total.audit->add(*share.audit);
+      total.ranking.add(share.ranking);
+      total.moments.add(share.moments);
+      total.overflows += share.overflows;
+      total.farthest = std::max(total.farthest, share.farthest);
+      total.pending.insert(total.pending.end(), share.pending.begin(), share.pending.end());
+      addScreened(share.screening, tally);
+    }
+    tally.refinements = settlePending(total, kept, stop);
+    total.ranking.settle(reference_, candidate_, kept, tally, stop);
+    tally.uncertified =
+        std::ranges::count_if(tally.refinements, [](const auto& entry) { return !entry.second.certified; });
+    tally.moments.add(total.moments);
+    tally.overflows = total.overflows;
+    tally.audit = total.audit;
+    if (total.farthest.first >= 0) {
+      tally.grades = grades_;
+      tally.culprit.element = -total.farthest.second;
+    }
+    return tally;
+  }
+
+ private:
+  [[nodiscard]] Share freshShare() const {
+    Share share{{candidate_.storage, least_.perBound, least_.perValue, Reference::tolerance / output_.shrink}};
+    if (!candidate_.own) share.audit.emplace(candidate_.storage, output_.shape);
+    return share;
+  }
+
+  static void addScreened(const Screening& screening, Tally& tally) {
+    const auto sumOf = [](const auto& items) { return std::accumulate(items.begin(), items.end(), 0.0); };
+    for (size_t bin = 0; bin < screening.histogram.size(); ++bin) tally.histogram[bin] += screening.histogram[bin];
+    tally.sumUlps += sumOf(screening.ulps);
+    tally.moments.add({sumOf(screening.histogram), sumOf(screening.errors), sumOf(screening.errorSquares),
+                       sumOf(screening.truthSquares), sumOf(screening.products), sumOf(screening.boundSquares)});
+  }
+
+  template <class T>
+  static Sample<T> sampleAt(std::span<const Operand> in, int64_t index) {
+    return {*in[0].at<T>(index), *in[1].at<T>(index), *in[2].at<T>(index)};
+  }
+
+  /// Whether the reference's own error is small beside the budget.
+  template <class T>
+  [[nodiscard]] bool isVouchedFor(const Sample<T>& sample) const {
+    const T doubt = sample.bound * static_cast<T>(output_.shrink);
+    if (!std::isfinite(doubt) || !std::isfinite(sample.truth)) return std::isfinite(doubt);
+    return doubt <= least_.at(sample.truth, sample.bound) / 16 ||
+           doubt <= Reference::tolerance * ulpAt(candidate_.storage, static_cast<double>(sample.truth));
+  }
+
+  template <class T>
+  void auditTile(Audit& audit, const Tile& tile, const Access& elements, std::span<const Operand> in) const {
+    tile.forEachPart(elements, [&, width = audit.width()](const Tile::Part& part) {
+      const int64_t step = part.columnStride % width;
+      for (int64_t row = 0; row < part.rows; ++row) {
+        int64_t column = (part.offset + row * part.rowStride) % width;
+        for (int64_t i = 0; i < part.columns; ++i, column += step - (column + step >= width ? width : 0)) {
+          const Sample<T> sample = sampleAt<T>(in, part.index + row * part.tileRowStride + i);
+          if (isVouchedFor(sample))
+            audit.add(static_cast<double>(sample.got), static_cast<double>(sample.truth), column);
+        }
+      }
+    });
+  }
+
+  template <class T>
+  void observeAs(const Tile& tile, const Access& elements, std::span<const Operand> in) {
+    Share& share = shares_.local();
+    if (share.audit) auditTile<T>(*share.audit, tile, elements, in);
+    const auto examine = [&](int64_t index) {
+      const Sample<T> sample = sampleAt<T>(in, index);
+      const auto locate = [&] { return tile.offsetOf(elements, index); };
+      if (isVouchedFor(sample)) return record<T>(share, sample, sample.bound * static_cast<T>(output_.shrink), locate);
+      share.pending.emplace_back(locate(), static_cast<double>(sample.got));
+    };
+
+    const bool screens = std::is_same_v<T, double> && candidate_.storage != DType::F64;
+    std::array<int32_t, screenedAtOnce> rest;
+    tile.forEachRun([&](int64_t first, int64_t count) {
+      for (int64_t done = 0; screens && done < count; done += screenedAtOnce) {
+        share.screening.cutoff = share.ranking.cutoff();
+        const int64_t found =
+            screen_(share.screening, in.data(), first + done, std::min(screenedAtOnce, count - done), rest.data());
+        std::for_each_n(rest.begin(), found, examine);
+      }
+      for (int64_t index = first; !screens && index < first + count; ++index) examine(index);
+    });
+  }
+
+  /// `doubt` is the reference's own error.
+  template <class T, class Locate>
+  void record(Share& share, const Sample<T>& sample, T doubt, Locate locate) {
+    const auto [got, truth, bound] = sample;
+    const T slack = least_.at(truth, bound);
+    const bool finite = std::isfinite(got) && std::isfinite(truth);
+    double excess = infinity;
+    if (finite) {
+      const T ulp = ulpAt(candidate_.storage, static_cast<double>(truth));
+      const T error = got - truth;
+      const Finding finding{-1, static_cast<double>(got), static_cast<double>(truth),
+                            ulpsOff(got, truth, candidate_.storage), static_cast<double>(slack / ulp) + 0.5};
+      const bool blurred = keep_ && doubt > shownDigits * std::abs(truth) && doubt > Reference::tolerance * ulp;
+      share.ranking.add({finding, static_cast<double>(doubt / ulp), bound, blurred}, locate);
+      Moments& sums = share.moments;
+      sums = {sums.count + 1,
+              sums.errors + error,
+              sums.errorSquares + error * error,
+              sums.truthSquares + truth * truth,
+              sums.products + error * truth,
+              sums.boundSquares + bound * bound};
+      excess = finding.ulps / finding.budgetUlps;
+    }
+    if (!isWithin(got, truth, slack, candidate_.storage)) return raiseDoubt(share, locate(), excess);
+    share.overflows += !finite && std::isfinite(truth) ? 1 : 0;
+  }
+
+  void raiseDoubt(Share& share, int64_t element, double excess) {
+    std::call_once(gradesMade_, [&] {
+      grades_ = Tensor(DType::Bool, output_.value->shape);
+      std::memset(grades_.storage(), 0, grades_.storageBytes());
+    });
+    grades_.storage()[element] = std::byte{Tally::unexamined};
+    share.farthest = std::max(share.farthest, {excess, -element});
+  }
+
+  Refinements settlePending(Share& total, const Truth* kept, const std::stop_token& stop) {
+    std::ranges::sort(total.pending, {}, &std::pair<int64_t, double>::first);
+    std::vector<int64_t> elements;
+    for (const auto& entry : total.pending) elements.push_back(entry.first);
+    Refinements refinements;
+    for (Reference::Element& truth : reference_.refine(candidate_.output, elements, stop)) {
+      const int64_t element = total.pending[refinements.size()].first;
+      const double got = total.pending[refinements.size()].second;
+      // Where the steps give no bound, that of a single step stands in.
+      if (!std::isfinite(truth.bound))
+        truth.bound =
+            std::isfinite(truth.value) ? 4 * formatOf(reference_.working()).unitRoundoff() * std::abs(truth.value) : 0;
+      refinements.emplace_back(element, truth);
+      record<long double>(total, {got, truth.value, truth.bound}, 0, [&] { return element; });
+      if (!truth.certified && !std::isfinite(truth.value)) raiseDoubt(total, element, infinity);
+      if (total.audit) total.audit->add(got, static_cast<double>(truth.value), element % total.audit->width());
+      if (kept == nullptr) continue;
+      kept->value.set(element, static_cast<double>(truth.value));
+      kept->bound.set(element, static_cast<double>(truth.bound));
+    }
+    return refinements;
+  }
+
+  const Reference& reference_;
+  const Candidate& candidate_;
+  const Reference::Output& output_;
+  LeastBudget least_;
+  bool keep_;
+  Screen screen_ = kernelsFor(DType::F64).screen;
+  std::once_flag gradesMade_;
+  Tensor grades_;
+  tbb::enumerable_thread_specific<Share> shares_{[this] { return freshShare(); }};
+};
+
+}  // namespace
+
+std::vector<Tally> takeFirstLook(Setting& setting, const std::vector<Candidate>& candidates, bool keep,
+                                 const std::stop_token& stop) {
+  const auto& outputs = setting.reference.outputs();
+  std::deque<Sifter> sifters;
+  std::vector<Wanted> wanted;
+  for (const Candidate& candidate : candidates) {
+    const Reference::Output& output = outputs[candidate.output];
+    const DType wide = output.value->dtype;
+    const Exprs operands{input(candidate.got.reshaped(output.value->shape), wide), output.value, output.bound};
+    Observer* observer = &sifters.emplace_back(setting, candidate, keep);
+    wanted.push_back({makeNode(Primitive::Observe, wide, output.value->shape, operands, observer), wide});
+  }
+  for (size_t index = 0; keep && index < outputs.size(); ++index)
+    wanted.insert(wanted.end(),
+                  {{outputs[index].value, DType::F64}, {outputs[index].bound, setting.reference.working()}});
+  setting.truths.clear();
+  const std::vector<Tensor> results = evaluate(wanted, stop);
+
+  for (size_t index = candidates.size(); index < results.size(); index += 2) {
+    const Shape& shape = outputs[setting.truths.size()].shape;
+    setting.truths.push_back({results[index].reshaped(shape), results[index + 1].reshaped(shape)});
+  }
+  std::vector<Tally> tallies;
+  for (const Candidate& candidate : candidates)
+    tallies.push_back(sifters[tallies.size()].finish(keep ? &setting.truths[candidate.output] : nullptr, stop));
+  return tallies;
+}
+
+}  // namespace ulp

@@ -1,0 +1,126 @@
+#include "engine/judge/report.hpp"
+
+#include "engine/cpu/summary.hpp"
+#include "engine/io/literal.hpp"
+
+namespace ulp {
+namespace {
+
+constexpr int64_t mostPrinted = 64;
+
+void addMatches(Report& report, const RunResult& result) {
+  report.json["matches"] = report.json["match_details"] = Json::array();
+  for (const Match& match : result.matches) {
+    report.json["matches"].push_back(match.name);
+    report.json["match_details"].push_back({{"name", match.name},
+                                            {"detail", match.detail},
+                                            {"reproduces", match.share},
+                                            {"exact", match.exact},
+                                            {"recipe", match.run.listed()},
+                                            {"formula", match.run.formulaText()}});
+    if (&match != result.matches.data()) report.text += fmt::format("or {}: {}\n", match.name, match.detail);
+  }
+}
+
+void addAudit(Report& report, const Audit& audit, const Tensor& grades) {
+  const Closeness closeness = audit.closeness();
+  const FoldedErrors folded = audit.folded(grades);
+  report.text += describeCloseness(closeness) + "\n" + (folded.finding.empty() ? "" : folded.finding + "\n");
+  report.json["assert_close"] = {{"passes", closeness.failing == 0},
+                                 {"rtol", closeness.rtol},
+                                 {"atol", closeness.atol},
+                                 {"failing", closeness.failing},
+                                 {"tightest_atol", closeness.tightestAtol},
+                                 {"tightest_rtol", closeness.tightestRtol},
+                                 {"zeros_pass", closeness.zerosPass}};
+  report.json["pattern"] = folded.finding;
+  for (const auto& residue : folded.byModulus.at(32))
+    report.json["over_budget_modulo_32"].push_back(residue.overBudget);
+}
+
+void addOutput(Report& report, const RunResult& result, size_t index) {
+  const std::string& name = result.setting->reference.outputs()[index].name;
+  const Tally& tally = result.tallies[index];
+  const Moments& sums = tally.moments;
+  Report output = describeTensor(name, result.outputs[index]);
+  output.json.update({{"verdict", verdictNames[tally.verdict]},
+                      {"mean_ulp", tally.meanUlps()},
+                      {"mean_ulp_doubt", tally.meanDoubt()},
+                      {"relative_rms", sums.relativeRms()},
+                      {"sqnr_db", sums.sqnrDb()},
+                      {"cosine", sums.cosine()},
+                      {"histogram", tally.histogram},
+                      {"shortcuts", tally.shortcuts}});
+  output.json.update(jsonOf(tally.largest));
+  if (sums.errorSquares > 0)
+    output.text += fmt::format("relative RMS error {:.3g}, SQNR {:.1f} dB, cosine {:.9g}\n", sums.relativeRms(),
+                               sums.sqnrDb(), sums.cosine());
+  if (tally.audit) addAudit(output, *tally.audit, tally.grades);
+  if (tally.audit && (index == result.culpritOutput || !report.json.contains("assert_close")))
+    report.json["assert_close"] = output.json["assert_close"];
+  report.text += output.text;
+  report.json["outputs"][name] = output.json;
+}
+
+}  // namespace
+
+Report describeTensor(const std::string& name, const Tensor& tensor) {
+  const Summary summary = summarise(tensor);
+  Report report{fmt::format("{}: {} {}", name, nameOf(tensor.dtype()), describe(tensor.shape())),
+                {{"dtype", nameOf(tensor.dtype())},
+                 {"shape", tensor.shape()},
+                 {"min", summary.lowest},
+                 {"max", summary.highest},
+                 {"nan", summary.nans},
+                 {"posinf", summary.positiveInfinities},
+                 {"neginf", summary.negativeInfinities}}};
+  if (summary.lowest <= summary.highest) {
+    report.text += fmt::format(", from {} to {}", shortestDecimal(tensor.dtype(), summary.lowest),
+                               shortestDecimal(tensor.dtype(), summary.highest));
+  }
+  for (const std::string& special : specialCounts(summary)) report.text += ", " + special;
+  report.text += tensor.size() > 0 && tensor.size() <= mostPrinted ? "\n" + formatLiteral(tensor) + "\n" : "\n";
+  return report;
+}
+
+Json jsonOf(const LargestError& largest) {
+  return {{"max_ulp", largest.ulps}, {"max_ulp_at_most", std::max(largest.ulps, largest.atMost)}};
+}
+
+Report headlineOf(const RunResult& result) {
+  const std::string& op = result.setting->problem.op->name;
+  const Computed* where = result.run.computed();
+  const std::string recipe = result.run.stepsLabel();
+  const std::string_view storage = nameOf(*result.arithmetic.storage);
+  Report report{
+      fmt::format("{}: {}\n", verdictNames[result.verdict], result.explanation),
+      {{"verdict", verdictNames[result.verdict]},
+       {"explanation", result.explanation},
+
+       {"ms", {{"compute", result.computeMs}, {"inspect", result.inspectMs}, {"transfer", result.transferMs}}},
+       {"op", op},
+       {"dtype", storage}}};
+  report.json.update(jsonOf(result.largestError()));
+  if (where == nullptr) {
+    addMatches(report, result);
+    report.text += fmt::format("{} in {}, made elsewhere\n", op, storage);
+    return report;
+  }
+  const std::string_view backend = backendNames[where->backend];
+  report.text +=
+      fmt::format("{} by {}, {} computed in {}, on {}{}{}\n", op, recipe, storage, nameOf(*result.arithmetic.compute),
+                  backend, result.device.empty() ? "" : ": ", result.device);
+  report.json.update({{"recipe", recipe},
+                      {"compute", nameOf(*result.arithmetic.compute)},
+                      {"backend", backend},
+                      {"device", result.device}});
+  return report;
+}
+
+void addOutputs(Report& report, const RunResult& result) {
+  for (size_t index = 0; index < result.outputs.size(); ++index) {
+    if (result.outputs[index]) addOutput(report, result, index);
+  }
+}
+
+}  // namespace ulp

@@ -1,0 +1,231 @@
+#include "engine/judge/shortcuts.hpp"
+
+#include "engine/cpu/executor.hpp"
+#include "engine/graph/build.hpp"
+#include "engine/graph/cone.hpp"
+
+namespace ulp {
+namespace {
+
+using Stop = const std::stop_token&;
+
+constexpr double floorRoundoffs = 4;
+// A flushed exp(x) is still multiplied by x, which is near 100 there.
+constexpr double flushedNormals = 128;
+constexpr int64_t splitTerms = 32768;  // past which PyTorch gives one sum to several threads
+constexpr int64_t fewTerms = 16;       // whose sum cannot drift far
+
+class Lister {
+ public:
+  explicit Lister(const Budget& budget)
+      : budget_(budget),
+        candidate_(budget.candidate()),
+        op_(*budget.setting().problem.op),
+        compute_(*candidate_.declared.compute),
+        nodes_(topologicalOrder({budget.witness()})) {}
+
+  std::vector<Shortcut> list() {
+    addOwnArithmetic();
+    addFlushing();
+    if (op_.isOpen) {
+      addLongSums();
+    } else {
+      addWitnessedShortcuts();
+    }
+    if (!fitsIn(compute_, candidate_.storage)) addTruncation();
+    return all_;
+  }
+
+ private:
+  void addWitnessedShortcuts() {
+    if (const DType storage = budget_.setting().reference.storage(); !fitsIn(compute_, storage))
+      addNarrowSteps(storage);
+    addTails();
+    addDrift();
+    if (std::ranges::count(nodes_, Primitive::Matmul, [](const Expr& node) { return node->primitive; }) > 0)
+      addTensorCores();
+  }
+  Shortcut& addWitnessed(std::string description, const Roundings& roundings, DType wide, bool systematic = false) {
+    return all_.emplace_back(Shortcut{
+        std::move(description), [=, &budget = budget_](const Part& part, Stop stop) {
+          return Spread::of(witnessErrors(budget.witness(), part.box, roundings, wide, part.units, stop), systematic);
+        }});
+  }
+
+  [[nodiscard]] DType wide() const { return budget_.output().value->dtype; }
+
+  void addOwnArithmetic() {
+    if (!candidate_.own) return;
+    Arithmetic own = *candidate_.own;
+    const bool narrow = formatOf(coarsestOf(own)).unitRoundoff() > formatOf(compute_).unitRoundoff();
+    if (!narrow && !own.flushToZero) return;
+    if (own.order.value_or(SumOrder::Auto) == SumOrder::Auto) own.order = SumOrder::Pairwise;
+    const std::string_view what = coarsestOf(own) == own.compute ? "steps" : "sums";
+    all_.push_back(
+        {.description = narrow ? fmt::format("the run rounds its {} to {}", what, nameOf(coarsestOf(own)))
+                               : "the run flushes subnormal values to zero",
+         .spreadOn = [own, &budget = budget_](const Part& part,
+                                              Stop stop) { return budget.spreadIn(own, budget.witness(), part, stop); },
+         .isCapped = true,
+         .isKnown = true});
+  }
+
+  void addTruncation() {
+    all_.push_back({"results are rounded toward zero when they are stored",
+                    [storage = candidate_.storage](const Part& part, Stop) {
+                      Spread spread(part.size());
+                      for (size_t index = 0; index < part.size(); ++index) {
+                        const double truth = part.truth[index];
+                        const bool isExact = part.least[index] == 0 && roundTo(storage, truth) == truth;
+                        spread.centre[index] =
+                            isExact || part.counts[index] == 0 ? 0 : std::copysign(part.ulp[index] / 2, -truth);
+                      }
+                      return spread;
+                    }});
+    all_.back().isPlain = true;
+  }
+
+  void addFlushing() {
+    const double lost = flushedNormals * formatOf(compute_).smallestNormal();
+    if (isNarrow(compute_)) return;  // its subnormals are too large to lose
+    all_.push_back({fmt::format("values near the smallest normal {} are flushed to zero", nameOf(compute_)),
+                    [=](const Part& part, Stop) {
+                      Spread spread(part.size());
+                      for (size_t index = 0; index < part.size(); ++index) {
+                        const double size = std::abs(part.truth[index]);
+                        spread.slack[index] = size < lost && part.least[index] > 0
+                                                  ? std::max(size, lost / flushedNormals) / part.unit(index)
+                                                  : 0;
+                      }
+                      return spread;
+                    }});
+  }
+
+  /// An own formula has no witness to replay, so its budget grows as a plain loop's errors do.
+  void addLongSums() {
+    const auto terms = static_cast<double>(longestSumIn(budget_.witness()));
+    if (terms <= fewTerms || (candidate_.own && candidate_.own->order != SumOrder::Sequential)) return;
+    all_.push_back({.description = "long sums run left to right",
+                    .spreadOn =
+                        [=, &budget = budget_](const Part& part, Stop stop) {
+                          Spread spread(part.size());
+                          spread.add(budget.spreadOn(part, stop), std::sqrt(terms) / 16);
+                          return spread;
+                        },
+                    .isCapped = true});
+  }
+
+  void addNarrowSteps(DType storage) {
+    const Node* result = &sourceBehind(*budget_.witness().get());
+    for (const std::string& name : op_.witness.kept) {
+      Roundings roundings{.keptIn = storage};
+      for (const Expr& node : nodes_) {
+        const Node* source = &sourceBehind(*node.get());
+        if (budget_.witnessLabels().nameOf(node.get()) == name && source != result &&
+            source->primitive != Primitive::Input)
+          roundings.kept.insert(source);
+      }
+      if (roundings.kept.empty()) continue;
+      const auto step = std::ranges::find_if(op_.witness.recipe.statements, [&](const Statement& one) {
+        return std::ranges::count(one.targets, name) > 0;
+      });
+      addWitnessed(fmt::format("`{}` is kept in {}", excerpt(step->source), nameOf(storage)), roundings,
+                   isNarrow(storage) ? DType::F32 : wide())
+          .lesserForm = fmt::format("`{}` has only two bits more than {}", excerpt(step->source), nameOf(storage));
+    }
+    addNarrowConstants(storage);
+    addSplitSums(storage);
+    const std::string& name = budget_.output().name;
+    if (std::ranges::count(op_.witness.summedInStorage, name) == 0) return;
+    const Roundings last{.sums = storage, .onlySums = Roundings::Nodes{result}};
+    Shortcut& summed =
+        addWitnessed(fmt::format("the sum that gives {} is kept in {}", name, nameOf(storage)), last, wide());
+    summed.isCapped = true;
+    summed.lesserForm = fmt::format("parts of the sum that gives {} are kept in {}", name, nameOf(storage));
+  }
+
+  void addSplitSums(DType storage) {
+    Roundings::Nodes sums;
+    for (const Expr& node : nodes_) {
+      if (node->primitive == Primitive::Sum && sizeOf(node->operands[0]->shape) > splitTerms * sizeOf(node->shape))
+        sums.insert(node.get());
+    }
+    if (!sums.empty())
+      addWitnessed(fmt::format("a long sum is split, and its parts are kept in {}", nameOf(storage)),
+                   {.sums = storage, .order = Roundings::Order::Split, .onlySums = sums}, wide());
+  }
+
+  void addNarrowConstants(DType storage) {
+    Roundings roundings{.keptIn = storage};
+    for (const Expr& node : nodes_) {
+      for (const Expr& operand : knownBeforeRunning(node) ? Exprs() : node->operands) {
+        const double value = knownBeforeRunning(operand).value_or(0);
+        if (std::isfinite(value) && value != std::trunc(value) && roundTo(storage, value) != value)
+          roundings.kept.insert(operand.get());
+      }
+    }
+    if (!roundings.kept.empty())
+      addWitnessed(fmt::format("constants are rounded to {}", nameOf(storage)), roundings, wide());
+  }
+
+  void addTails() {
+    const Reference::Output& output = budget_.output();
+    if (const auto how = op_.witness.loses.find(output.name); how != op_.witness.loses.end()) {
+      all_.push_back({how->second, [&budget = budget_](const Part& part, Stop stop) {
+                        return budget.spreadIn(budget.candidate().declared, budget.witness(), part, stop);
+                      }});
+      all_.back().lesserForm = how->second;
+    }
+    if (!op_.floors.contains(output.name)) return;
+    const Expr floor =
+        broadcast(output.scale, output.value->shape) * (floorRoundoffs * formatOf(compute_).unitRoundoff());
+    all_.push_back(
+        {fmt::format("small values are lost in the noise that {} has at the op's usual size", nameOf(compute_)),
+         [=](const Part& part, Stop stop) {
+           Spread spread(part.size());
+           const Expr slack = cast(partOf(floor, part.box), DType::F64) / input(part.units, DType::F64);
+           spread.slack = numbersOf(evaluate({{where(isFinite(slack), slack, 0), DType::F64}}, stop)[0]);
+           return spread;
+         }});
+  }
+
+  void addDrift() {
+    const Arithmetic& declared = candidate_.declared;
+    const bool mayLoop = candidate_.own ? candidate_.own->order == SumOrder::Sequential
+                                        : declared.order.value_or(SumOrder::Auto) == SumOrder::Auto;
+    if (!mayLoop || longestSumIn(budget_.witness()) <= fewTerms) return;
+    all_.push_back({.description = "sums run left to right, and their roundings pile up",
+                    .spreadOn = [&budget = budget_, accumulator = declared.accumulate.value_or(compute_)](
+                                    const Part& part, Stop stop) { return budget.driftIn(accumulator, part, stop); },
+                    .isDear = true,
+                    .isCapped = true});
+  }
+
+  void addTensorCores() {
+    using Factors = Roundings::Factors;
+    if (compute_ != DType::F32 || candidate_.own) return;
+    if (budget_.setting().reference.storage() != DType::F32) {
+      addWitnessed("a tensor core cuts the partial sums of products toward zero", {.cutsProducts = true}, wide(), true)
+          .isDear = true;
+      return;
+    }
+    for (const auto& [factors, how] : {std::pair(Factors::Tf32Nearest, "rounded"), {Factors::Tf32TowardZero, "cut"}}) {
+      Shortcut& shortcut = addWitnessed(fmt::format("the factors of products are {} to tf32", how),
+                                        {.factors = factors, .cutsProducts = true}, wide(), true);
+      shortcut.isDear = shortcut.isPlain = true;
+    }
+  }
+
+  const Budget& budget_;
+  const Candidate& candidate_;
+  const Op& op_;
+  DType compute_;
+  Exprs nodes_;
+  std::vector<Shortcut> all_;
+};
+
+}  // namespace
+
+std::vector<Shortcut> shortcutsFor(const Budget& budget) { return Lister(budget).list(); }
+
+}  // namespace ulp

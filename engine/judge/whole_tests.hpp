@@ -1,0 +1,60 @@
+#pragma once
+
+#include "engine/judge/budget.hpp"
+
+namespace ulp {
+
+/// Tests of what single elements cannot show: the size, the lean and the slope of many errors together.
+/// Each sum is held to the spread of the same sum over the witnesses' errors, whatever those have in common.
+class WholeTests {
+ public:
+  /// `all` holds every source of error that is granted, and `sound` those within the budget alone.
+  WholeTests(const Part& part, const Spread& sound, const Spread& all, double testsInOutput);
+
+  /// On the whole part, and then on each of its slices. Nothing if all pass.
+  [[nodiscard]] std::optional<WholeTest> firstFailure() const;
+
+  /// Fails if the errors go along `shift`, about as far as it does, and farther than chance would take them.
+  [[nodiscard]] std::optional<WholeTest> along(const Numbers& shift) const;
+
+  /// The multiple of `shift` that comes nearest to the errors.
+  [[nodiscard]] double multipleOf(const Numbers& shift) const;
+
+  /// Whether a source of error lies mostly along `shift`, and reaches about as far.
+  [[nodiscard]] bool couldMake(const Spread& source, const Numbers& shift) const;
+
+  /// How far an error is from any that storing, and a tail that was granted, would explain; in its spreads.
+  [[nodiscard]] double excessOf(double error, size_t index) const {
+    return std::max(std::abs(error) - part_.ulp[index] / 2 - slack_[index], 0.0) * inverseSpread_[index];
+  }
+  [[nodiscard]] double inSpreads(double error, size_t index) const { return error * inverseSpread_[index]; }
+
+ private:
+  [[nodiscard]] double dot(const Numbers& a, const Numbers& b) const;
+
+  /// For each group: the output's own sum, and the most that it may be.
+  using Outcomes = std::vector<std::pair<double, double>>;
+  [[nodiscard]] Outcomes sums(const Numbers& weights, bool bySlice) const;
+  [[nodiscard]] Outcomes sizes(bool bySlice) const;
+  [[nodiscard]] WholeTest failure(WholeTest::Kind kind, const Numbers& weights, std::optional<int32_t> slice,
+                                  std::pair<double, double> outcome) const;
+
+  const Part& part_;
+  Numbers centre_;
+  Numbers slack_;
+  Numbers inverseSpread_;
+  Numbers bias_;                    // that a sound kernel's functions and constants may have
+  std::vector<Numbers> witnesses_;  // their errors about the centre, once stored
+
+  double spreadsAllowed_;
+};
+
+/// The variance of an element's error once it is stored.
+inline double storedVariance(const Part& part, const Spread& spread, size_t index) {
+  constexpr double spreadsInSlack = 8;
+  const double slack = (part.least[index] + spread.slack[index]) / spreadsInSlack;
+  return spread.variance[index] + part.ulp[index] * part.ulp[index] / 12 + slack * slack +
+         std::numeric_limits<double>::min();
+}
+
+}  // namespace ulp
