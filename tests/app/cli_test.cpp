@@ -128,7 +128,29 @@ class CliTest : public QObject {
     }
   }
 
+  void soundAndFaultyKernelsGetTheirVerdicts() {
+    const QJsonObject cases = QJsonDocument::fromJson(bytesIn(dataPath("outputs/expected.json"))).object();
+    QCOMPARE(cases.size(), 25);
+    for (auto entry = cases.begin(); entry != cases.end(); ++entry) {
+      const QJsonValue own = *entry;
+      QStringList arguments{"check", own["op"].toString(), "--json"};
+      for (const QString side : {"in", "got"}) {
+        for (const QJsonValue name : own[side].toArray())
+          arguments << "--" + side << QString("%1=%2:%1").arg(name.toString(), dataPath("outputs/" + entry.key()));
+      }
+      const Outcome outcome = cli(arguments + own["flags"].toString().split(' ', Qt::SkipEmptyParts));
+      const QJsonDocument report = QJsonDocument::fromJson(outcome.out);
+      QVERIFY2(own["verdicts"].toArray().contains(report["verdict"]),
+               qPrintable(entry.key() + ": " + report["explanation"].toString()));
+      if (report["verdict"] == "imprecise") VERIFY_HAS(report["explanation"].toString().toStdString(), "arise where");
+    }
+  }
+
   void checkExitsByVerdict() {
+    for (const auto& [required, code] : {std::pair("rounding", 1), {"imprecise", 0}})
+      QCOMPARE(cli({"check", "sum", "--in", "x=constant(1000,scale=0.1)", "--got", "y=99.99905", "--require", required})
+                   .code,
+               code);
     const auto check = [](const char* x, const char* y) {
       return cli({"check", "softmax", "--in", QString("x=") + x, "--got", QString("y=") + y, "--json"});
     };
@@ -203,7 +225,8 @@ class CliTest : public QObject {
     const QJsonDocument report = QJsonDocument::fromJson(outcome.out);
     QCOMPARE(report["verdict"].toString(), "wrong");
     QVERIFY(report["explanation"].toString().contains("overflowed f16"));
-    QVERIFY(report["max_ulp"].isDouble());
+    QVERIFY(report["max_ulp"].isDouble() && report["max_ulp_at_most"] == report["max_ulp"]);
+    for (const char* key : {"relative_rms", "sqnr_db", "cosine"}) QVERIFY(report["outputs"]["y"][key].isDouble());
     QVERIFY(report["ms"]["compute"].toDouble() > 0 &&
             report["ms"]["inspect"].toDouble() > report["ms"]["compute"].toDouble());
   }
