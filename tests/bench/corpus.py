@@ -13,7 +13,8 @@ from peers import Tensors
 from problems import NORMS, OPS, STORAGE, USUAL_SPREADS, Problem, draw
 from weaknesses import weakness_of
 
-SOUND, WEAK, PLANTED, INVISIBLE = "sound", "weak", "planted", "invisible"
+SOUND, WEAK = "sound", "weak"
+PLANTED, FAINT, INVISIBLE = "planted", "faint", "invisible"
 MOVED = {"16x": 16, "64x": 64}
 ROUNDS = {"attention": 3} | dict.fromkeys(NORMS, 2)  # they have the most variants
 PLANTINGS = 12  # of each bug in each dtype
@@ -45,7 +46,9 @@ class Cell:
             return [plant(rng, self)]
         p = draw(rng, self.op, self.dtype, self.spread, backward=rng.random() < 0.65)
         cases = list(sound_cases(p))
-        return [*cases, *moved_cases(rng, p, cases)]
+        # With equal inputs the worst error is a single draw, and often exactly 0.
+        moved = moved_cases(rng, p, cases) if self.spread in USUAL_SPREADS else ()
+        return [*cases, *moved]
 
 
 @dataclass(frozen=True)
@@ -118,10 +121,10 @@ def sound_cases(p: Problem) -> Iterator[Case]:
             yield Case(SOUND, problem, kernel, stored)
 
 
-def half_ulp(value: torch.Tensor) -> float:
-    limits = torch.finfo(value.dtype)
-    magnitude = value.double().abs().clamp(min=limits.smallest_normal)
-    return float(magnitude.log2().floor().exp2()) * limits.eps / 2
+def ulps(values: torch.Tensor) -> torch.Tensor:
+    limits = torch.finfo(values.dtype)
+    magnitude = values.double().abs().clamp(min=limits.smallest_normal)
+    return magnitude.log2().floor().exp2() * limits.eps
 
 
 def moved_cases(rng: Random, p: Problem, cases: list[Case]) -> Iterator[Case]:
@@ -133,7 +136,7 @@ def moved_cases(rng: Random, p: Problem, cases: list[Case]) -> Iterator[Case]:
         if not (finite := output.double().isfinite().nonzero().tolist()):
             continue
         index = tuple(rng.choice(finite))
-        unit = rng.choice([-1, 1]) * max(worst, half_ulp(output[index]))
+        unit = rng.choice([-1, 1]) * max(worst, float(ulps(output[index])) / 2)
         for kind, factor in MOVED.items():
             moved = output.double()
             moved[index] += factor * unit
@@ -142,24 +145,30 @@ def moved_cases(rng: Random, p: Problem, cases: list[Case]) -> Iterator[Case]:
             yield replace(case, kind=kind, outputs=outputs, note=note)
 
 
-def is_visible(p: Problem, clean: Tensors, buggy: Tensors) -> bool:
-    """Whether any judge could be asked to see the bug; no judge has a say in this.
+def kind_of_bug(p: Problem, clean: Tensors, buggy: Tensors) -> str:
+    """How far any judge could be asked to see the bug; no judge has a say in this.
 
-    In some output, the bug must change 1% of the stored elements or 8 of them,
-    whichever is fewer, and at least one. Its effect before the store must also be over
-    4 times the error of plain sequential f32 arithmetic on this problem, both as root
-    mean squares.
+    It is visible if it changes what is stored, and its effect before the store is over
+    4 times the error of plain sequential f32 arithmetic, both as root mean squares.
+    It is still faint if a sound kernel's shortcut could look the same: if it changes
+    under 8 elements by at most 2 ULP, or is under a quarter of the kernel's own error.
     """
     truth, plain = true_values(p), sound.KERNELS["f32 loops"](p)
     stored_clean, stored_buggy = p.stored(clean), p.stored(buggy)
 
-    def shows_in(name: str) -> bool:
-        changed = distance(stored_buggy[name], stored_clean[name]).count_nonzero()
+    def kind_in(name: str) -> str:
+        change = distance(stored_buggy[name], stored_clean[name])
         effect = distance(buggy[name], clean[name]).norm()
-        noise = distance(plain[name], truth[name]).norm()
-        return bool(changed >= min(8, clean[name].numel() / 100) and effect > 4 * noise)
+        if not (
+            change.any() and effect > 4 * distance(plain[name], truth[name]).norm()
+        ):
+            return INVISIBLE
+        is_wide = change.count_nonzero() >= 8
+        is_deep = (change > 2 * ulps(stored_clean[name])).any()
+        stands_out = effect > distance(clean[name], truth[name]).norm() / 4
+        return PLANTED if (is_wide or is_deep) and stands_out else FAINT
 
-    return any(map(shows_in, clean))
+    return min(map(kind_in, clean), key=[PLANTED, FAINT, INVISIBLE].index)
 
 
 def plant(rng: Random, cell: Cell, backward: bool | None = None) -> Case:
@@ -171,6 +180,6 @@ def plant(rng: Random, cell: Cell, backward: bool | None = None) -> Case:
         clean = sound.compute(style, p)
         buggy = sound.compute(style, p, BUGS[cell.bug].edits)
         if not identical(clean, buggy):
-            kind = PLANTED if is_visible(p, clean, buggy) else INVISIBLE
+            kind = kind_of_bug(p, clean, buggy)
             return Case(kind, p, cell.bug, p.stored(buggy), f"in {host}")
     return Case(INVISIBLE, p, cell.bug, {})

@@ -13,7 +13,17 @@ from zlib import crc32
 
 import torch
 from common import print_head, print_row
-from corpus import INVISIBLE, PLANTED, SOUND, WEAK, Case, Cell, Selection, all_cells
+from corpus import (
+    FAINT,
+    INVISIBLE,
+    PLANTED,
+    SOUND,
+    WEAK,
+    Case,
+    Cell,
+    Selection,
+    all_cells,
+)
 from judges import PEER_JUDGES, check_command, ulpscope_verdict
 from problems import STORAGE
 from sound import KERNELS
@@ -111,16 +121,15 @@ def print_set_aside(results: list[Result]) -> None:
     print_head("Real weaknesses, counted apart", "kernel", "weakness", "refused")
     for key in sorted({(r.kernel, r.note) for r in weak}):
         print_row(*key, refusals(OURS, [r for r in weak if (r.kernel, r.note) == key]))
-    print(
-        f"\n{len(of_kind(INVISIBLE, results))} planted bugs were dropped as invisible"
-    )
+    print(f"\n{len(of_kind(INVISIBLE, results))} planted bugs are invisible")
 
 
 def print_scores(results: list[Result]) -> None:
     columns = [column for column, _ in TARGETS.values()]
-    print_head("Judges", "judge", *columns)
+    kinds = [*TARGETS, FAINT]
+    print_head("Judges", "judge", *columns, "faint bugs caught")
     for name in (OURS, *PEER_JUDGES):
-        print_row(name, *(refusals(name, of_kind(kind, results)) for kind in TARGETS))
+        print_row(name, *(refusals(name, of_kind(kind, results)) for kind in kinds))
     print_head("Ulpscope by dtype", "dtype", *columns)
     for dtype in STORAGE:
         part = [result for result in results if result.dtype == dtype]
