@@ -3,10 +3,9 @@
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <vulkan/vulkan_raii.hpp>
 
 #include "engine/tensor/stopwatch.hpp"
-#include "engine/vulkan/spirv.hpp"
+#include "engine/vulkan/instance.hpp"
 
 namespace ulp {
 namespace {
@@ -17,79 +16,6 @@ using Property = vk::MemoryPropertyFlagBits;
 constexpr size_t stagingBytes = size_t{16} << 20U;
 constexpr size_t parameterBytes = 16384;
 constexpr size_t mostPipelines = 512;
-
-std::mutex messageMutex;
-std::vector<std::string> validationMessages;
-
-VkBool32 recordMessage(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/, VkDebugUtilsMessageTypeFlagsEXT /*type*/,
-                       const VkDebugUtilsMessengerCallbackDataEXT* data, void* /*user*/) {
-  const std::scoped_lock lock(messageMutex);
-  validationMessages.emplace_back(data->pMessage);
-  return VK_FALSE;
-}
-
-bool offers(const std::vector<vk::ExtensionProperties>& extensions, std::string_view name) {
-  return std::ranges::any_of(
-      extensions, [&](const vk::ExtensionProperties& extension) { return name == extension.extensionName.data(); });
-}
-
-DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device) {
-  const auto basics = device.getProperties();
-  DeviceInfo info{basics.deviceName.data(), basics.deviceType == vk::PhysicalDeviceType::eCpu,
-                  device.getFeatures().shaderFloat64 != 0};
-  if (basics.apiVersion < VK_API_VERSION_1_2) {
-    info.unusable = "it lacks Vulkan 1.2";
-    return info;
-  }
-  const auto features = device.getFeatures2<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkan12Features>();
-  const auto properties = device.getProperties2<vk::PhysicalDeviceProperties2, vk::PhysicalDeviceSubgroupProperties>();
-  const auto& subgroups = properties.get<vk::PhysicalDeviceSubgroupProperties>();
-  info.subgroupSize = static_cast<int>(subgroups.subgroupSize);
-  if (!(subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle))
-    info.unusable = "it lacks subgroup shuffles";
-  if (features.get<vk::PhysicalDeviceVulkan12Features>().bufferDeviceAddress == 0)
-    info.unusable = "it lacks buffer device addresses";
-  return info;
-}
-
-struct Instance {
-  vk::raii::Context context;
-  vk::raii::Instance instance = nullptr;
-  vk::raii::DebugUtilsMessengerEXT messenger = nullptr;
-  std::vector<vk::raii::PhysicalDevice> devices;  // best first
-
-  Instance() {
-    // MoltenVK is listed only for those who ask for portability.
-    std::vector<const char*> extensions{VK_EXT_DEBUG_UTILS_EXTENSION_NAME};
-    const bool portable =
-        offers(context.enumerateInstanceExtensionProperties(), VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
-    if (portable) extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
-    const vk::ApplicationInfo application("Ulpscope", 1, nullptr, 0, VK_API_VERSION_1_2);
-    const auto flags = portable ? vk::InstanceCreateFlagBits::eEnumeratePortabilityKHR : vk::InstanceCreateFlags();
-    instance = context.createInstance({flags, &application, {}, extensions});
-    using Severity = vk::DebugUtilsMessageSeverityFlagBitsEXT;
-    messenger = instance.createDebugUtilsMessengerEXT(
-        {{}, Severity::eWarning | Severity::eError, vk::DebugUtilsMessageTypeFlagBitsEXT::eValidation, recordMessage});
-    devices = instance.enumeratePhysicalDevices();
-    if (devices.empty()) throw std::runtime_error("it lists no device");
-    std::ranges::stable_sort(devices, {}, [](const vk::raii::PhysicalDevice& device) {
-      const DeviceInfo info = describeDevice(device);
-      return std::tuple(!info.unusable.empty(), info.software,
-                        device.getProperties().deviceType != vk::PhysicalDeviceType::eDiscreteGpu);
-    });
-  }
-};
-
-// Drivers and layers tear themselves down at exit in no fixed order, so the instance and its devices are never
-// destroyed.
-const Instance& sharedInstance() {
-  try {
-    static const Instance& instance = *new Instance;
-    return instance;
-  } catch (const std::runtime_error& error) {
-    throw Error("no Vulkan driver was found ({}); install your GPU's driver, or mesa-vulkan-drivers", error.what());
-  }
-}
 
 Error failureOf(const vk::SystemError& error) {
   if (error.code() == vk::Result::eErrorDeviceLost)
@@ -107,7 +33,8 @@ struct Allocation {
 
 class VulkanDevice : public Device {
  public:
-  explicit VulkanDevice(const vk::raii::PhysicalDevice& physical) : physical_(physical) {
+  explicit VulkanDevice(const vk::raii::PhysicalDevice& physical)
+      : physical_(physical), strictControls_(strictControlsOf(physical)) {
     const auto families = physical.getQueueFamilyProperties();
     uint32_t family = 0;
     while (!(families.at(family).queueFlags & vk::QueueFlagBits::eCompute)) ++family;
@@ -117,8 +44,7 @@ class VulkanDevice : public Device {
     const auto features = vk::PhysicalDeviceFeatures().setShaderFloat64(physical.getFeatures().shaderFloat64);
     const auto newer = vk::PhysicalDeviceVulkan12Features().setBufferDeviceAddress(VK_TRUE);
     std::vector<const char*> extensions;
-    if (offers(physical.enumerateDeviceExtensionProperties(), "VK_KHR_portability_subset"))
-      extensions.push_back("VK_KHR_portability_subset");
+    if (hasExtension(physical, "VK_KHR_portability_subset")) extensions.push_back("VK_KHR_portability_subset");
     device_ = physical.createDevice({{}, queue, {}, extensions, &features, &newer});
     queue_ = device_.getQueue(family, 0);
     commandPool_ = device_.createCommandPool({vk::CommandPoolCreateFlagBits::eResetCommandBuffer, family});
@@ -127,7 +53,6 @@ class VulkanDevice : public Device {
     staging_ = makeAllocation(stagingBytes, Usage::eTransferSrc | Usage::eTransferDst, true);
     parameters_ = makeAllocation(parameterBytes, Usage::eUniformBuffer, true);
     describeBindings();
-    findFloatControls();
   }
 
   [[nodiscard]] bool lost() const { return lost_; }
@@ -254,20 +179,6 @@ class VulkanDevice : public Device {
         vk::WriteDescriptorSet(*bindings_, 0, 0, vk::DescriptorType::eUniformBuffer, {}, buffer), {});
   }
 
-  void findFloatControls() {
-    const auto properties =
-        physical_.getProperties2<vk::PhysicalDeviceProperties2, vk::PhysicalDeviceFloatControlsProperties>();
-    const auto& offered = properties.get<vk::PhysicalDeviceFloatControlsProperties>();
-    const auto add = [&](FloatControl::Kind kind, vk::Bool32 narrow, vk::Bool32 wide) {
-      if (narrow != 0) strictControls_.push_back({kind, 32});
-      if (wide != 0) strictControls_.push_back({kind, 64});
-    };
-    add(FloatControl::Kind::KeepSubnormals, offered.shaderDenormPreserveFloat32, offered.shaderDenormPreserveFloat64);
-    add(FloatControl::Kind::KeepSpecialValues, offered.shaderSignedZeroInfNanPreserveFloat32,
-        offered.shaderSignedZeroInfNanPreserveFloat64);
-    add(FloatControl::Kind::RoundToEven, offered.shaderRoundingModeRTEFloat32, offered.shaderRoundingModeRTEFloat64);
-  }
-
   vk::Pipeline pipelineFor(const std::string& source, Math math) {
     if (const auto found = pipelines_.find({source, math}); found != pipelines_.end()) return *found->second;
     if (pipelines_.size() >= mostPipelines) pipelines_.clear();
@@ -322,22 +233,11 @@ std::shared_ptr<Device> Device::open(int index) {
   const std::scoped_lock lock(mutex);
   auto& device = opened[index];
   try {
-    if (!device || device->lost()) device = std::make_shared<VulkanDevice>(sharedInstance().devices.at(index));
+    if (!device || device->lost()) device = std::make_shared<VulkanDevice>(physicalDevice(index));
   } catch (const vk::SystemError& error) {
     throw failureOf(error);
   }
   return device;
-}
-
-std::vector<DeviceInfo> vulkanDevices() {
-  std::vector<DeviceInfo> infos;
-  for (const auto& device : sharedInstance().devices) infos.push_back(describeDevice(device));
-  return infos;
-}
-
-std::vector<std::string> takeValidationMessages() {
-  const std::scoped_lock lock(messageMutex);
-  return std::exchange(validationMessages, {});
 }
 
 }  // namespace ulp

@@ -5,7 +5,7 @@
 
 #include "engine/vulkan/executor.hpp"
 
-// Everything that touches Vulkan's own heavy header is behind this one.
+// Work on a device, for code that need not see Vulkan's own heavy header.
 
 namespace ulp {
 

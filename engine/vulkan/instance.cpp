@@ -1,0 +1,116 @@
+#include "engine/vulkan/instance.hpp"
+
+#include <mutex>
+
+namespace ulp {
+namespace {
+
+std::mutex messageMutex;
+std::vector<std::string> validationMessages;
+
+VkBool32 recordMessage(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/, VkDebugUtilsMessageTypeFlagsEXT /*type*/,
+                       const VkDebugUtilsMessengerCallbackDataEXT* data, void* /*user*/) {
+  const std::scoped_lock lock(messageMutex);
+  validationMessages.emplace_back(data->pMessage);
+  return VK_FALSE;
+}
+
+bool offers(const std::vector<vk::ExtensionProperties>& extensions, std::string_view name) {
+  return std::ranges::any_of(
+      extensions, [&](const vk::ExtensionProperties& extension) { return name == extension.extensionName.data(); });
+}
+
+struct Instance {
+  vk::raii::Context context;
+  vk::raii::Instance instance = nullptr;
+  vk::raii::DebugUtilsMessengerEXT messenger = nullptr;
+  std::vector<vk::raii::PhysicalDevice> devices;  // best first
+
+  Instance() {
+    // MoltenVK is listed only for those who ask for portability.
+    std::vector<const char*> extensions{VK_EXT_DEBUG_UTILS_EXTENSION_NAME};
+    const bool portable =
+        offers(context.enumerateInstanceExtensionProperties(), VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+    if (portable) extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+    const vk::ApplicationInfo application("Ulpscope", 1, nullptr, 0, VK_API_VERSION_1_2);
+    const auto flags = portable ? vk::InstanceCreateFlagBits::eEnumeratePortabilityKHR : vk::InstanceCreateFlags();
+    instance = context.createInstance({flags, &application, {}, extensions});
+    using Severity = vk::DebugUtilsMessageSeverityFlagBitsEXT;
+    messenger = instance.createDebugUtilsMessengerEXT(
+        {{}, Severity::eWarning | Severity::eError, vk::DebugUtilsMessageTypeFlagBitsEXT::eValidation, recordMessage});
+    devices = instance.enumeratePhysicalDevices();
+    if (devices.empty()) throw std::runtime_error("it lists no device");
+    std::ranges::stable_sort(devices, {}, [](const vk::raii::PhysicalDevice& device) {
+      const DeviceInfo info = describeDevice(device);
+      return std::tuple(!info.unusable.empty(), info.software,
+                        device.getProperties().deviceType != vk::PhysicalDeviceType::eDiscreteGpu);
+    });
+  }
+};
+
+// Drivers and layers tear themselves down at exit in no fixed order, so the instance and its devices are never
+// destroyed.
+const Instance& sharedInstance() {
+  try {
+    static const Instance& instance = *new Instance;
+    return instance;
+  } catch (const std::runtime_error& error) {
+    throw Error("no Vulkan driver was found ({}); install your GPU's driver, or mesa-vulkan-drivers", error.what());
+  }
+}
+
+}  // namespace
+
+const vk::raii::PhysicalDevice& physicalDevice(int index) { return sharedInstance().devices.at(index); }
+
+bool hasExtension(const vk::raii::PhysicalDevice& device, std::string_view name) {
+  return offers(device.enumerateDeviceExtensionProperties(), name);
+}
+
+DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device) {
+  const auto basics = device.getProperties();
+  DeviceInfo info{basics.deviceName.data(), basics.deviceType == vk::PhysicalDeviceType::eCpu,
+                  device.getFeatures().shaderFloat64 != 0};
+  if (basics.apiVersion < VK_API_VERSION_1_2) {
+    info.unusable = "it lacks Vulkan 1.2";
+    return info;
+  }
+  const auto features = device.getFeatures2<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkan12Features>();
+  const auto properties = device.getProperties2<vk::PhysicalDeviceProperties2, vk::PhysicalDeviceSubgroupProperties>();
+  const auto& subgroups = properties.get<vk::PhysicalDeviceSubgroupProperties>();
+  info.subgroupSize = static_cast<int>(subgroups.subgroupSize);
+  if (!(subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle))
+    info.unusable = "it lacks subgroup shuffles";
+  if (features.get<vk::PhysicalDeviceVulkan12Features>().bufferDeviceAddress == 0)
+    info.unusable = "it lacks buffer device addresses";
+  return info;
+}
+
+std::vector<FloatControl> strictControlsOf(const vk::raii::PhysicalDevice& device) {
+  const auto properties =
+      device.getProperties2<vk::PhysicalDeviceProperties2, vk::PhysicalDeviceFloatControlsProperties>();
+  const auto& offered = properties.get<vk::PhysicalDeviceFloatControlsProperties>();
+  std::vector<FloatControl> controls;
+  const auto add = [&](FloatControl::Kind kind, vk::Bool32 narrow, vk::Bool32 wide) {
+    if (narrow != 0) controls.push_back({kind, 32});
+    if (wide != 0) controls.push_back({kind, 64});
+  };
+  add(FloatControl::Kind::KeepSubnormals, offered.shaderDenormPreserveFloat32, offered.shaderDenormPreserveFloat64);
+  add(FloatControl::Kind::KeepSpecialValues, offered.shaderSignedZeroInfNanPreserveFloat32,
+      offered.shaderSignedZeroInfNanPreserveFloat64);
+  add(FloatControl::Kind::RoundToEven, offered.shaderRoundingModeRTEFloat32, offered.shaderRoundingModeRTEFloat64);
+  return controls;
+}
+
+std::vector<DeviceInfo> vulkanDevices() {
+  std::vector<DeviceInfo> infos;
+  for (const auto& device : sharedInstance().devices) infos.push_back(describeDevice(device));
+  return infos;
+}
+
+std::vector<std::string> takeValidationMessages() {
+  const std::scoped_lock lock(messageMutex);
+  return std::exchange(validationMessages, {});
+}
+
+}  // namespace ulp
