@@ -7,6 +7,7 @@ target_compile_definitions(support PUBLIC ULPSCOPE_SOURCE_DIR="${PROJECT_SOURCE_
 target_link_libraries(support PUBLIC engine Qt6::Test PkgConfig::mpfr)
 
 add_library(fault_layer MODULE support/fault_layer.cpp)
+target_include_directories(fault_layer PRIVATE ${PROJECT_SOURCE_DIR})
 file(GENERATE OUTPUT layers/fault_layer.json INPUT support/fault_layer.json.in)
 add_dependencies(support fault_layer)
 

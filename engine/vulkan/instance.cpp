@@ -91,14 +91,21 @@ std::vector<FloatControl> strictControlsOf(const vk::raii::PhysicalDevice& devic
       device.getProperties2<vk::PhysicalDeviceProperties2, vk::PhysicalDeviceFloatControlsProperties>();
   const auto& offered = properties.get<vk::PhysicalDeviceFloatControlsProperties>();
   std::vector<FloatControl> controls;
-  const auto add = [&](FloatControl::Kind kind, vk::Bool32 narrow, vk::Bool32 wide) {
-    if (narrow != 0) controls.push_back({kind, 32});
-    if (wide != 0) controls.push_back({kind, 64});
+  using Independence = vk::ShaderFloatControlsIndependence;
+  // Widths that are not independent must have the same mode, so it is asked for all of them or for none.
+  const auto add = [&](FloatControl::Kind kind, Independence independence, bool has16, bool has32, bool has64) {
+    if (independence == Independence::eNone) has32 = has64 = has16 && has32 && has64;
+    if (independence == Independence::e32BitOnly) has64 = has16 && has64;
+    if (has64 && independence != Independence::eAll) controls.push_back({kind, 16});
+    if (has32) controls.push_back({kind, 32});
+    if (has64) controls.push_back({kind, 64});
   };
-  add(FloatControl::Kind::KeepSubnormals, offered.shaderDenormPreserveFloat32, offered.shaderDenormPreserveFloat64);
-  add(FloatControl::Kind::KeepSpecialValues, offered.shaderSignedZeroInfNanPreserveFloat32,
-      offered.shaderSignedZeroInfNanPreserveFloat64);
-  add(FloatControl::Kind::RoundToEven, offered.shaderRoundingModeRTEFloat32, offered.shaderRoundingModeRTEFloat64);
+  add(FloatControl::Kind::KeepSubnormals, offered.denormBehaviorIndependence, offered.shaderDenormPreserveFloat16,
+      offered.shaderDenormPreserveFloat32, offered.shaderDenormPreserveFloat64);
+  add(FloatControl::Kind::KeepSpecialValues, Independence::eAll, offered.shaderSignedZeroInfNanPreserveFloat16,
+      offered.shaderSignedZeroInfNanPreserveFloat32, offered.shaderSignedZeroInfNanPreserveFloat64);
+  add(FloatControl::Kind::RoundToEven, offered.roundingModeIndependence, offered.shaderRoundingModeRTEFloat16,
+      offered.shaderRoundingModeRTEFloat32, offered.shaderRoundingModeRTEFloat64);
   return controls;
 }
 

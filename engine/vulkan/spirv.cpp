@@ -5,35 +5,31 @@
 #include <glslang/SPIRV/GlslangToSpv.h>
 
 #include <array>
-#include <glslang/SPIRV/spirv.hpp>
 #include <set>
 
 #include "engine/tensor/error.hpp"
+#include "engine/vulkan/spirv_module.hpp"
 
 namespace ulp {
 namespace {
 
-constexpr size_t headerWords = 5;
-
-uint32_t opcode(spv::Op operation, uint32_t words) { return (words << spv::WordCountShift) | operation; }
-
 /// glslang keeps only the last width declared for each mode, so the modes go straight into the SPIR-V.
-void addFloatControls(std::vector<uint32_t>& code, const std::vector<FloatControl>& controls) {
+void addFloatControls(SpirvModule& module, const std::vector<FloatControl>& controls) {
   constexpr std::array<uint32_t, 3> modes{spv::ExecutionModeDenormPreserve, spv::ExecutionModeSignedZeroInfNanPreserve,
                                           spv::ExecutionModeRoundingModeRTE};
   constexpr std::array<uint32_t, 3> needs{spv::CapabilityDenormPreserve, spv::CapabilitySignedZeroInfNanPreserve,
                                           spv::CapabilityRoundingModeRTE};
-  auto at = static_cast<std::ptrdiff_t>(headerWords);
-  while ((code.at(at) & spv::OpCodeMask) != spv::OpExecutionMode) at += code[at] >> spv::WordCountShift;
-  const uint32_t entryPoint = code[at + 1];
+  auto& instructions = module.instructions;
+  auto at = std::ranges::find(instructions, spv::OpExecutionMode, &SpirvModule::Instruction::op);
+  const uint32_t entryPoint = at->operands[0];
   std::set<uint32_t> capabilities;
   for (const FloatControl& control : controls) {
     const auto kind = static_cast<size_t>(control.kind);
-    code.insert(code.begin() + at, {opcode(spv::OpExecutionMode, 4), entryPoint, modes[kind], control.width});
+    at = instructions.insert(at, {spv::OpExecutionMode, {entryPoint, modes[kind], control.width}});
     capabilities.insert(needs[kind]);
   }
   for (const uint32_t capability : capabilities)
-    code.insert(code.begin() + headerWords, {opcode(spv::OpCapability, 2), capability});
+    instructions.insert(instructions.begin(), {spv::OpCapability, {capability}});
 }
 
 }  // namespace
@@ -54,8 +50,9 @@ std::vector<uint32_t> compileShader(const std::string& source, const std::vector
   }
   std::vector<uint32_t> code;
   glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), code);
-  addFloatControls(code, controls);
-  return code;
+  SpirvModule module(code);
+  addFloatControls(module, controls);
+  return module.code();
 }
 
 }  // namespace ulp

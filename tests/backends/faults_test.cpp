@@ -1,5 +1,4 @@
-#include "engine/vulkan/device.hpp"
-#include "tests/support/support.hpp"
+#include "tests/support/fault_layer.hpp"
 
 using namespace ulp;
 using namespace ulp::test;
@@ -23,13 +22,12 @@ class FaultsTest : public QObject {
 
  private slots:
   void cleanup() {
-    qunsetenv("VULKAN_FAULT");
+    replaceDevice("");
     VERIFY_CLEAN(joined(takeValidationMessages(), "\n"));
   }
 
-  // First, so that the device is opened without it.
   void withoutF64TheOtherDtypesRun() {
-    qputenv("VULKAN_FAULT", "f64");
+    replaceDevice("f64");
     VERIFY_CLEAN(faultOf(softmaxIn(DType::F32)[1]));
     VERIFY_CLEAN(faultOf(softmaxIn(DType::F64)[0]));
     VERIFY_HAS(softmaxIn(DType::F64)[1].failure, "has no f64");
@@ -45,6 +43,13 @@ class FaultsTest : public QObject {
       }
       qunsetenv("VULKAN_FAULT");
       VERIFY_CLEAN(faultOf(softmaxIn(DType::F32)[1]));
+    }
+  }
+
+  void tiedFloatControlsAreAskedForTogetherOrNotAtAll() {
+    for (const char* faults : {"tied16", "tiedAll", "tied16 unrounded16", "tiedAll unrounded16"}) {
+      replaceDevice(faults);
+      for (const DType dtype : {DType::F32, DType::F64}) VERIFY_CLEAN(faultOf(softmaxIn(dtype)[1]));
     }
   }
 

@@ -1,12 +1,18 @@
 // A Vulkan layer that all tests run on, beneath the validation layers. It lowers the device's limits to the
-// specification's minimums. While the environment's VULKAN_FAULT is `lost`, `memory` or `f64`, it also loses the
-// device, has no memory left, or hides f64.
+// specification's minimums, and refuses shaders that break rules which the validation layers do not check.
+// It also has each fault that the environment's VULKAN_FAULT names:
+//   lost, memory, f64       loses the device, has no memory left, or hides f64
+//   tied16, tiedAll         ties the float controls of 16 bits to those of 64, or those of all widths
+//   unrounded16             offers no rounding to even for 16 bits
 
 #include <vulkan/vk_layer.h>
 
 #include <cstdlib>
 #include <map>
+#include <set>
 #include <string_view>
+
+#include "engine/vulkan/spirv_module.hpp"
 
 namespace {
 
@@ -28,7 +34,14 @@ PFN_vkQueueSubmit nextSubmit;
 
 bool hasFault(std::string_view name) {
   const char* fault = std::getenv("VULKAN_FAULT");
-  return fault != nullptr && fault == name;
+  return fault != nullptr && std::string_view(fault).find(name) != std::string_view::npos;
+}
+
+template <class Link>
+Link* findIn(void* chain, VkStructureType type) {
+  auto* link = static_cast<VkBaseOutStructure*>(chain);
+  while (link != nullptr && link->sType != type) link = link->pNext;
+  return reinterpret_cast<Link*>(link);
 }
 
 /// The loader's list of the layers below, which each layer shortens for the next.
@@ -91,6 +104,12 @@ void getProperties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properti
 void getProperties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
   nextProperties2(device, properties);
   lower(properties->properties.limits);
+  if (auto* controls = findIn<VkPhysicalDeviceFloatControlsProperties>(
+          properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)) {
+    if (hasFault("tied16")) controls->roundingModeIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY;
+    if (hasFault("tiedAll")) controls->roundingModeIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+    if (hasFault("unrounded16")) controls->shaderRoundingModeRTEFloat16 = VK_FALSE;
+  }
 }
 
 void getFeatures(VkPhysicalDevice device, VkPhysicalDeviceFeatures* features) {
@@ -102,6 +121,23 @@ VkResult allocateMemory(VkDevice device, const VkMemoryAllocateInfo* info, const
                         VkDeviceMemory* made) {
   if (hasFault("memory") || info->allocationSize > largestAllocation) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
   return NEXT_OF_DEVICE(vkAllocateMemory)(device, info, allocator, made);
+}
+
+bool hasAllowedRounding(const ulp::SpirvModule& module) {
+  std::set<uint32_t> widths;
+  for (const auto& [op, operands] : module.instructions) {
+    if (op == spv::OpExecutionMode && operands[1] == spv::ExecutionModeRoundingModeRTE) widths.insert(operands[2]);
+  }
+  if (hasFault("unrounded16") && widths.contains(16)) return false;
+  if (hasFault("tied16")) return widths.contains(16) == widths.contains(64);
+  return !hasFault("tiedAll") || widths.empty() || widths.size() == 3;
+}
+
+VkResult createShaderModule(VkDevice device, const VkShaderModuleCreateInfo* info,
+                            const VkAllocationCallbacks* allocator, VkShaderModule* made) {
+  ulp::SpirvModule module({info->pCode, info->codeSize / sizeof(uint32_t)});
+  if (!hasAllowedRounding(module)) return VK_ERROR_UNKNOWN;
+  return NEXT_OF_DEVICE(vkCreateShaderModule)(device, info, allocator, made);
 }
 
 VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* batches, VkFence fence) {
@@ -135,6 +171,7 @@ PFN_vkVoidFunction ownFunction(std::string_view name) {
       {"vkGetPhysicalDeviceProperties2", plain(getProperties2)},
       {"vkGetPhysicalDeviceFeatures", plain(getFeatures)},
       {"vkAllocateMemory", plain(allocateMemory)},
+      {"vkCreateShaderModule", plain(createShaderModule)},
       {"vkQueueSubmit", plain(submit)}};
   const auto found = functions.find(name);
   return found == functions.end() ? nullptr : found->second;
