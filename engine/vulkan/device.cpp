@@ -91,7 +91,7 @@ class VulkanDevice : public Device {
     LocalBuffer(VulkanDevice& owner, size_t bytes)
         : owner_(owner),
           allocation_(owner.makeAllocation(
-              bytes / 8 * 8 + 8,
+              std::max<size_t>((bytes + 7) / 8 * 8, 8),
               Usage::eStorageBuffer | Usage::eShaderDeviceAddress | Usage::eTransferSrc | Usage::eTransferDst, false)) {
     }
 

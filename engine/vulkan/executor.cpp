@@ -11,15 +11,27 @@ namespace {
 constexpr int64_t mostGroups = 65535;                 // all that Vulkan guarantees on one axis
 constexpr int64_t submissionWork = int64_t{1} << 24;  // short enough to cancel, and for a display's watchdog
 
+size_t bytesOnDevice(const Buffer& buffer) { return buffer.size * bytesOf(deviceDtype(buffer)); }
+
+void checkAllocations(const Plan& plan, const DeviceInfo& device) {
+  for (const Buffer& buffer : plan.buffers) {
+    if (bytesOnDevice(buffer) <= device.largestAllocation) continue;
+    throw Error("a tensor takes {}, but the Vulkan device {} allocates at most {} at once",
+                counted(static_cast<int64_t>(bytesOnDevice(buffer)), "byte"), device.name,
+                withThousands(static_cast<int64_t>(device.largestAllocation)));
+  }
+}
+
 class VulkanExecutable : public Executable {
  public:
   VulkanExecutable(Plan plan, const VulkanOptions& options) : plan_(std::move(plan)), math_(options.math) {
     const DeviceInfo info = vulkanDevice(options);
+    checkAllocations(plan_, info);
     device_ = Device::open(options.device.value_or(0));
     for (const Stage& stage : plan_.stages) kernels_.push_back(generateKernel(plan_, stage, info, options));
     const Stopwatch stopwatch;
     for (const Buffer& buffer : plan_.buffers) {
-      buffers_.push_back(device_->allocate(buffer.size * bytesOf(deviceDtype(buffer))));
+      buffers_.push_back(device_->allocate(bytesOnDevice(buffer)));
       if (buffer.given) buffers_.back()->upload(buffer.given.storage(), buffer.given.storageBytes());
     }
     uploadMs_ = stopwatch.ms();

@@ -13,7 +13,8 @@ struct DeviceInfo {
   bool software = false;
   bool hasF64 = false;
   int subgroupSize = 1;
-  std::string unusable;  ///< why, if it is
+  uint64_t largestAllocation = 0;  ///< in bytes
+  std::string unusable;            ///< why, if it is
 
   [[nodiscard]] std::string label() const { return software ? name + " (software)" : name; }
 };

@@ -1,6 +1,7 @@
 #include "engine/vulkan/instance.hpp"
 
 #include <mutex>
+#include <span>
 
 namespace ulp {
 namespace {
@@ -18,6 +19,23 @@ VkBool32 recordMessage(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/, VkDe
 bool offers(const std::vector<vk::ExtensionProperties>& extensions, std::string_view name) {
   return std::ranges::any_of(
       extensions, [&](const vk::ExtensionProperties& extension) { return name == extension.extensionName.data(); });
+}
+
+template <class Properties>
+Properties propertiesOf(const vk::raii::PhysicalDevice& device) {
+  return device.getProperties2<vk::PhysicalDeviceProperties2, Properties>().template get<Properties>();
+}
+
+/// The least of three limits: on an allocation, on a buffer, and the size of the device's memory.
+uint64_t largestAllocationOf(const vk::raii::PhysicalDevice& device) {
+  const auto memory = device.getMemoryProperties();
+  uint64_t bytes = 0;
+  for (const vk::MemoryHeap& heap : std::span(memory.memoryHeaps.data(), memory.memoryHeapCount)) {
+    if (heap.flags & vk::MemoryHeapFlagBits::eDeviceLocal) bytes = std::max(bytes, heap.size);
+  }
+  if (hasExtension(device, VK_KHR_MAINTENANCE_4_EXTENSION_NAME))
+    bytes = std::min(bytes, propertiesOf<vk::PhysicalDeviceMaintenance4Properties>(device).maxBufferSize);
+  return std::min(bytes, propertiesOf<vk::PhysicalDeviceMaintenance3Properties>(device).maxMemoryAllocationSize);
 }
 
 struct Instance {
@@ -76,8 +94,8 @@ DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device) {
     return info;
   }
   const auto features = device.getFeatures2<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkan12Features>();
-  const auto properties = device.getProperties2<vk::PhysicalDeviceProperties2, vk::PhysicalDeviceSubgroupProperties>();
-  const auto& subgroups = properties.get<vk::PhysicalDeviceSubgroupProperties>();
+  const auto subgroups = propertiesOf<vk::PhysicalDeviceSubgroupProperties>(device);
+  info.largestAllocation = largestAllocationOf(device);
   info.subgroupSize = static_cast<int>(subgroups.subgroupSize);
   if (!(subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle))
     info.unusable = "it lacks subgroup shuffles";
@@ -87,9 +105,7 @@ DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device) {
 }
 
 std::vector<FloatControl> strictControlsOf(const vk::raii::PhysicalDevice& device) {
-  const auto properties =
-      device.getProperties2<vk::PhysicalDeviceProperties2, vk::PhysicalDeviceFloatControlsProperties>();
-  const auto& offered = properties.get<vk::PhysicalDeviceFloatControlsProperties>();
+  const auto offered = propertiesOf<vk::PhysicalDeviceFloatControlsProperties>(device);
   std::vector<FloatControl> controls;
   using Independence = vk::ShaderFloatControlsIndependence;
   // Widths that are not independent must have the same mode, so it is asked for all of them or for none.

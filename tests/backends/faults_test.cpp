@@ -63,6 +63,15 @@ class FaultsTest : public QObject {
     QCOMPARE(y.at(count - 1), 42);
   }
 
+  void aTensorPastTheLimitOfAnAllocationIsRefusedByThatLimit() {
+    const std::string refusal = errorOf([] {
+      evaluateFormula("a + b", {{"a", normalTensor({8193, 1}, DType::F64)}, {"b", normalTensor({16384}, DType::F64)}},
+                      {.subject = Computed{Backend::Vulkan}});
+    });
+    VERIFY_HAS(refusal, "a tensor takes 1,073,872,896 bytes");
+    VERIFY_HAS(refusal, "allocates at most 1,073,741,824 at once");
+  }
+
   void theSuiteIsHeldToTheMinimumLimits() {
     Device::open(0)->launch("#version 450\nlayout(local_size_x = 129) in;\nvoid main() {}", Math::Native, {0}, {{}, 1});
     VERIFY_HAS(joined(takeValidationMessages(), "\n"), "maxComputeWorkGroupSize");

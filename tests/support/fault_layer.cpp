@@ -104,6 +104,9 @@ void getProperties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properti
 void getProperties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
   nextProperties2(device, properties);
   lower(properties->properties.limits);
+  if (auto* memory = findIn<VkPhysicalDeviceMaintenance3Properties>(
+          properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES))
+    memory->maxMemoryAllocationSize = largestAllocation;
   if (auto* controls = findIn<VkPhysicalDeviceFloatControlsProperties>(
           properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)) {
     if (hasFault("tied16")) controls->roundingModeIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY;
