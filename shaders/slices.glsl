@@ -2,7 +2,6 @@
 // pass. A team is a single invocation or a whole workgroup.
 
 #if LANES > 1
-#extension GL_KHR_shader_subgroup_shuffle : require
 #define TEAM_SIZE LANES
 #else
 #define TEAM_SIZE GROUP_SIZE
@@ -13,10 +12,22 @@ layout(local_size_x = TEAM_SIZE) in;
 // software devices, where a team is one subgroup and needs none.
 #if LANES == 1
 #define JOIN_TEAM(value, join, board)
+#elif !SHUFFLES
+// This device does not promise that all gl_SubgroupSize lanes are alive, so the join leaves subgroups alone.
+#define JOIN_TEAM(value, join, board)                                     \
+  board[lane] = value;                                                    \
+  barrier();                                                              \
+  for (int span = LANES / 2; span > 0; span /= 2) {                       \
+    if (lane < span) board[lane] = join(board[lane], board[lane + span]); \
+    barrier();                                                            \
+  }                                                                       \
+  value = board[0];
 #elif ONE_SUBGROUP
+#extension GL_KHR_shader_subgroup_shuffle : require
 #define JOIN_TEAM(value, join, board) \
   for (uint span = LANES / 2; span > 0u; span /= 2u) value = join(value, subgroupShuffleXor(value, span));
 #else
+#extension GL_KHR_shader_subgroup_shuffle : require
 #define JOIN_TEAM(value, join, board)                                                                          \
   for (uint span = min(gl_SubgroupSize, LANES) / 2u; span > 0u; span /= 2u) value = join(value, subgroupShuffleXor(value, span)); \
   if (gl_SubgroupInvocationID == 0u) board[gl_SubgroupID] = value;                                              \

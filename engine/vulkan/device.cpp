@@ -34,7 +34,7 @@ struct Allocation {
 class VulkanDevice : public Device {
  public:
   explicit VulkanDevice(const vk::raii::PhysicalDevice& physical)
-      : physical_(physical), strictControls_(strictControlsOf(physical)) {
+      : physical_(physical), info_(describeDevice(physical)), strictControls_(strictControlsOf(physical)) {
     const auto families = physical.getQueueFamilyProperties();
     uint32_t family = 0;
     while (!(families.at(family).queueFlags & vk::QueueFlagBits::eCompute)) ++family;
@@ -42,9 +42,14 @@ class VulkanDevice : public Device {
     const float priority = 1;
     const vk::DeviceQueueCreateInfo queue({}, family, 1, &priority);
     const auto features = vk::PhysicalDeviceFeatures().setShaderFloat64(physical.getFeatures().shaderFloat64);
-    const auto newer = vk::PhysicalDeviceVulkan12Features().setBufferDeviceAddress(VK_TRUE);
+    auto newer = vk::PhysicalDeviceVulkan12Features().setBufferDeviceAddress(VK_TRUE);
     std::vector<const char*> extensions;
     if (hasExtension(physical, "VK_KHR_portability_subset")) extensions.push_back("VK_KHR_portability_subset");
+    auto fullSubgroups = vk::PhysicalDeviceSubgroupSizeControlFeatures().setComputeFullSubgroups(VK_TRUE);
+    if (info_.canShuffle) {
+      extensions.push_back(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+      newer.setPNext(&fullSubgroups);
+    }
     device_ = physical.createDevice({{}, queue, {}, extensions, &features, &newer});
     queue_ = device_.getQueue(family, 0);
     commandPool_ = device_.createCommandPool({vk::CommandPoolCreateFlagBits::eResetCommandBuffer, family});
@@ -184,8 +189,11 @@ class VulkanDevice : public Device {
     if (pipelines_.size() >= mostPipelines) pipelines_.clear();
     const auto code = compileShader(source, math == Math::Strict ? strictControls_ : std::vector<FloatControl>());
     const auto module = device_.createShaderModule({{}, code});
-    auto pipeline = device_.createComputePipeline(
-        nullptr, {{}, {{}, vk::ShaderStageFlagBits::eCompute, *module, "main"}, *layout_});
+    vk::PipelineShaderStageCreateInfo stage({}, vk::ShaderStageFlagBits::eCompute, *module, "main");
+    // Unless asked, a driver may run fewer lanes than gl_SubgroupSize, as Intel's does, and shuffles read dead ones.
+    if (info_.canShuffle && shufflesWholeSubgroups(code, info_.subgroupSize))
+      stage.setFlags(vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups);
+    auto pipeline = device_.createComputePipeline(nullptr, {{}, stage, *layout_});
     return *pipelines_.emplace(std::pair(source, math), std::move(pipeline)).first->second;
   }
 
@@ -207,6 +215,7 @@ class VulkanDevice : public Device {
   }
 
   const vk::raii::PhysicalDevice& physical_;
+  DeviceInfo info_;
   vk::raii::Device device_ = nullptr;
   vk::raii::Queue queue_ = nullptr;
   vk::raii::CommandPool commandPool_ = nullptr;

@@ -103,7 +103,7 @@ std::unique_ptr<Executable> prepareOnVulkan(const std::vector<Wanted>& wanted, c
 }
 
 std::string shaderText(const Plan& plan, Math math) {
-  const DeviceInfo typical{.hasF64 = true, .subgroupSize = 32};
+  const DeviceInfo typical{.hasF64 = true, .subgroupSize = 32, .canShuffle = true};
   int number = 0;
   return joined(plan.stages, "\n", [&](const Stage& stage) {
     return fmt::format("// Stage {} of {}\n{}", ++number, plan.stages.size(),

@@ -13,6 +13,7 @@ struct DeviceInfo {
   bool software = false;
   bool hasF64 = false;
   int subgroupSize = 1;
+  bool canShuffle = false;         ///< across subgroups in which all of those lanes are alive
   uint64_t largestAllocation = 0;  ///< in bytes
   std::string unusable;            ///< why, if it is
 

@@ -26,6 +26,11 @@ Properties propertiesOf(const vk::raii::PhysicalDevice& device) {
   return device.getProperties2<vk::PhysicalDeviceProperties2, Properties>().template get<Properties>();
 }
 
+template <class Features>
+Features featuresOf(const vk::raii::PhysicalDevice& device) {
+  return device.getFeatures2<vk::PhysicalDeviceFeatures2, Features>().template get<Features>();
+}
+
 /// The least of three limits: on an allocation, on a buffer, and the size of the device's memory.
 uint64_t largestAllocationOf(const vk::raii::PhysicalDevice& device) {
   const auto memory = device.getMemoryProperties();
@@ -93,13 +98,13 @@ DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device) {
     info.unusable = "it lacks Vulkan 1.2";
     return info;
   }
-  const auto features = device.getFeatures2<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkan12Features>();
   const auto subgroups = propertiesOf<vk::PhysicalDeviceSubgroupProperties>(device);
   info.largestAllocation = largestAllocationOf(device);
   info.subgroupSize = static_cast<int>(subgroups.subgroupSize);
-  if (!(subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle))
-    info.unusable = "it lacks subgroup shuffles";
-  if (features.get<vk::PhysicalDeviceVulkan12Features>().bufferDeviceAddress == 0)
+  info.canShuffle = (subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle) &&
+                    hasExtension(device, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME) &&
+                    featuresOf<vk::PhysicalDeviceSubgroupSizeControlFeatures>(device).computeFullSubgroups != 0;
+  if (featuresOf<vk::PhysicalDeviceVulkan12Features>(device).bufferDeviceAddress == 0)
     info.unusable = "it lacks buffer device addresses";
   return info;
 }

@@ -256,9 +256,11 @@ class Generator {
       }
       reductions.empty() ? lastPass(pass) : reductionPass(pass, reductions);
     }
-    return fmt::format("#define LANES {}\n#define GROUP_SIZE {}\n#define ONE_SUBGROUP {}\n#define TURNS {}\n{}", lanes,
-                       groupSize, !hardware_ && lanes == device_.subgroupSize ? 1 : 0, turns,
-                       embeddedText("shaders/slices.glsl"));
+    return fmt::format(
+        "#define LANES {}\n#define GROUP_SIZE {}\n#define SHUFFLES {:d}\n#define ONE_SUBGROUP {:d}\n#define TURNS "
+        "{}\n{}",
+        lanes, groupSize, device_.canShuffle, !hardware_ && lanes == device_.subgroupSize, turns,
+        embeddedText("shaders/slices.glsl"));
   }
 
   std::string matmul() {

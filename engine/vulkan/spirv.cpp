@@ -55,4 +55,16 @@ std::vector<uint32_t> compileShader(const std::string& source, const std::vector
   return module.code();
 }
 
+bool shufflesWholeSubgroups(const std::vector<uint32_t>& code, uint32_t subgroupSize) {
+  const SpirvModule module(code);
+  bool shuffles = false;
+  bool whole = false;
+  for (const auto& [op, operands] : module.instructions) {
+    if (op == spv::OpCapability && operands[0] == spv::CapabilityGroupNonUniformShuffle) shuffles = true;
+    if (op == spv::OpExecutionMode && operands[1] == spv::ExecutionModeLocalSize)
+      whole = operands[2] % subgroupSize == 0;
+  }
+  return shuffles && whole;
+}
+
 }  // namespace ulp

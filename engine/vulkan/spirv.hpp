@@ -15,4 +15,7 @@ struct FloatControl {
 
 std::vector<uint32_t> compileShader(const std::string& source, const std::vector<FloatControl>& controls);
 
+/// Whether the shader has shuffles, and workgroups that subgroups of this size can fill.
+bool shufflesWholeSubgroups(const std::vector<uint32_t>& code, uint32_t subgroupSize);
+
 }  // namespace ulp

@@ -2,8 +2,8 @@
 
 #include "engine/cpu/executor.hpp"
 #include "engine/cpu/threads.hpp"
+#include "tests/support/fault_layer.hpp"
 #include "tests/support/oracle.hpp"
-#include "tests/support/support.hpp"
 
 using namespace ulp;
 using namespace ulp::test;
@@ -74,6 +74,19 @@ class SoftmaxTest : public QObject {
         VERIFY_CLEAN(checkOp("softmax", normalTensor({slices, length}), 1, {}, runs, 256));
         VERIFY_CLEAN(checkOp("masked_log_softmax", normalTensor({length, slices}), 0, {}, runs, 256));
       }
+    }
+  }
+
+  void subgroupsWithFewerLanesThanTheyClaim() {
+    QVERIFY(vulkanDevice({}).canShuffle);
+    replaceDevice("overstated");
+    const auto restore = qScopeGuard([] { replaceDevice(""); });
+    QCOMPARE(vulkanDevice({}).subgroupSize, 32);
+    const std::vector<Run> runs{{.subject = Computed{Backend::Vulkan}},
+                                {.subject = Computed{Backend::Vulkan, {.likeHardware = true}}}};
+    for (const DType dtype : {DType::F32, DType::F64}) {
+      for (const int64_t length : {33, 100, 513, 20000})
+        VERIFY_CLEAN(checkOp("softmax", normalTensor({3, length}, dtype), 1, {}, runs, 256));
     }
   }
 

@@ -4,6 +4,7 @@
 //   lost, memory, f64       loses the device, has no memory left, or hides f64
 //   tied16, tiedAll         ties the float controls of 16 bits to those of 64, or those of all widths
 //   unrounded16             offers no rounding to even for 16 bits
+//   overstated              claims subgroups of 32 lanes, runs fewer, and offers no full ones
 
 #include <vulkan/vk_layer.h>
 
@@ -29,8 +30,11 @@ VkInstance instance;
 PFN_vkGetPhysicalDeviceProperties nextProperties;
 PFN_vkGetPhysicalDeviceProperties2 nextProperties2;
 PFN_vkGetPhysicalDeviceFeatures nextFeatures;
+PFN_vkGetPhysicalDeviceFeatures2 nextFeatures2;
 PFN_vkCreateDevice nextCreateDevice;
 PFN_vkQueueSubmit nextSubmit;
+
+std::map<VkShaderModule, bool> shuffles;
 
 bool hasFault(std::string_view name) {
   const char* fault = std::getenv("VULKAN_FAULT");
@@ -65,6 +69,7 @@ VkResult createInstance(const VkInstanceCreateInfo* info, const VkAllocationCall
   nextProperties = NEXT_OF_INSTANCE(vkGetPhysicalDeviceProperties);
   nextProperties2 = NEXT_OF_INSTANCE(vkGetPhysicalDeviceProperties2);
   nextFeatures = NEXT_OF_INSTANCE(vkGetPhysicalDeviceFeatures);
+  nextFeatures2 = NEXT_OF_INSTANCE(vkGetPhysicalDeviceFeatures2);
   nextCreateDevice = NEXT_OF_INSTANCE(vkCreateDevice);
   return result;
 }
@@ -107,6 +112,9 @@ void getProperties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* proper
   if (auto* memory = findIn<VkPhysicalDeviceMaintenance3Properties>(
           properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES))
     memory->maxMemoryAllocationSize = largestAllocation;
+  auto* subgroups =
+      findIn<VkPhysicalDeviceSubgroupProperties>(properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  if (subgroups != nullptr && hasFault("overstated")) subgroups->subgroupSize = 32;
   if (auto* controls = findIn<VkPhysicalDeviceFloatControlsProperties>(
           properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)) {
     if (hasFault("tied16")) controls->roundingModeIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY;
@@ -118,6 +126,13 @@ void getProperties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* proper
 void getFeatures(VkPhysicalDevice device, VkPhysicalDeviceFeatures* features) {
   nextFeatures(device, features);
   if (hasFault("f64")) features->shaderFloat64 = VK_FALSE;
+}
+
+void getFeatures2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* features) {
+  nextFeatures2(device, features);
+  auto* control = findIn<VkPhysicalDeviceSubgroupSizeControlFeatures>(
+      features, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
+  if (control != nullptr && hasFault("overstated")) control->computeFullSubgroups = VK_FALSE;
 }
 
 VkResult allocateMemory(VkDevice device, const VkMemoryAllocateInfo* info, const VkAllocationCallbacks* allocator,
@@ -140,7 +155,21 @@ VkResult createShaderModule(VkDevice device, const VkShaderModuleCreateInfo* inf
                             const VkAllocationCallbacks* allocator, VkShaderModule* made) {
   ulp::SpirvModule module({info->pCode, info->codeSize / sizeof(uint32_t)});
   if (!hasAllowedRounding(module)) return VK_ERROR_UNKNOWN;
-  return NEXT_OF_DEVICE(vkCreateShaderModule)(device, info, allocator, made);
+  const VkResult result = NEXT_OF_DEVICE(vkCreateShaderModule)(device, info, allocator, made);
+  shuffles[*made] =
+      std::ranges::count(module.instructions, spv::OpGroupNonUniformShuffleXor, &ulp::SpirvModule::Instruction::op) > 0;
+  return result;
+}
+
+/// A shuffle may read a dead lane unless the pipeline asks for full subgroups.
+VkResult createPipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                         const VkComputePipelineCreateInfo* infos, const VkAllocationCallbacks* allocator,
+                         VkPipeline* made) {
+  for (const VkComputePipelineCreateInfo& info : std::span(infos, count)) {
+    const bool full = (info.stage.flags & VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT) != 0;
+    if (shuffles[info.stage.module] && !full) return VK_ERROR_UNKNOWN;
+  }
+  return NEXT_OF_DEVICE(vkCreateComputePipelines)(device, cache, count, infos, allocator, made);
 }
 
 VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* batches, VkFence fence) {
@@ -173,8 +202,10 @@ PFN_vkVoidFunction ownFunction(std::string_view name) {
       {"vkGetPhysicalDeviceProperties", plain(getProperties)},
       {"vkGetPhysicalDeviceProperties2", plain(getProperties2)},
       {"vkGetPhysicalDeviceFeatures", plain(getFeatures)},
+      {"vkGetPhysicalDeviceFeatures2", plain(getFeatures2)},
       {"vkAllocateMemory", plain(allocateMemory)},
       {"vkCreateShaderModule", plain(createShaderModule)},
+      {"vkCreateComputePipelines", plain(createPipelines)},
       {"vkQueueSubmit", plain(submit)}};
   const auto found = functions.find(name);
   return found == functions.end() ? nullptr : found->second;
