@@ -33,10 +33,11 @@ $BODY
     precise Quad panel[4] = Quad[4](Quad(0), Quad(0), Quad(0), Quad(0));
     for (int j = 0; j < 16; ++j) {
       Quad line = Quad(right[j][id % 8], right[j][id % 8 + 8], right[j][id % 8 + 16], right[j][id % 8 + 24]);
-      panel[0] += left[id / 8][j] * line;
-      panel[1] += left[id / 8 + 8][j] * line;
-      panel[2] += left[id / 8 + 16][j] * line;
-      panel[3] += left[id / 8 + 24][j] * line;
+      // Quad times Quad, as careful.glsl has no stand-in for a vector times a scalar.
+      panel[0] += Quad(left[id / 8][j]) * line;
+      panel[1] += Quad(left[id / 8 + 8][j]) * line;
+      panel[2] += Quad(left[id / 8 + 16][j]) * line;
+      panel[3] += Quad(left[id / 8 + 24][j]) * line;
     }
     totals = Quad[4](totals[0] + panel[0], totals[1] + panel[1], totals[2] + panel[2], totals[3] + panel[3]);
     barrier();

@@ -41,7 +41,7 @@ class VulkanDevice : public Device {
     timestampBits_ = families[family].timestampValidBits;
     const float priority = 1;
     const vk::DeviceQueueCreateInfo queue({}, family, 1, &priority);
-    const auto features = vk::PhysicalDeviceFeatures().setShaderFloat64(physical.getFeatures().shaderFloat64);
+    const auto features = vk::PhysicalDeviceFeatures().setShaderFloat64(info_.hasF64).setShaderInt64(info_.hasInt64);
     auto newer = vk::PhysicalDeviceVulkan12Features().setBufferDeviceAddress(VK_TRUE);
     std::vector<const char*> extensions;
     if (hasExtension(physical, "VK_KHR_portability_subset")) extensions.push_back("VK_KHR_portability_subset");

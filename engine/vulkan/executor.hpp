@@ -12,6 +12,7 @@ struct DeviceInfo {
   std::string name;
   bool software = false;
   bool hasF64 = false;
+  bool hasInt64 = false;
   int subgroupSize = 1;
   bool canShuffle = false;         ///< across subgroups in which all of those lanes are alive
   uint64_t largestAllocation = 0;  ///< in bytes
@@ -29,6 +30,8 @@ struct VulkanOptions {
 
 /// Best first. Throws an Error that names the cause if there is no Vulkan loader or driver.
 std::vector<DeviceInfo> vulkanDevices();
+
+/// The device that `options` choose. Throws an Error if it is absent or unusable.
 DeviceInfo vulkanDevice(const VulkanOptions& options);
 
 std::unique_ptr<Executable> prepareOnVulkan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,

@@ -19,7 +19,7 @@ const Patterns strictPatterns{{P::Neg, "-{0}"},
                               {P::Add, "{0} + {1}"},
                               {P::Sub, "{0} - {1}"},
                               {P::Mul, "{0} * {1}"},
-                              {P::Div, "quotientOf({0}, {1})"},
+                              {P::Div, "{0} / {1}"},
                               {P::Maximum, "maximumOf({0}, {1})"},
                               {P::Ldexp, "ldexpOf({0}, {1})"},
                               {P::Less, "{3}({0} < {1})"},
@@ -29,9 +29,9 @@ const Patterns strictPatterns{{P::Neg, "-{0}"},
                               {P::Copy, "{0}"}};
 
 // GLSL has these for f32 only.
-const Patterns nativePatterns{{P::Exp, "exp({0})"},         {P::Expm1, "exp({0}) - 1.0"}, {P::Log, "log({0})"},
-                              {P::Log1p, "log(1.0 + {0})"}, {P::Tanh, "tanh({0})"},       {P::Div, "{0} / {1}"},
-                              {P::Maximum, "max({0}, {1})"}};
+const Patterns nativePatterns{{P::Exp, "exp({0})"},   {P::Expm1, "exp({0}) - 1.0"},
+                              {P::Log, "log({0})"},   {P::Log1p, "log(1.0 + {0})"},
+                              {P::Tanh, "tanh({0})"}, {P::Maximum, "max({0}, {1})"}};
 
 /// The shared text with each K(literal) at this width.
 std::string functionsFor(bool wide) {

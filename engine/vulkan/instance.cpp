@@ -93,7 +93,7 @@ bool hasExtension(const vk::raii::PhysicalDevice& device, std::string_view name)
 DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device) {
   const auto basics = device.getProperties();
   DeviceInfo info{basics.deviceName.data(), basics.deviceType == vk::PhysicalDeviceType::eCpu,
-                  device.getFeatures().shaderFloat64 != 0};
+                  device.getFeatures().shaderFloat64 != 0, device.getFeatures().shaderInt64 != 0};
   if (basics.apiVersion < VK_API_VERSION_1_2) {
     info.unusable = "it lacks Vulkan 1.2";
     return info;

@@ -25,14 +25,12 @@ class Generator {
         hardware_(!device.software || options.likeHardware) {}
 
   GpuKernel generate() {
-    const bool usesF64 = std::ranges::count(stage_.instructions, DType::F64, &Instruction::dtype) > 0;
-    if (usesF64 && !device_.hasF64) throw Error("the Vulkan device {} has no f64", device_.name);
     const std::string skeleton = stage_.kind == StageKind::Matmul ? matmul() : slices();
     kernel_.parameters.resize(divideUp(std::ssize(kernel_.parameters), 4) * 4);
     if (kernel_.parameters.size() > 4096) throw Error("the formula has too many tensors and constants for one shader");
     kernel_.main = replaced(replaced(skeleton, "$DECLARATIONS", declarations_), "$BODY", uniforms_ + body_);
     kernel_.source = fmt::format("#version 450\n#define PARAMETER_ROWS {}\n{}{}", kernel_.parameters.size() / 4,
-                                 glslLibrary(usesF64), kernel_.main);
+                                 glslLibrary(usesF64(stage_)), kernel_.main);
     return std::move(kernel_);
   }
 

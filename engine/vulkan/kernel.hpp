@@ -21,6 +21,10 @@ inline DType deviceDtype(const Buffer& buffer) {
   return !buffer.given && bytesOf(buffer.dtype) < 4 ? DType::F32 : buffer.dtype;
 }
 
+inline bool usesF64(const Stage& stage) {
+  return std::ranges::count(stage.instructions, DType::F64, &Instruction::dtype) > 0;
+}
+
 GpuKernel generateKernel(const Plan& plan, const Stage& stage, const DeviceInfo& device, const VulkanOptions& options);
 
 }  // namespace ulp

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "engine/vulkan/probe.hpp"
+#include "engine/vulkan/target.hpp"
 
 namespace ulp {
 namespace {
@@ -64,9 +65,9 @@ std::vector<Probe> probes() {
            [](double, double ulp) { return 2 * ulp; }}};
 }
 
-ReportCard::Accuracy measured(const Probe& probe, const Floats& divisors, const VulkanOptions& options) {
+ReportCard::Accuracy measured(const Probe& probe, const Floats& divisors, Device& device) {
   ReportCard::Accuracy accuracy = probe.heading;
-  const Floats got = probeDevice(options, probe.expression, probe.a, divisors);
+  const Floats got = probeDevice(device, Math::Native, probe.expression, probe.a, divisors);
   for (size_t index = 0; index < got.size(); ++index) {
     const double truth = probe.truth(probe.a[index], divisors[index]);
     const double ulp = ulpAt(DType::F32, truth);
@@ -79,22 +80,22 @@ ReportCard::Accuracy measured(const Probe& probe, const Floats& divisors, const 
   return accuracy;
 }
 
-std::vector<ReportCard::Habit> habitsOf(const VulkanOptions& options) {
+std::vector<ReportCard::Habit> habitsOf(Device& device) {
   const auto said = [](bool yes) { return std::string(yes ? "yes" : "no"); };
   const auto shown = [](float value) { return shortestDecimal(DType::F32, value); };
   const float nan = std::numeric_limits<float>::quiet_NaN();
-  const Floats scaled = probeDevice(options, "a * b", {0x1p-126F, 0x1p-130F}, {0.5F, 1024});
+  const Floats scaled = probeDevice(device, Math::Native, "a * b", {0x1p-126F, 0x1p-130F}, {0.5F, 1024});
   // (1 + e)(1 - e) - 1 is -e^2, which rounding the product first loses.
   const auto residual = [&](std::string_view expression) {
-    return probeDevice(options, expression, {1 + 0x1p-15F}, {1 - 0x1p-15F}, {-1})[0];
+    return probeDevice(device, Math::Native, expression, {1 + 0x1p-15F}, {1 - 0x1p-15F}, {-1})[0];
   };
   const float contracted = residual("a * b + c");
   const float fused = residual("fma(a, b, c)");
-  const Floats larger = probeDevice(options, "max(a, b)", {nan, 0}, {0, nan});
-  const float saturated = probeDevice(options, "tanh(a)", {100})[0];
+  const Floats larger = probeDevice(device, Math::Native, "max(a, b)", {nan, 0}, {0, nan});
+  const float saturated = probeDevice(device, Math::Native, "tanh(a)", {100})[0];
   // Three quarters of a spacing above 1, then the ties at one half and at three halves of it.
-  const Floats halves =
-      probeDevice(options, "float(packHalf2x16(vec2(a, 0.0)) & 0x3FFu)", {1 + 0x3p-12F, 1 + 0x1p-11F, 1 + 0x3p-11F});
+  const Floats halves = probeDevice(device, Math::Native, "float(packHalf2x16(vec2(a, 0.0)) & 0x3FFu)",
+                                    {1 + 0x3p-12F, 1 + 0x1p-11F, 1 + 0x3p-11F});
   const std::string rounding = halves == Floats{1, 0, 2} ? "to nearest, ties to even"
                                                          : (halves == Floats{0, 0, 1} ? "toward zero" : "another way");
   return {{"flushes_subnormals", "Flushes subnormals", said(scaled[0] == 0 || scaled[1] == 0),
@@ -113,9 +114,10 @@ std::vector<ReportCard::Habit> habitsOf(const VulkanOptions& options) {
 }  // namespace
 
 ReportCard measureDevice(const VulkanOptions& options) {
-  ReportCard card{vulkanDevice(options), {}, habitsOf(options)};
+  const Target target = openTarget(options);
+  ReportCard card{target.info, {}, habitsOf(*target.device)};
   const Floats divisors = byOctaves(-60, 60, std::numbers::sqrt2);
-  for (const Probe& probe : probes()) card.accuracies.push_back(measured(probe, divisors, options));
+  for (const Probe& probe : probes()) card.accuracies.push_back(measured(probe, divisors, *target.device));
   return card;
 }
 

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "engine/tensor/error.hpp"
-#include "engine/vulkan/spirv_module.hpp"
+#include "engine/vulkan/mending.hpp"
 
 namespace ulp {
 namespace {
@@ -42,7 +42,10 @@ std::vector<uint32_t> compileShader(const std::string& source, const std::vector
   shader.setEnvInput(glslang::EShSourceGlsl, EShLangCompute, glslang::EShClientVulkan, 100);
   shader.setEnvClient(glslang::EShClientVulkan, glslang::EShTargetVulkan_1_2);
   shader.setEnvTarget(glslang::EShTargetSpv, glslang::EShTargetSpv_1_5);
-  const auto rules = static_cast<EShMessages>(EShMsgSpvRules | EShMsgVulkanRules);
+  // Nothing calls the careful functions yet, so glslang would drop them.
+  const bool mends = source.find("#define FLAWED_") != std::string::npos;
+  const auto rules =
+      static_cast<EShMessages>(EShMsgSpvRules | EShMsgVulkanRules | (mends ? EShMsgKeepUncalled : EShMsgDefault));
   glslang::TProgram program;
   program.addShader(&shader);
   if (!shader.parse(GetDefaultResources(), 450, false, rules) || !program.link(rules)) {
@@ -51,6 +54,7 @@ std::vector<uint32_t> compileShader(const std::string& source, const std::vector
   std::vector<uint32_t> code;
   glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), code);
   SpirvModule module(code);
+  if (mends) callCarefulFunctions(module);
   addFloatControls(module, controls);
   return module.code();
 }

@@ -1,17 +1,22 @@
 // A Vulkan layer that all tests run on, beneath the validation layers. It lowers the device's limits to the
 // specification's minimums, and refuses shaders that break rules which the validation layers do not check.
 // It also has each fault that the environment's VULKAN_FAULT names:
-//   lost, memory, f64       loses the device, has no memory left, or hides f64
+//   lost, memory            loses the device, or has no memory left
+//   f64, int64              hides that type
 //   tied16, tiedAll         ties the float controls of 16 bits to those of 64, or those of all widths
 //   unrounded16             offers no rounding to even for 16 bits
 //   overstated              claims subgroups of 32 lanes, runs fewer, and offers no full ones
+//   sloppy                  takes a / b as a * (1 / b), sqrt(a) as a * inversesqrt(a), and -a as a - 2a
+//   flush                   flushes subnormals, if LP_NUM_THREADS is 0
 
 #include <vulkan/vk_layer.h>
 
+#include <cfenv>
 #include <cstdlib>
 #include <map>
 #include <set>
 #include <string_view>
+#include <utility>
 
 #include "engine/vulkan/spirv_module.hpp"
 
@@ -74,11 +79,26 @@ VkResult createInstance(const VkInstanceCreateInfo* info, const VkAllocationCall
   return result;
 }
 
+std::fenv_t flushing(std::fenv_t modes) {
+#if defined(__x86_64__)
+  modes.__mxcsr |= 0x8040U;  // flush to zero, and denormals are zero
+#elif defined(__aarch64__)
+  modes.__fpcr |= 1U << 24U;
+#endif
+  return modes;
+}
+
 VkResult createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo* info, const VkAllocationCallbacks* allocator,
                       VkDevice* made) {
   nextDeviceFunction = takeLink<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO)
                            ->pfnNextGetDeviceProcAddr;
+  // Without workers, lavapipe runs shaders on a thread that it starts here, and which inherits this one's modes.
+  std::fenv_t usual;
+  std::fegetenv(&usual);
+  const std::fenv_t modes = hasFault("flush") ? flushing(usual) : usual;
+  std::fesetenv(&modes);
   const VkResult result = nextCreateDevice(physical, info, allocator, made);
+  std::fesetenv(&usual);
   if (VkDevice device = *made; result == VK_SUCCESS) nextSubmit = NEXT_OF_DEVICE(vkQueueSubmit);
   return result;
 }
@@ -126,6 +146,7 @@ void getProperties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* proper
 void getFeatures(VkPhysicalDevice device, VkPhysicalDeviceFeatures* features) {
   nextFeatures(device, features);
   if (hasFault("f64")) features->shaderFloat64 = VK_FALSE;
+  if (hasFault("int64")) features->shaderInt64 = VK_FALSE;
 }
 
 void getFeatures2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* features) {
@@ -151,11 +172,40 @@ bool hasAllowedRounding(const ulp::SpirvModule& module) {
   return !hasFault("tiedAll") || widths.empty() || widths.size() == 3;
 }
 
+void makeSloppy(ulp::SpirvModule& module) {
+  std::map<uint32_t, uint32_t> oneOfType;
+  auto& edited = module.instructions;
+  for (const auto& [op, operands] : std::exchange(edited, {})) {
+    const uint32_t between = module.newId();
+    if (op == spv::OpFDiv) {
+      edited.push_back({op, {operands[0], between, oneOfType.at(operands[0]), operands[3]}});
+      edited.push_back({spv::OpFMul, {operands[0], operands[1], operands[2], between}});
+    } else if (op == spv::OpExtInst && operands[3] == GLSLstd450Sqrt) {
+      edited.push_back({op, {operands[0], between, operands[2], GLSLstd450InverseSqrt, operands[4]}});
+      edited.push_back({spv::OpFMul, {operands[0], operands[1], operands[4], between}});
+    } else if (op == spv::OpFNegate) {
+      edited.push_back({spv::OpFAdd, {operands[0], between, operands[2], operands[2]}});
+      edited.push_back({spv::OpFSub, {operands[0], operands[1], operands[2], between}});
+    } else {
+      edited.push_back({op, operands});
+    }
+    if (op != spv::OpTypeFloat) continue;
+    const uint32_t one = oneOfType[operands[0]] = module.newId();
+    edited.push_back({spv::OpConstant, operands[1] == 32 ? std::vector{operands[0], one, 0x3F800000U}
+                                                         : std::vector{operands[0], one, 0U, 0x3FF00000U}});
+  }
+}
+
 VkResult createShaderModule(VkDevice device, const VkShaderModuleCreateInfo* info,
                             const VkAllocationCallbacks* allocator, VkShaderModule* made) {
   ulp::SpirvModule module({info->pCode, info->codeSize / sizeof(uint32_t)});
   if (!hasAllowedRounding(module)) return VK_ERROR_UNKNOWN;
-  const VkResult result = NEXT_OF_DEVICE(vkCreateShaderModule)(device, info, allocator, made);
+  if (hasFault("sloppy")) makeSloppy(module);
+  const std::vector<uint32_t> code = module.code();
+  VkShaderModuleCreateInfo edited = *info;
+  edited.pCode = code.data();
+  edited.codeSize = code.size() * sizeof(uint32_t);
+  const VkResult result = NEXT_OF_DEVICE(vkCreateShaderModule)(device, &edited, allocator, made);
   shuffles[*made] =
       std::ranges::count(module.instructions, spv::OpGroupNonUniformShuffleXor, &ulp::SpirvModule::Instruction::op) > 0;
   return result;
