@@ -31,7 +31,7 @@ struct VulkanOptions {
 /// Best first. Throws an Error that names the cause if there is no Vulkan loader or driver.
 std::vector<DeviceInfo> vulkanDevices();
 
-/// The device that `options` choose. Throws an Error if it is absent or unusable.
+/// The device that `options` choose. Throws an Error if it is absent, unusable or fails its self-test.
 DeviceInfo vulkanDevice(const VulkanOptions& options);
 
 std::unique_ptr<Executable> prepareOnVulkan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,

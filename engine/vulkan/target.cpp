@@ -5,6 +5,7 @@
 
 #include "engine/vulkan/flaws.hpp"
 #include "engine/vulkan/kernel.hpp"
+#include "engine/vulkan/self_test.hpp"
 
 namespace ulp {
 namespace {
@@ -21,10 +22,23 @@ class Findings {
     return flaws_.at(dtype);
   }
 
+  const std::string& fault(const Target& target, const SelfTest& test) {
+    if (!faults_.contains(test)) faults_.emplace(test, faultIn(test, target));
+    return faults_.at(test);
+  }
+
  private:
   std::weak_ptr<Device> device_;
   std::map<DType, Flaws> flaws_;
+  std::map<SelfTest, std::string> faults_;
 };
+
+std::set<SelfTest> selfTestsFor(const std::vector<Stage>& stages) {
+  std::set<SelfTest> tests{{DType::F32}};
+  for (const Stage& stage : stages)
+    tests.insert({usesF64(stage) ? DType::F64 : DType::F32, stage.kind == StageKind::Matmul});
+  return tests;
+}
 
 }  // namespace
 
@@ -53,6 +67,11 @@ Target examinedTarget(const VulkanOptions& options, const std::vector<Stage>& st
   if (!wide.empty() && !target.info.hasInt64)
     throw Error("the Vulkan device {} has inexact f64, and lacks the 64-bit integers to mend it", target.info.name);
   target.carefulGlsl = carefulGlsl(findings.flaws(target, DType::F32), wide);
+  for (const SelfTest& test : selfTestsFor(stages)) {
+    const std::string& fault = findings.fault(target, test);
+    if (!fault.empty())
+      throw Error("the Vulkan device {} is at fault, not the recipe: in its self-test, {}", target.info.name, fault);
+  }
   return target;
 }
 

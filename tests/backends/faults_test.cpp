@@ -1,3 +1,5 @@
+#include "engine/search/edges.hpp"
+#include "engine/vulkan/report_card.hpp"
 #include "tests/support/fault_layer.hpp"
 
 using namespace ulp;
@@ -44,6 +46,46 @@ class FaultsTest : public QObject {
       qunsetenv("VULKAN_FAULT");
       VERIFY_CLEAN(faultOf(softmaxIn(DType::F32)[1]));
     }
+  }
+
+  void aDeviceThatFailsItsSelfTestIsBlamedAndGivesNoNumbers() {
+    for (const auto& [fault, evidence] :
+         {std::pair("shuffle", "sum in f32 gave"), std::pair("roundEven", "exp in f32 gave")}) {
+      replaceDevice(fault);
+      for (const Math math : {Math::Strict, Math::Native}) {
+        const Run run{.subject = Computed{Backend::Vulkan, {math}}};
+        const RunResult result = inspect(experimentOf("softmax", {{"x", "[1, 2]"}}, {run}))[0];
+        QVERIFY(!result.ran() && result.outputs.empty());
+        VERIFY_HAS(result.failure, "is at fault, not the recipe");
+        VERIFY_HAS(result.failure, evidence);
+        VERIFY_HAS(errorOf([&] { tryEdgeCases("softmax", run, {}); }), "is at fault");
+      }
+      VERIFY_CLEAN(faultOf(softmaxIn(DType::F32)[0]));
+    }
+    QVERIFY(!measureDevice({}).accuracies.empty());  // the report card is about the device
+  }
+
+  void f64AndMatmulAreTestedWhenFirstNeeded() {
+    replaceDevice("double");
+    VERIFY_CLEAN(faultOf(softmaxIn(DType::F32)[1]));
+    VERIFY_HAS(softmaxIn(DType::F64)[1].failure, "in f64 gave");
+    VERIFY_CLEAN(faultOf(softmaxIn(DType::F32)[1]));
+
+    replaceDevice("vector");
+    VERIFY_CLEAN(faultOf(softmaxIn(DType::F32)[1]));
+    VERIFY_HAS(errorOf([] {
+                 evaluateFormula("x @ x", {{"x", normalTensor({4, 4})}}, {.subject = Computed{Backend::Vulkan}});
+               }),
+               "matmul in f32 gave");
+  }
+
+  void aSelfTestThatWasCutShortIsRunAgain() {
+    replaceDevice("");
+    Device::open(0);
+    qputenv("VULKAN_FAULT", "memory");
+    VERIFY_HAS(softmaxIn(DType::F32)[1].failure, "out of memory");
+    qputenv("VULKAN_FAULT", "shuffle");
+    VERIFY_HAS(softmaxIn(DType::F32)[1].failure, "is at fault");
   }
 
   void tiedFloatControlsAreAskedForTogetherOrNotAtAll() {

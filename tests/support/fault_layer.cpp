@@ -8,6 +8,8 @@
 //   overstated              claims subgroups of 32 lanes, runs fewer, and offers no full ones
 //   sloppy                  takes a / b as a * (1 / b), sqrt(a) as a * inversesqrt(a), and -a as a - 2a
 //   flush                   flushes subnormals, if LP_NUM_THREADS is 0
+//   shuffle, roundEven      miscompiles that instruction
+//   double, vector          adds where it should multiply f64 values, or vectors
 
 #include <vulkan/vk_layer.h>
 
@@ -196,11 +198,24 @@ void makeSloppy(ulp::SpirvModule& module) {
   }
 }
 
+void miscompile(ulp::SpirvModule& module) {
+  std::set<uint32_t> victims;
+  for (auto& [op, operands] : module.instructions) {
+    if (op == spv::OpTypeFloat && operands[1] == 64 && hasFault("double")) victims.insert(operands[0]);
+    if (op == spv::OpTypeVector && hasFault("vector")) victims.insert(operands[0]);
+    if (op == spv::OpFMul && victims.contains(operands[0])) op = spv::OpFAdd;
+    if (op == spv::OpGroupNonUniformShuffleXor && hasFault("shuffle")) op = spv::OpGroupNonUniformShuffle;
+    if (op == spv::OpExtInst && operands[3] == GLSLstd450RoundEven && hasFault("roundEven"))
+      operands[3] = GLSLstd450Floor;
+  }
+}
+
 VkResult createShaderModule(VkDevice device, const VkShaderModuleCreateInfo* info,
                             const VkAllocationCallbacks* allocator, VkShaderModule* made) {
   ulp::SpirvModule module({info->pCode, info->codeSize / sizeof(uint32_t)});
   if (!hasAllowedRounding(module)) return VK_ERROR_UNKNOWN;
   if (hasFault("sloppy")) makeSloppy(module);
+  miscompile(module);
   const std::vector<uint32_t> code = module.code();
   VkShaderModuleCreateInfo edited = *info;
   edited.pCode = code.data();
