@@ -71,7 +71,10 @@ int drawFigure(const Experiment& experiment, const WindowCommand& command) {
 int runWindow(const Experiment& experiment, const WindowCommand& command, const std::vector<std::string>& complaints) {
   Session session(experiment);
   MainWindow window(session);
-  if (command.size.empty() && window.height() >= window.screen()->availableSize().height())
+  // A Wayland compositor disconnects a maximized window that cannot shrink to the screen.
+  const QSize room = window.screen()->availableSize();
+  const QSize least = window.minimumSizeHint().grownBy({8, 64, 8, 8});  // with a frame, and a panel above
+  if (command.size.empty() && window.height() >= room.height() && least.boundedTo(room) == least)
     window.setWindowState(Qt::WindowMaximized);  // its frame would not fit
   arrange(window, command);
   if (!complaints.empty()) window.statusBar()->showMessage(qt("Skipped " + joined(complaints, "; ")));
@@ -80,6 +83,18 @@ int runWindow(const Experiment& experiment, const WindowCommand& command, const 
   if (command.tab.empty() && experiment.runs[0].recorded() != nullptr)
     window.workspace().showTab(Workspace::Tab::Check);
   return QApplication::exec();
+}
+
+/// Qt aborts when it cannot open a display. Its warnings tell why, so they pass.
+void leaveWithoutDisplay(QtMsgType type, const QMessageLogContext& /*context*/, const QString& message) {
+  if (type != QtFatalMsg) {
+    fmt::print(stderr, "{}\n", message.toStdString());
+    return;
+  }
+  fmt::print(stderr,
+             "ulpscope: the display cannot be opened; Wayland needs the package qt6-wayland, and X11 qt6-qpa-plugins; "
+             "--figure FILE and ulpscope-cli need no display\n");
+  std::_Exit(2);
 }
 
 int start(int argc, char** argv) {
@@ -105,7 +120,9 @@ int start(int argc, char** argv) {
     throw Error("there is no display; --figure FILE and ulpscope-cli need none");
   }
   int ownArguments = 1;
+  const QtMessageHandler usualHandler = qInstallMessageHandler(leaveWithoutDisplay);
   const QApplication application(ownArguments, argv);
+  qInstallMessageHandler(usualHandler);
   QApplication::setOrganizationName("Ulpscope");
   QApplication::setApplicationName("Ulpscope");
   QApplication::setDesktopFileName("ulpscope");

@@ -43,6 +43,9 @@ target_compile_definitions(cli_test PRIVATE ULPSCOPE_CLI="$<TARGET_FILE:ulpscope
 add_dependencies(cli_test ulpscope-cli)
 target_compile_definitions(manual_test PRIVATE ULPSCOPE_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(manual_test ulpscope ulpscope-cli)
+target_compile_definitions(display_test PRIVATE ULPSCOPE_WINDOW="$<TARGET_FILE:ulpscope>"
+                                                ULPSCOPE_PACKAGING="${PROJECT_BINARY_DIR}/CPackConfig.cmake")
+add_dependencies(display_test ulpscope)
 # Any build compiles and lints the fuzzer; the `fuzz` preset links it.
 add_library(fuzz_target OBJECT fuzz/readers.cpp)
 target_link_libraries(fuzz_target PUBLIC engine)
