@@ -5,6 +5,7 @@
 #include "engine/graph/lower.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/tensor_file.hpp"
+#include "engine/io/value_list.hpp"
 #include "engine/recipe/interpreter.hpp"
 
 namespace ulp {
@@ -94,8 +95,7 @@ InputSpec parseSource(const std::string& text) {
        {".npy", ".npz", ".safetensors", ".csv", ".tsv", ".txt", ".json", ".bin", ".raw", ".pt"}) {
     if (stem.ends_with(extension)) return loadInput(text.substr(0, stem.size()));  // for the system's own message
   }
-  if (text.find_first_of("[(,; \t\r\n") != std::string::npos || parseNumber(text) || stem == "true" || stem == "false")
-    return typedInput(text);
+  if (text.find_first_of("[{(,; \t\r\n") != std::string::npos || valueOfWord(text)) return typedInput(text);
   throw Error("'{}' is neither a file, nor a literal such as [1,2], nor a generator ({})", excerpt(text),
               joined(patternNames.words));
 }

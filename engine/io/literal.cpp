@@ -1,13 +1,15 @@
 #include "engine/io/literal.hpp"
 
+#include "engine/io/plain_text.hpp"
+#include "engine/io/printout.hpp"
 #include "engine/io/table.hpp"
 #include "engine/io/value_list.hpp"
 
 namespace ulp {
 namespace {
 
-constexpr std::string_view separators = " \t\r\n,";
-constexpr std::string_view wordEnds = " \t\r\n,[]";
+constexpr std::string_view separators = " \t\n,";
+constexpr std::string_view wordEnds = " \t\n,[]{}";
 
 class LiteralReader {
  public:
@@ -28,26 +30,22 @@ class LiteralReader {
     return rest_.substr(0, std::max<size_t>(rest_.find_first_of(wordEnds), 1));
   }
 
-  void number(std::string_view word) {
-    if (word == "...") throw Error("the printout leaves values out");
-    if (!values_.add(word)) throw Error("value {}: '{}' is not a number", values_.size() + 1, excerpt(word));
-  }
-
   void item(int depth) {
     const std::string_view word = next();
-    if (word.empty()) throw Error("{}", depth == 0 ? "there are no values" : "a ']' is missing");
+    if (word.empty()) throw Error("{}", depth == 0 ? "there are no values" : "a closing bracket is missing");
     rest_.remove_prefix(word.size());
-    if (word != "[") number(word);
-    const bool fits = word == "[" ? values_.size() == 0 || depth < rankOf(shape_) : depth == rankOf(shape_);
+    const bool opens = word == "[" || word == "{";
+    if (!opens && !values_.add(word)) throw Error("value {}: {}", values_.size() + 1, whyNoValue(word));
+    const bool fits = opens ? values_.size() == 0 || depth < rankOf(shape_) : depth == rankOf(shape_);
     if (!fits) throw Error("numbers and lists are mixed at value {}", values_.size());
-    if (word != "[") return;
+    if (!opens) return;
     if (depth == maxRank) throw Error("the rank is past the limit of {}", maxRank);
     if (depth == rankOf(shape_)) {
       shape_.push_back(0);
       rows_.push_back(0);
     }
     int64_t count = 0;
-    for (; next() != "]"; ++count) item(depth + 1);
+    for (; next() != (word == "[" ? "]" : "}"); ++count) item(depth + 1);
     rest_.remove_prefix(1);
     if (++rows_[depth] == 1) shape_[depth] = count;
     if (count != shape_[depth])
@@ -60,37 +58,54 @@ class LiteralReader {
   ValueList values_;
 };
 
-/// The values of `tensor([1, 2], dtype=...)`, `x = np.array([1, 2])` or `tensor(2.5)`; nothing for any other text.
-std::optional<std::string_view> insidePrintout(std::string_view text) {
-  const size_t open = text.find('(');
-  const std::string callee = lowerCase(text.substr(0, open == std::string_view::npos ? 0 : open));
-  if (!callee.ends_with("tensor") && !callee.ends_with("array")) return std::nullopt;
-  const std::string_view inside = trimmed(text.substr(open + 1));
-  if (!inside.starts_with('[')) return inside.substr(0, inside.find_first_of(",)"));
-  return inside.substr(0, inside.rfind(']') + 1);
+/// What lies between the brackets of a list that holds no other.
+std::optional<std::string_view> insideFlatList(std::string_view list) {
+  if (!list.starts_with('[') || list.find('[', 1) != std::string_view::npos) return std::nullopt;
+  return list.substr(1, list.size() - 2);
+}
+
+/// MATLAB's rows, which end at a semicolon or with their line. As in a table, one row or one column is a vector.
+Tensor readMatrix(std::string_view inside) {
+  const std::string lines = replaced(std::string(inside), ";", "\n");
+  std::string nested;
+  for (const std::string_view row : split(lines, '\n')) {
+    if (!trimmed(row).empty()) nested += fmt::format("[{}]", row);
+  }
+  const Tensor matrix = LiteralReader("[" + nested + "]").read();
+  return std::ranges::count(matrix.shape(), 1) > 0 ? matrix.reshaped({matrix.size()}) : matrix;
+}
+
+/// The same lines are rows to MATLAB and one long list to NumPy, which breaks a line only near 75 letters.
+void checkLineBreaks(std::string_view inside, int64_t values) {
+  const std::vector<std::string_view> lines = split(trimmed(inside), '\n');
+  const auto mayBeRow = [](std::string_view line) { return line.size() < 50 && !trimmed(line).ends_with(','); };
+  const bool commaFirst = lines.size() > 1 && trimmed(lines[1]).starts_with(',');
+  if (lines.size() > 1 && values > std::ssize(lines) && values % std::ssize(lines) == 0 && !commaFirst &&
+      std::ranges::all_of(lines, mayBeRow))
+    throw Error("the lines may be rows or one list; end each with ; for rows, or with a comma for one list");
+}
+
+Tensor readUnwrapped(const Unwrapped& text) {
+  const auto flat = text.printed ? std::nullopt : insideFlatList(text.values);
+  if (flat && flat->find(';') != std::string_view::npos) return readMatrix(*flat);
+  Tensor tensor = LiteralReader(text.values).read();
+  if (flat) checkLineBreaks(*flat, tensor.size());
+  if (!text.shape || *text.shape == tensor.shape()) return tensor;
+  checkLimits(*text.shape);
+  if (tensor.rank() != 1 || tensor.size() != sizeOf(*text.shape))
+    throw Error("the shape is given as {}, but the values have {}", describe(*text.shape), describe(tensor.shape()));
+  return tensor.reshaped(*text.shape);
 }
 
 }  // namespace
 
-std::string_view withoutByteOrderMark(std::string_view text) {
-  return trimmed(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
-}
-
 LoadedTensor parseText(std::string_view text) {
-  // Web pages and chat programs put no-break spaces into what is copied from them.
-  constexpr std::string_view noBreakSpace = "\xC2\xA0";
-  if (text.find(noBreakSpace) != std::string_view::npos)
-    return parseText(replaced(std::string(text), noBreakSpace, " "));
-  std::string_view plain = withoutByteOrderMark(text);
-  // A Markdown fence around the values, or comments above them.
-  if (plain.ends_with("\n```")) plain = text = plain.substr(0, plain.size() - 4);
-  while ((plain.starts_with('#') || plain.starts_with("```")) && plain.find('\n') != std::string_view::npos)
-    plain = trimmed(plain.substr(plain.find('\n')));
-  if (const auto inside = insidePrintout(plain))
-    return {LiteralReader(*inside).read(), "a printout, good only to the digits that it shows", true};
-  if (plain.starts_with('[') || trimmed(text).find_first_of(" \t\r\n,;|") == std::string_view::npos)
-    return {LiteralReader(plain).read(), "", true};
-  return parseTable(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  const std::string plain = plainText(text);
+  const std::string code = withoutComments(plain);
+  if (const auto list = unwrap(code))
+    return {readUnwrapped(*list), list->printed ? "a printout, good only to the digits that it shows" : "", true};
+  if (trimmed(plain).find_first_of(" \t\n,;|") == std::string_view::npos) return {LiteralReader(code).read(), "", true};
+  return parseTable(plain);
 }
 
 std::string formatLiteral(const Tensor& tensor) {

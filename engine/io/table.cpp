@@ -51,7 +51,7 @@ Cells cellsOf(std::string_view line, char separator) {
 
 std::string withDecimalPoint(std::string_view cell) { return replaced(std::string(cell), ",", "."); }
 
-bool isValue(std::string_view cell) { return ValueList::valueOf(withDecimalPoint(cell)).has_value(); }
+bool isValue(std::string_view cell) { return valueOfWord(withDecimalPoint(cell)).has_value(); }
 
 /// From the last line that some separator parts into numbers, since a title may hold any of them.
 char separatorOf(const std::vector<TextLine>& lines) {

@@ -5,6 +5,7 @@
 #include "engine/io/archive.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/npy.hpp"
+#include "engine/io/plain_text.hpp"
 #include "engine/io/table.hpp"
 
 namespace ulp {
@@ -15,6 +16,13 @@ namespace fs = std::filesystem;
 enum class FileKind : uint8_t { Npy, Npz, Safetensors, JsonObject, Text, Raw };
 
 constexpr size_t namesQuoted = 8;
+
+/// C's lists start with a brace too, but go on with no name.
+bool startsJsonObject(std::string_view head) {
+  const std::string code = withoutComments(plainText(head));
+  const std::string_view text = trimmed(code);
+  return text.starts_with('{') && trimmed(text.substr(1)).find_first_of("\"'}") == 0;
+}
 
 FileKind kindOf(const fs::path& path) {
   InputFile file(path);
@@ -31,13 +39,13 @@ FileKind kindOf(const fs::path& path) {
   }
   const auto isControl = [](unsigned char letter) { return letter < '\t' || (letter > '\r' && letter < 0x1A); };
   if (extension == ".bin" || extension == ".raw" || std::ranges::any_of(head, isControl)) return FileKind::Raw;
-  return withoutByteOrderMark(head).starts_with('{') ? FileKind::JsonObject : FileKind::Text;
+  return startsJsonObject(head) ? FileKind::JsonObject : FileKind::Text;
 }
 
 std::unique_ptr<Archive> openArchive(const fs::path& path, FileKind kind) {
   if (kind == FileKind::Npz) return openNpz(path);
   if (kind == FileKind::Safetensors) return openSafetensors(path);
-  return kind == FileKind::JsonObject ? openJsonObject(withoutByteOrderMark(InputFile(path).rest())) : nullptr;
+  return kind == FileKind::JsonObject ? openJsonObject(plainText(InputFile(path).rest())) : nullptr;
 }
 
 LoadedTensor readMember(Archive& archive, const std::string& part) {

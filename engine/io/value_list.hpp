@@ -4,44 +4,24 @@
 
 namespace ulp {
 
+/// A number as Python, C, Julia or Fortran spells it, or true or false; in any letter case, with or without quotes.
+std::optional<double> valueOfWord(std::string_view word);
+
+/// Why `word` has no value.
+std::string whyNoValue(std::string_view word);
+
+/// Whether `word` starts as numbers do, and so is a value even if it is a misspelt one.
+bool startsAsNumber(std::string_view word);
+
 /// Gathers the values that a text spells out.
 class ValueList {
  public:
-  /// A number, true or false, in any letter case, with or without quotes.
-  static std::optional<double> valueOf(std::string_view word) {
-    if (const auto number = parseNumber(word)) return number;
-    const std::string plain = plainForm(word);
-    if (plain == "true" || plain == "false") return plain == "true" ? 1 : 0;
-    return parseNumber(plain);
-  }
-
   /// False if `word` is no value.
-  [[nodiscard]] bool add(std::string_view word) {
-    const auto value = valueOf(word);
-    if (!value) return false;
-    if (size() == maxElements) checkLimits({size() + 1});
-    allTruths_ = allTruths_ && !parseNumber(plainForm(word));
-    values_.push_back(*value);
-    return true;
-  }
-
+  [[nodiscard]] bool add(std::string_view word);
   [[nodiscard]] int64_t size() const { return std::ssize(values_); }
-
-  [[nodiscard]] Tensor tensor(const Shape& shape) const {
-    checkLimits(shape);
-    return {allTruths_ && !values_.empty() ? DType::Bool : DType::F64, shape, values_};
-  }
+  [[nodiscard]] Tensor tensor(const Shape& shape) const;
 
  private:
-  static std::string plainForm(std::string_view word) {
-    if (word.size() > 2 && (word[0] == '"' || word[0] == '\'') && word.back() == word[0])
-      word = trimmed(word.substr(1, word.size() - 2));
-    // NumPy 2 prints a list of its scalars as [np.float32(1.5), ...].
-    if (word.starts_with("np.") && word.ends_with(')'))
-      word = word.substr(0, word.size() - 1).substr(word.find('(') + 1);
-    return replaced(replaced(lowerCase(word), "−", "-"), "∞", "inf");
-  }
-
   std::vector<double> values_;
   bool allTruths_ = true;
 };
