@@ -8,6 +8,7 @@
 #include "engine/cpu/executor.hpp"
 #include "engine/experiment/experiment_file.hpp"
 #include "engine/io/literal.hpp"
+#include "engine/io/plain_text.hpp"
 #include "engine/io/table.hpp"
 #include "engine/io/tensor_file.hpp"
 #include "engine/subject/computed.hpp"
@@ -40,7 +41,7 @@ void parse(std::string_view parser, std::string_view bytes) {
   } else if (parser == "literal") {
     parseText(bytes);
   } else if (parser == "table") {
-    parseTable(bytes);
+    parseTable(plainText(bytes));
   } else if (parser == "ulpscope") {
     openExperiment(fileOf(bytes, parser));
   } else {

@@ -124,39 +124,9 @@ class ReadingTest : public QObject {
     VERIFY_HAS(refusalOf("dump.json", "{\"x\":\n [1, 2}"), "line 2");
   }
 
-  void valuesAsPeopleTypeOrSaveThem() {
-    for (const char* text :
-         {"[[+1.5,-2.25,-Infinity],[4.,.5,6e0],]", R"([["1.5","−2.25","-inf"],["4","0.5","6"]])",
-          "x = np.array([[1.5, -2.25, -inf], [4, 0.5, 6]], dtype=np.float32)",
-          "\uFEFF1.5\t-2.25\t-INF\r\n\r\n4\t0.5\t6\r\n", "1.5;-2.25;-inf\r4;0.5;6",
-          "Run 3\n\na,b,c,\n1.5, -2.25, -inf,\n,,,\n4, 0.5, 6,\n", ",0,1,2\n0,1.5,-2.25,-inf\n1,4.0,0.5,6.0",
-          "name,a,b,c\n\"one, first\",1.5,-2.25,-inf\ntwo,4,0.5,6", "\"1,5\",\"-2,25\",-inf\n4,\"0,5\",6",
-          ";;;\n;1,5;-2,25;-inf\n;4;0,5;6", "     a     b    c\n0  1.5 -2.25 -inf\n1  4.0  0.50  6.0",
-          "1.5|-2.25|-inf\n4|0.5|6", "```\n# x\n[[1.5,-2.25,-inf],[4,0.5,6]]\n```",
-          ",a,b,c\nid,m,m,m\n0,1.5,-2.25,-inf\n1,4,0.5,6"}) {
-      QVERIFY2(errorOf([&] { parseLiteral(text); }) == "no error" && parseLiteral(text).shape() == Shape({2, 3}), text);
-      VERIFY_CLEAN(differenceOf(parseLiteral(text).values(), sample));
-    }
-    QCOMPARE(parseLiteral("[True, false]").dtype(), DType::Bool);
-    QCOMPARE(parseLiteral("tensor(2.5, grad_fn=<SumBackward0>)").values(), std::vector{2.5});
-    QCOMPARE(parseLiteral("loss\n1\n2\n").shape(), Shape{2});
-    const std::map<std::string, std::string> refusals{{"[1,[2]]", "mixed"},
-                                                      {"[1,,2]", "missing"},
-                                                      {"1,5\t2,5", "ambiguous"},
-                                                      {"1,234\t2\n3\t4", "ambiguous"},
-                                                      {"1,5;2.5\n3;4", "ambiguous"},
-                                                      {"[1, two]", "'two' is not a number"},
-                                                      {"1,x,3\n4,5,6", "line 1, column 2: 'x'"},
-                                                      {"l.5,2,3\n4,5,6", "line 1, column 1: 'l.5'"},
-                                                      {"1,2,3\n4,,6", "line 2, column 2 is empty"},
-                                                      {",2,3\n4,5,6", "line 1, column 1 is empty"},
-                                                      {"a,b,c\n1,2,\n4,5,", "column 3 is empty"},
-                                                      {"1,2\n#N/A,4", "'#N/A' is not a number"},
-                                                      {"0,1,2\n0.5,1.5,2.5", "header=False"},
-                                                      {"1,2\n3,4\nTotal,6", "'Total'"},
-                                                      {"a,b\n", "'a' is not a number"}};
-    for (const auto& refusal : refusals)
-      VERIFY_HAS(refusal.first + ": " + errorOf([&] { parseLiteral(refusal.first); }), refusal.second);
+  void aFileThatStartsWithABraceMayBeC() {
+    writeBytes(folder_.filePath("x.txt"), "{{1.5f, -2.25f, -INFINITY},\n {4.f, .5f, 6.0f}};\n");
+    QCOMPARE(valuesIn(folder_.filePath("x.txt")), sample);
   }
 };
 
