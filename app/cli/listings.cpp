@@ -33,10 +33,10 @@ Report reportCard(const VulkanOptions& options) {
 }  // namespace
 
 void saveTensor(const Experiment& experiment, const std::filesystem::path& folder, const std::string& name,
-                const Tensor& tensor) {
+                const Tensor& tensor, std::optional<IntegerType> integers) {
   if (folder.empty()) return;
   createFolder(folder);
-  writeTensor(placeToWrite(experiment, folder, name), tensor);
+  writeTensor(placeToWrite(experiment, folder, name), tensor, integers);
 }
 
 Report showTensor(const Command& command) {
@@ -52,15 +52,17 @@ Report showTensor(const Command& command) {
     }
     return report;
   }
+  const std::optional<DType> wanted = command.experiment.runs[0].arithmetic.storage;
   const InputSpec spec = parseSource(command.subject);
   const auto* given = std::get_if<Tensor>(&spec.source);
   const bool isMask =
       given != nullptr ? given->dtype() == DType::Bool : isMaskPattern(std::get<Generator>(spec.source).pattern);
   const DType own = spec.hasOwnDtype ? given->dtype() : (isMask ? DType::Bool : spec.ownDtype());
-  const Tensor tensor = realise(spec, command.experiment.runs[0].arithmetic.storage.value_or(own));
-  saveTensor({.inputs = {{"x", spec}}}, command.outputFolder, "x", tensor);
-  if (!command.outputFile.empty()) writeTensor(command.outputFile, tensor);
-  Report report = describeTensor("x", tensor);
+  const Tensor tensor = realise(spec, wanted.value_or(own));
+  const std::optional<IntegerType> integers = wanted ? std::nullopt : spec.integers;
+  saveTensor({.inputs = {{"x", spec}}}, command.outputFolder, "x", tensor, integers);
+  if (!command.outputFile.empty()) writeTensor(command.outputFile, tensor, integers);
+  Report report = describeTensor("x", tensor, integers);
   report.json["strides"] = tensor.layout().strides;
   report.json["note"] = spec.note;
   if (!spec.note.empty()) report.text += spec.note + "\n";

@@ -17,6 +17,6 @@ Report listDevices(const Command& command);
 
 /// Does nothing if `folder` is empty.
 void saveTensor(const Experiment& experiment, const std::filesystem::path& folder, const std::string& name,
-                const Tensor& tensor);
+                const Tensor& tensor, std::optional<IntegerType> integers = {});
 
 }  // namespace ulp

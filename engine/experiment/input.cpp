@@ -67,7 +67,8 @@ InputSpec loadInput(const std::string& path, const std::string& part) {
           .path = std::filesystem::absolute(path).lexically_normal(),
           .note = loaded.note,
           .part = part,
-          .hasOwnDtype = !loaded.fromText};
+          .hasOwnDtype = !loaded.fromText,
+          .integers = loaded.integers};
 }
 
 std::optional<std::pair<std::string, std::string>> findFile(const std::string& text) {

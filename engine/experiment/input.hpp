@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "engine/experiment/generator.hpp"
+#include "engine/io/integer_type.hpp"
 
 namespace ulp {
 
@@ -26,8 +27,9 @@ struct InputSpec {
   std::string note;
   std::string view;  ///< a formula in x, such as transpose(x)
   std::vector<Edit> edits;
-  std::string part;          ///< of the file: a tensor's name, or how its raw bytes are read
-  bool hasOwnDtype = false;  ///< as a tensor from a binary file has
+  std::string part;                     ///< of the file: a tensor's name, or how its raw bytes are read
+  bool hasOwnDtype = false;             ///< as a tensor from a binary file has
+  std::optional<IntegerType> integers;  ///< if the file held whole numbers
 
   /// What the input is stored in unless a run says otherwise.
   [[nodiscard]] DType ownDtype() const;

@@ -13,21 +13,14 @@ using Json = nlohmann::json;
 constexpr uint64_t longestJsonHeader = 100'000'000;  // the format's own limit
 constexpr int deepestJson = 32;
 
-const std::map<std::string, Encoding> safetensorsCodes{{"F64", Encoding::of(DType::F64)},
-                                                       {"F32", Encoding::of(DType::F32)},
-                                                       {"F16", Encoding::of(DType::F16)},
-                                                       {"BF16", Encoding::of(DType::BF16)},
-                                                       {"F8_E4M3", Encoding::of(DType::E4M3)},
-                                                       {"F8_E5M2", Encoding::of(DType::E5M2)},
-                                                       {"BOOL", Encoding::of(DType::Bool)},
-                                                       {"I32", Encoding::of(DType::Index)},
-                                                       {"I64", {{}, 8}},
-                                                       {"I16", {{}, 2}},
-                                                       {"I8", {{}, 1}},
-                                                       {"U64", {{}, 8, false}},
-                                                       {"U32", {{}, 4, false}},
-                                                       {"U16", {{}, 2, false}},
-                                                       {"U8", {{}, 1, false}}};
+/// Safetensors names a type as we do, in capitals, and puts F8_ before the 8-bit floats.
+constexpr std::string_view fp8Prefix = "F8_";
+
+std::string safetensorsCode(DType dtype) {
+  std::string code(nameOf(dtype));
+  for (char& letter : code) letter = static_cast<char>(std::toupper(letter));
+  return code.starts_with('E') ? std::string(fp8Prefix) + code : code;
+}
 
 template <class Work>
 auto readingJson(Work work) {
@@ -37,6 +30,13 @@ auto readingJson(Work work) {
     const std::string_view message = error.what();
     throw Error("bad JSON: {}", message.substr(0, message.find("; last read")).substr(message.find("] ") + 2));
   }
+}
+
+template <class Value>
+std::vector<std::string> keysOf(const std::map<std::string, Value>& map) {
+  std::vector<std::string> keys;
+  for (const auto& entry : map) keys.push_back(entry.first);
+  return keys;
 }
 
 Shape wholeNumbers(const Json& list) {
@@ -67,11 +67,7 @@ class Safetensors : public Archive {
     });
   }
 
-  [[nodiscard]] std::vector<std::string> names() const override {
-    std::vector<std::string> all;
-    for (const auto& entry : places_) all.push_back(entry.first);
-    return all;
-  }
+  [[nodiscard]] std::vector<std::string> names() const override { return keysOf(places_); }
 
   std::string describe(const std::string& name) override { return encodingOf(name).describe(places_.at(name).shape); }
 
@@ -79,10 +75,10 @@ class Safetensors : public Archive {
     const Encoding encoding = encodingOf(name);
     const Place& place = places_.at(name);
     checkLimits(place.shape);
-    if (place.span.size() != 2 || place.span[1] - place.span[0] != sizeOf(place.shape) * encoding.bytes)
+    if (place.span.size() != 2 || place.span[1] - place.span[0] != sizeOf(place.shape) * encoding.bytes())
       throw Error("the offsets {} do not fit {}", ulp::describe(place.span), describe(name));
     file_.seek(start_ + place.span[0]);
-    return {readElements(file_, encoding, place.shape)};
+    return readElements(file_, encoding, place.shape);
   }
 
  private:
@@ -94,10 +90,10 @@ class Safetensors : public Archive {
 
   [[nodiscard]] Encoding encodingOf(const std::string& name) const {
     if (!places_.contains(name)) throw Error("the tensor '{}' is missing", excerpt(name));
-    const auto found = safetensorsCodes.find(places_.at(name).dtype);
-    if (found == safetensorsCodes.end())
-      throw Error("the dtype {} is not one of ours", excerpt(places_.at(name).dtype));
-    return found->second;
+    const std::string& code = places_.at(name).dtype;
+    const auto encoding = Encoding::named(code.substr(code.starts_with(fp8Prefix) ? fp8Prefix.size() : 0));
+    if (!encoding) throw Error("the dtype {} is not one of ours", excerpt(code));
+    return *encoding;
   }
 
   InputFile file_;
@@ -168,10 +164,9 @@ void writeSafetensors(const std::filesystem::path& path, const std::map<std::str
   int64_t end = 0;
   for (const auto& entry : tensors) {
     const Tensor& tensor = entry.second;
-    const auto code =
-        std::ranges::find(safetensorsCodes, tensor.dtype(), [](const auto& pair) { return pair.second.dtype; });
     const int64_t start = std::exchange(end, end + tensor.size() * bytesOf(tensor.dtype()));
-    header[entry.first] = {{"dtype", code->first}, {"shape", tensor.shape()}, {"data_offsets", {start, end}}};
+    header[entry.first] = {
+        {"dtype", safetensorsCode(tensor.dtype())}, {"shape", tensor.shape()}, {"data_offsets", {start, end}}};
   }
   std::string text = header.dump(-1, ' ', false, Json::error_handler_t::replace);
   text.append(-text.size() % 8, ' ');

@@ -12,9 +12,10 @@ namespace {
 constexpr size_t longestNpyHeader = 65536;
 
 // The last three are how NumPy saves the types of ml_dtypes.
-const std::map<std::string_view, DType> npyCodes{{"f8", DType::F64},  {"f4", DType::F32},   {"f2", DType::F16},
-                                                 {"b1", DType::Bool}, {"i4", DType::Index}, {"V2", DType::BF16},
-                                                 {"V1", DType::E4M3}, {"f1", DType::E5M2}};
+const std::map<std::string_view, std::string_view> npyCodes{
+    {"f8", "f64"}, {"f4", "f32"}, {"f2", "f16"},  {"b1", "bool"}, {"i1", "i8"},
+    {"i2", "i16"}, {"i4", "i32"}, {"i8", "i64"},  {"u1", "u8"},   {"u2", "u16"},
+    {"u4", "u32"}, {"u8", "u64"}, {"V2", "bf16"}, {"V1", "e4m3"}, {"f1", "e5m2"}};
 
 struct NpyHeader {
   Encoding encoding;
@@ -56,14 +57,11 @@ NpyHeader readNpyHeader(ByteSource& source) {
   const std::string_view descr = afterKey(header, "descr");
   const std::string_view quoted = trimmed(descr.substr(0, descr.find_first_of(",}")));  // such as '<f4'
   const std::string_view code = quoted.size() == 5 ? quoted.substr(2, 2) : "??";
-  const bool integer =
-      (code[0] == 'i' || code[0] == 'u') && std::string_view("1248").find(code[1]) != std::string_view::npos;
   if (quoted == "'|O'")
     throw Error("it holds pickled Python objects, which are never loaded; save one array of numbers");
-  if (!integer && !npyCodes.contains(code))
+  if (!npyCodes.contains(code))
     throw Error("the dtype {} is not one of ours: real numbers of up to 64 bits", excerpt(quoted));
-  return {{npyCodes.contains(code) ? std::optional(npyCodes.at(code)) : std::nullopt, code[1] - '0', code[0] == 'i',
-           quoted[1] == '>'},
+  return {{Encoding::named(npyCodes.at(code))->type, quoted[1] == '>'},
           shapeIn(afterKey(header, "shape")),
           afterKey(header, "fortran_order").starts_with('T'),
           code[0] == 'V'};
@@ -73,12 +71,17 @@ NpyHeader readNpyHeader(ByteSource& source) {
 
 LoadedTensor readNpy(ByteSource& source) {
   const NpyHeader header = readNpyHeader(source);
-  const Tensor tensor = readElements(source, header.encoding, header.shape);
-  const bool mayBeBits = !header.encoding.dtype && header.encoding.bytes == 2;
-  return {header.columnMajor ? tensor.viewed(Layout::columnMajor(header.shape)) : tensor,
-          header.opaque ? fmt::format("{} an element, read as {}", counted(header.encoding.bytes, "opaque byte"),
-                                      nameOf(tensor.dtype()))
-                        : (mayBeBits ? "read as 16-bit integers; for the bits of bf16, save array.view('V2')" : "")};
+  LoadedTensor loaded = readElements(source, header.encoding, header.shape);
+  if (header.columnMajor) loaded.tensor = loaded.tensor.viewed(Layout::columnMajor(header.shape));
+  loaded.opaque = header.opaque;
+  const int bytes = header.encoding.bytes();
+  if (header.opaque) {
+    loaded.note = fmt::format("{} an element, read as {}; add :{} to the name if that is their format",
+                              counted(bytes, "opaque byte"), header.encoding.name(), bytes == 1 ? "e5m2" : "f16");
+  } else if (loaded.integers && bytes == 2) {
+    loaded.note = "read as 16-bit integers; for the bits of bf16, save array.view('V2')";
+  }
+  return loaded;
 }
 
 std::string describeNpy(ByteSource& source) {
@@ -86,18 +89,19 @@ std::string describeNpy(ByteSource& source) {
   return header.encoding.describe(header.shape);
 }
 
-void writeNpy(const std::filesystem::path& path, const Tensor& tensor) {
+void writeNpy(const std::filesystem::path& path, const Tensor& tensor, std::optional<IntegerType> integers) {
   const bool widened = isNarrow(tensor.dtype()) && tensor.dtype() != DType::F16;
   const Tensor plain = converted(tensor, widened ? DType::F32 : tensor.dtype());
-  const std::string_view code =
-      std::ranges::find(npyCodes, plain.dtype(), &decltype(npyCodes)::value_type::second)->first;
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   code == "b1" ? '|' : '<', code, joined(plain.shape()), plain.rank() == 1 ? "," : "");
+  const std::string type = integers ? integers->name() : std::string(nameOf(plain.dtype()));
+  const std::string_view code = std::ranges::find(npyCodes, type, &decltype(npyCodes)::value_type::second)->first;
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", code[1] == '1' ? '|' : '<', code,
+                  joined(plain.shape()), plain.rank() == 1 ? "," : "");
   header.append(63 - (header.size() + npyMagic.size() + 4) % 64, ' ').push_back('\n');
   writeFile(path, [&](const ByteSink& sink) {
     sink(std::string(npyMagic) + '\1' + '\0' + static_cast<char>(header.size() % 256) +
          static_cast<char>(header.size() / 256) + header);
-    writeElements(sink, plain);
+    integers ? writeIntegers(sink, plain, *integers) : writeElements(sink, plain);
   });
 }
 

@@ -13,6 +13,6 @@ LoadedTensor readNpy(ByteSource& source);
 std::string describeNpy(ByteSource& source);
 
 /// NumPy has no bf16 or fp8, so those are widened to f32.
-void writeNpy(const std::filesystem::path& path, const Tensor& tensor);
+void writeNpy(const std::filesystem::path& path, const Tensor& tensor, std::optional<IntegerType> integers = {});
 
 }  // namespace ulp

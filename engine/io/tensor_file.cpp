@@ -61,22 +61,18 @@ LoadedTensor readMember(Archive& archive, const std::string& part) {
 
 /// Nothing if `part` does not start with a dtype and a bracket.
 std::optional<Encoding> rawEncoding(const std::string& part) {
-  const std::string name = lowerCase(trimmed(part.substr(0, part.find('['))));
-  if (part.find('[') == std::string::npos) return std::nullopt;
-  if (const auto dtype = floatNames.find(name)) return Encoding::of(*dtype);
-  if (name == "bool") return Encoding::of(DType::Bool);
-  if (name == "i32" || name == "i64") return Encoding{{}, name == "i32" ? 4 : 8};
-  return std::nullopt;
+  const size_t bracket = part.find('[');
+  return bracket == std::string::npos ? std::nullopt : Encoding::named(trimmed(part.substr(0, bracket)));
 }
 
 LoadedTensor readRaw(const fs::path& path, const Encoding& encoding, const Shape& shape) {
   InputFile file(path);
   checkLimits(shape);
-  if (file.left() != sizeOf(shape) * encoding.bytes) {
+  if (file.left() != sizeOf(shape) * encoding.bytes()) {
     throw Error("{} needs {}, but the file has {}", encoding.describe(shape),
-                counted(sizeOf(shape) * encoding.bytes, "byte"), withThousands(file.left()));
+                counted(sizeOf(shape) * encoding.bytes(), "byte"), withThousands(file.left()));
   }
-  return {readElements(file, encoding, shape)};
+  return readElements(file, encoding, shape);
 }
 
 LoadedTensor readPart(const fs::path& path, const std::string& part) {
@@ -84,7 +80,7 @@ LoadedTensor readPart(const fs::path& path, const std::string& part) {
   const FileKind kind = kindOf(path);
   if (const auto archive = openArchive(path, kind)) return readMember(*archive, part);
   if (kind == FileKind::Raw)
-    throw Error("raw bytes need a dtype ({}, bool, i32, i64) and a shape, as in FILE:f16[64,256]",
+    throw Error("raw bytes need a dtype ({}, bool, i8 to i64, u8 to u64) and a shape, as in FILE:f16[64,256]",
                 joined(floatNames.words));
   if (!part.empty()) throw Error("it holds one tensor, which has no name");
   InputFile file(path);
@@ -125,9 +121,9 @@ bool isRawFile(const fs::path& path) {
   return naming(path.string(), [&] { return kindOf(path) == FileKind::Raw; });
 }
 
-void writeTensor(const fs::path& path, const Tensor& tensor) {
+void writeTensor(const fs::path& path, const Tensor& tensor, std::optional<IntegerType> integers) {
   const std::string extension = lowerCase(path.extension().string());
-  if (extension == ".npy") return writeNpy(path, tensor);
+  if (extension == ".npy") return writeNpy(path, tensor, integers);
   if (extension != ".csv" && extension != ".tsv")
     throw Error("cannot write {}: end the name in .npy, .csv or .tsv", path.string());
   writeFile(path, [&](const ByteSink& sink) { writeTable(sink, tensor, extension == ".csv" ? ',' : '\t'); });

@@ -14,7 +14,7 @@ LoadedTensor readTensor(const std::filesystem::path& path, const std::string& pa
 /// Whether the file is binary and in no format that says its dtype and shape.
 bool isRawFile(const std::filesystem::path& path);
 
-/// As .npy, .csv or .tsv, by the extension.
-void writeTensor(const std::filesystem::path& path, const Tensor& tensor);
+/// As .npy, .csv or .tsv, by the extension. With `integers`, a .npy file gets that type.
+void writeTensor(const std::filesystem::path& path, const Tensor& tensor, std::optional<IntegerType> integers = {});
 
 }  // namespace ulp

@@ -64,10 +64,11 @@ void addOutput(Report& report, const RunResult& result, size_t index) {
 
 }  // namespace
 
-Report describeTensor(const std::string& name, const Tensor& tensor) {
+Report describeTensor(const std::string& name, const Tensor& tensor, std::optional<IntegerType> integers) {
+  const std::string type = integers ? integers->name() : std::string(nameOf(tensor.dtype()));
   const Summary summary = summarise(tensor);
-  Report report{fmt::format("{}: {} {}", name, nameOf(tensor.dtype()), describe(tensor.shape())),
-                {{"dtype", nameOf(tensor.dtype())},
+  Report report{fmt::format("{}: {} {}", name, type, describe(tensor.shape())),
+                {{"dtype", type},
                  {"shape", tensor.shape()},
                  {"min", summary.lowest},
                  {"max", summary.highest},

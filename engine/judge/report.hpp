@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/io/integer_type.hpp"
 #include "engine/judge/result.hpp"
 
 namespace ulp {
@@ -15,7 +16,7 @@ struct Report {
   int exitCode = 0;
 };
 
-Report describeTensor(const std::string& name, const Tensor& tensor);
+Report describeTensor(const std::string& name, const Tensor& tensor, std::optional<IntegerType> integers = {});
 
 /// The keys `max_ulp` and `max_ulp_at_most`, which differ only if the reference could not settle the figure.
 Json jsonOf(const LargestError& largest);

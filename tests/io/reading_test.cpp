@@ -124,6 +124,26 @@ class ReadingTest : public QObject {
     VERIFY_HAS(refusalOf("dump.json", "{\"x\":\n [1, 2}"), "line 2");
   }
 
+  void integersKeepTheirType() {
+    const std::string copy = folder_.filePath("copy.npy").toStdString();
+    for (const QString type : {"i64", "u8"}) {
+      const LoadedTensor loaded = readTensor(dataPath(type + ".npy").toStdString());
+      QCOMPARE(loaded.integers.value().name(), type.toStdString());
+      writeTensor(copy, loaded.tensor, loaded.integers);
+      QCOMPARE(bytesIn(copy.c_str()), bytesIn(dataPath(type + ".npy")));  // NumPy's own
+    }
+    VERIFY_HAS(errorOf([&] { writeTensor(copy, parseLiteral("[256]"), IntegerType::named("u8")); }),
+               "256 is no value of u8");
+
+    const QString raw = folder_.filePath("codes.bin");
+    writeBytes(raw, QByteArray("\x80\xFF\x00\x7F\x00\x00\x00\x40", 8));
+    QCOMPARE(valuesIn(raw, "u8[8]"), std::vector<double>({128, 255, 0, 127, 0, 0, 0, 64}));
+    QCOMPARE(valuesIn(raw, "I8[8]"), std::vector<double>({-128, -1, 0, 127, 0, 0, 0, 64}));
+    QCOMPARE(valuesIn(raw, "i16[4]"), std::vector<double>({-128, 0x7F00, 0, 0x4000}));
+    QCOMPARE(valuesIn(raw, "u32[2]"), std::vector<double>({0x7F00FF80, 0x40000000}));
+    VERIFY_HAS(readTensor(raw.toStdString(), "i64[1]").note, "rounded to f64");
+  }
+
   void aFileThatStartsWithABraceMayBeC() {
     writeBytes(folder_.filePath("x.txt"), "{{1.5f, -2.25f, -INFINITY},\n {4.f, .5f, 6.0f}};\n");
     QCOMPARE(valuesIn(folder_.filePath("x.txt")), sample);

@@ -81,11 +81,14 @@ void MainWindow::listTensors(QMenu& menu) {
   menu.clear();
   menu.setEnabled(session_.snapshot() != nullptr);
   if (!session_.snapshot()) return;
-  const auto offer = [&](const QString& name, const Tensor& tensor) {
-    if (tensor) menu.addAction(name + "…", this, [=, this] { exportTensor(name, tensor); });
+  const auto offer = [&](const QString& name, const Tensor& tensor, std::optional<IntegerType> integers = {}) {
+    if (tensor) menu.addAction(name + "…", this, [=, this] { exportTensor(name, tensor, integers); });
   };
   const RunResult& result = session_.snapshot()->runs[session_.focus().run].result;
-  for (const auto& [name, tensor] : result.setting->problem.inputs) offer(qt(name), tensor);
+  const Problem& problem = result.setting->problem;
+  const auto& specs = session_.snapshot()->experiment.inputs;
+  for (const auto& [name, tensor] : problem.inputs)
+    offer(qt(name), tensor, isFloatInput(problem, name) ? std::nullopt : specs.at(name).integers);
   for (size_t index = 0; index < result.setting->truths.size(); ++index) {
     const QString name = qt(result.setting->reference.outputs()[index].name);
     menu.addSeparator();
@@ -206,10 +209,10 @@ void MainWindow::exportFigure(QWidget* view) {
   if (!path.isEmpty()) reportWriting(path, [&] { figure(view).save(path.toStdString()); });
 }
 
-void MainWindow::exportTensor(const QString& name, const Tensor& tensor) {
+void MainWindow::exportTensor(const QString& name, const Tensor& tensor, std::optional<IntegerType> integers) {
   const QString path = askWhereToSave(this, tr("Export %1").arg(name), QString(name).replace(' ', '_'),
                                       {"NumPy (*.npy)", "CSV (*.csv)", "TSV (*.tsv)"});
-  if (!path.isEmpty()) reportWriting(path, [&] { writeTensor(path.toStdString(), tensor); });
+  if (!path.isEmpty()) reportWriting(path, [&] { writeTensor(path.toStdString(), tensor, integers); });
 }
 
 void MainWindow::reportWriting(const QString& path, const std::function<void()>& write) {

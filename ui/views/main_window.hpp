@@ -40,7 +40,7 @@ class MainWindow : public QMainWindow {
   void take(const QMimeData& offer);
   void copySlice() const;
   void exportFigure(QWidget* view);
-  void exportTensor(const QString& name, const Tensor& tensor);
+  void exportTensor(const QString& name, const Tensor& tensor, std::optional<IntegerType> integers);
   void reportWriting(const QString& path, const std::function<void()>& write);
 
   Session& session_;
