@@ -37,6 +37,12 @@ void addChoice(CLI::App& app, const std::string& flag, Target& target, const Nam
       ->type_name(joined(names.words, "|"));
 }
 
+/// What --dtype says, for the options that are applied before it.
+std::optional<DType> declaredDtype(const CLI::App& app) {
+  const CLI::results_t& words = app.get_option("--dtype")->results();
+  return words.empty() ? std::nullopt : floatNames.find(words[0]);
+}
+
 void addDeviceOption(CLI::App& app, RunSettings& run) {
   app.add_option_function<int>(
       "--device", [&](int index) { run.computed.vulkan.device = index; },
@@ -64,7 +70,9 @@ void addProblemOptions(CLI::App& app, Experiment& experiment) {
       app, "--in", "NAME=SOURCE",
       "An input: a file, FILE:NAME, a literal such as [[1,-inf],[2,3]], or a generator such as normal(64,256). Give dy "
       "for gradients",
-      [&](const std::string& name, const std::string& source) { experiment.inputs[name] = parseSource(source); });
+      [&](const std::string& name, const std::string& source) {
+        experiment.inputs[name] = parseSource(source, declaredDtype(app));
+      });
   addAssignments(app, "--view", "NAME=FORMULA", "A view on an input, such as x=transpose(x)",
                  [&](const std::string& name, const std::string& view) {
                    if (!experiment.inputs.contains(name)) throw Error("there is no such input to view");
@@ -83,9 +91,10 @@ void addRecipeOptions(CLI::App& app, RunSettings& run) {
 }
 
 void addGotOption(CLI::App& app, RunSettings& run) {
-  addAssignments(
-      app, "--got", "NAME=SOURCE", "An output made elsewhere: y, or a gradient such as dx",
-      [&](const std::string& name, const std::string& source) { run.recorded.outputs[name] = parseSource(source); });
+  addAssignments(app, "--got", "NAME=SOURCE", "An output made elsewhere: y, or a gradient such as dx",
+                 [&](const std::string& name, const std::string& source) {
+                   run.recorded.outputs[name] = parseSource(source, declaredDtype(app));
+                 });
 }
 
 /// The options that describe an experiment go into a group, since a saved experiment takes none of them.

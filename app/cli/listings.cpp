@@ -53,7 +53,7 @@ Report showTensor(const Command& command) {
     return report;
   }
   const std::optional<DType> wanted = command.experiment.runs[0].arithmetic.storage;
-  const InputSpec spec = parseSource(command.subject);
+  const InputSpec spec = parseSource(command.subject, wanted);
   const auto* given = std::get_if<Tensor>(&spec.source);
   const bool isMask =
       given != nullptr ? given->dtype() == DType::Bool : isMaskPattern(std::get<Generator>(spec.source).pattern);

@@ -61,8 +61,11 @@ DType InputSpec::ownDtype() const {
   return tensor != nullptr && hasOwnDtype && isFloat(tensor->dtype()) ? tensor->dtype() : DType::F32;
 }
 
-InputSpec loadInput(const std::string& path, const std::string& part) {
+InputSpec loadInput(const std::string& path, const std::string& part, std::optional<DType> declared) {
   const LoadedTensor loaded = readTensor(path, part);
+  // Not for two bytes, since NumPy has an f16 of its own. The choice goes into `part`, and so outlasts a rereading.
+  if (loaded.opaque && declared && bytesOf(*declared) == 1 && bytesOf(loaded.tensor.dtype()) == 1)
+    return loadInput(path, fmt::format("{}{}{}", part, part.empty() ? "" : ":", nameOf(*declared)));
   return {.source = loaded.tensor,
           .path = std::filesystem::absolute(path).lexically_normal(),
           .note = loaded.note,
@@ -86,11 +89,11 @@ InputSpec typedInput(std::string_view text) {
   return {.source = typed.tensor, .note = typed.note};
 }
 
-InputSpec parseSource(const std::string& text) {
+InputSpec parseSource(const std::string& text, std::optional<DType> declared) {
   const auto file = findFile(text);
   const bool namesFile = text.find('.') < text.find('(') || (file && text.find('.') != std::string::npos);
   if (const auto generator = namesFile ? std::nullopt : parseGenerator(text)) return {*generator};
-  if (file) return loadInput(file->first, file->second);
+  if (file) return loadInput(file->first, file->second, declared);
   const std::string stem = lowerCase(text.substr(0, text.find(':')));
   for (const char* extension :
        {".npy", ".npz", ".safetensors", ".csv", ".tsv", ".txt", ".json", ".bin", ".raw", ".pt"}) {

@@ -36,7 +36,8 @@ struct InputSpec {
   bool operator==(const InputSpec&) const = default;
 };
 
-InputSpec loadInput(const std::string& path, const std::string& part = {});
+/// `declared` is the dtype that the user works in, which says which 8-bit format opaque bytes are.
+InputSpec loadInput(const std::string& path, const std::string& part = {}, std::optional<DType> declared = {});
 
 /// Typed or pasted values.
 InputSpec typedInput(std::string_view text);
@@ -45,7 +46,7 @@ InputSpec typedInput(std::string_view text);
 std::optional<std::pair<std::string, std::string>> findFile(const std::string& text);
 
 /// A file, a literal or a generator.
-InputSpec parseSource(const std::string& text);
+InputSpec parseSource(const std::string& text, std::optional<DType> declared = {});
 
 /// `spec` rounded once to `dtype`. A generator without a shape takes `needed`.
 Tensor realise(const InputSpec& spec, DType dtype, const std::optional<Shape>& needed = {});

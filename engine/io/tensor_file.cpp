@@ -1,5 +1,6 @@
 #include "engine/io/tensor_file.hpp"
 
+#include <cstring>
 #include <span>
 
 #include "engine/io/archive.hpp"
@@ -75,13 +76,29 @@ LoadedTensor readRaw(const fs::path& path, const Encoding& encoding, const Shape
   return readElements(file, encoding, shape);
 }
 
+LoadedTensor withBitsAs(DType dtype, const LoadedTensor& loaded) {
+  const Tensor& bits = loaded.tensor;
+  if (!loaded.opaque) throw Error("it has a dtype of its own; to round it to {0}, use --dtype {0}", nameOf(dtype));
+  const std::string size = counted(bytesOf(bits.dtype()), "opaque byte");
+  if (bytesOf(dtype) != bytesOf(bits.dtype())) throw Error("an element has {}, and so is no {}", size, nameOf(dtype));
+  const Tensor tensor(dtype, bits.shape());
+  std::memcpy(tensor.storage(), bits.storage(), tensor.storageBytes());
+  return {tensor.viewed(bits.layout()), fmt::format("{} an element, read as {}", size, nameOf(dtype))};
+}
+
 LoadedTensor readPart(const fs::path& path, const std::string& part) {
   if (const auto encoding = rawEncoding(part)) return readRaw(path, *encoding, parseShape(part.substr(part.find('['))));
   const FileKind kind = kindOf(path);
-  if (const auto archive = openArchive(path, kind)) return readMember(*archive, part);
   if (kind == FileKind::Raw)
     throw Error("raw bytes need a dtype ({}, bool, i8 to i64, u8 to u64) and a shape, as in FILE:f16[64,256]",
                 joined(floatNames.words));
+  const auto archive = openArchive(path, kind);
+  const size_t colon = part.rfind(':');
+  const auto dtype = floatNames.find(part.substr(colon + 1));
+  const bool isName = archive && std::ranges::count(archive->names(), part) > 0;
+  if (dtype && !isName && (kind == FileKind::Npy || kind == FileKind::Npz))
+    return withBitsAs(*dtype, readPart(path, colon == std::string::npos ? "" : part.substr(0, colon)));
+  if (archive) return readMember(*archive, part);
   if (!part.empty()) throw Error("it holds one tensor, which has no name");
   InputFile file(path);
   return kind == FileKind::Npy ? readNpy(file) : parseText(file.rest());

@@ -8,7 +8,7 @@ namespace ulp {
 std::vector<TensorEntry> listTensors(const std::filesystem::path& path);
 
 /// Tells the format from the contents. `part` names one tensor of several, or says how to read raw bytes:
-/// `f16[64,256]`.
+/// `f16[64,256]`. A dtype at its end says what NumPy's opaque bytes are: `e5m2` or `scores:e5m2`.
 LoadedTensor readTensor(const std::filesystem::path& path, const std::string& part = {});
 
 /// Whether the file is binary and in no format that says its dtype and shape.

@@ -259,6 +259,22 @@ class CliTest : public QObject {
     QVERIFY(cli({"devices"}).out.contains("software"));
   }
 
+  void filesKeepTheirTypes() {
+    const QTemporaryDir folder;
+    const Outcome shown = cli({"show", dataPath("i64.npy"), "--to", folder.filePath("x.npy")});
+    VERIFY_HAS(shown.out.toStdString(), "x: i64 [3], from -1 to 5000000000");
+    QCOMPARE(bytesIn(folder.filePath("x.npy")), bytesIn(dataPath("i64.npy")));
+    VERIFY_HAS(cli({"show", dataPath("u8.npy"), "--json"}).out.toStdString(), R"("dtype": "u8")");
+
+    const QString opaque = dataPath("e5m2_as_void.npy");
+    VERIFY_HAS(cli({"show", opaque, "--dtype", "e5m2"}).out.toStdString(), "[[1.5, -2.5, -inf]");
+    cli({"run", "relu", "--in", "x=" + opaque, "--dtype", "e5m2", "--out", folder.path()});
+    QCOMPARE(valuesIn(folder.filePath("y.npy")), std::vector<double>({1.5, 0, 0, 4, 0.5, 6}));
+    QCOMPARE(cli({"check", "relu", "--in", "x=[[1.5,0,0],[4,0.5,6]]", "--got", "y=" + opaque, "--dtype", "e5m2"})
+                 .out.count("read as e5m2"),
+             1);
+  }
+
   void badUsageGetsOneLine() {
     const std::map<std::string, QString> cases{{"axis 3 is out of range", "run softmax --in x=[1,2] --axis 3"},
                                                {"does not broadcast", "run masked_softmax --in x=[1,2] mask=[1,0,1]"},

@@ -124,6 +124,25 @@ class ReadingTest : public QObject {
     VERIFY_HAS(refusalOf("dump.json", "{\"x\":\n [1, 2}"), "line 2");
   }
 
+  /// NumPy saved these from ml_dtypes' float8_e5m2.
+  void opaqueBytesTakeTheDtypeThatIsNamed() {
+    const std::vector<double> saved{1.5, -2.5, -infinity, 4, 0.5, 6};
+    const auto specOf = [](const char* source, std::optional<DType> declared = {}) {
+      return parseSource(dataPath(source).toStdString(), declared);
+    };
+    for (const InputSpec& spec : {specOf("e5m2_as_void.npy", DType::E5M2), specOf("e5m2_as_void.npy:E5M2", DType::E4M3),
+                                  specOf("opaque.npz:scores", DType::E5M2), specOf("opaque.npz:scores:e5m2")}) {
+      QCOMPARE(std::get<Tensor>(spec.source).values(), saved);
+      QCOMPARE(readTensor(spec.path, spec.part).tensor.values(), saved);  // as the window reads it again
+    }
+    VERIFY_HAS(specOf("e5m2_as_void.npy", DType::F32).note, "read as e4m3; add :e5m2");
+    QCOMPARE(std::get<Tensor>(specOf("bf16_as_void.npy", DType::F16).source).values(), sample);
+    QCOMPARE(valuesIn(dataPath("bf16_as_void.npy"), "f16")[0], 1.9375);    // 0x3FC0
+    QCOMPARE(valuesIn(dataPath("opaque.npz"), "e4m3"), std::vector{7.0});  // a name comes first
+    VERIFY_HAS(errorOf([&] { specOf("bf16_as_void.npy:e5m2"); }), "2 opaque bytes");
+    VERIFY_HAS(errorOf([&] { specOf("fortran.npy:f16"); }), "a dtype of its own");
+  }
+
   void integersKeepTheirType() {
     const std::string copy = folder_.filePath("copy.npy").toStdString();
     for (const QString type : {"i64", "u8"}) {

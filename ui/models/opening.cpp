@@ -30,8 +30,9 @@ std::string usualName(const Source& source) {
                                                           {"dout", seedName},
                                                           {"grad_input", "dx"},
                                                           {"grad_x", "dx"}};
-  const bool named = !source.part.empty() && source.part.find('[') == std::string::npos;
-  std::string name = lowerCase(named ? source.part : std::filesystem::path(source.path).stem().string());
+  const std::string part = source.part.substr(0, source.part.find(':'));
+  const bool named = !part.empty() && part.find('[') == std::string::npos && !floatNames.find(part);
+  std::string name = lowerCase(named ? part : std::filesystem::path(source.path).stem().string());
   if (aliases.contains(name)) return aliases.at(name);
   const std::string words = replaced(replaced(replaced(name, "-", "_"), ".", "_"), " ", "_");
   for (const std::string_view word : split(words, '_')) {
