@@ -67,7 +67,7 @@ InputSpec loadInput(const std::string& path, const std::string& part, std::optio
   if (loaded.opaque && declared && bytesOf(*declared) == 1 && bytesOf(loaded.tensor.dtype()) == 1)
     return loadInput(path, fmt::format("{}{}{}", part, part.empty() ? "" : ":", nameOf(*declared)));
   return {.source = loaded.tensor,
-          .path = std::filesystem::absolute(path).lexically_normal(),
+          .path = std::filesystem::absolute(loaded.shard.value_or(path)).lexically_normal(),
           .note = loaded.note,
           .part = part,
           .hasOwnDtype = !loaded.fromText,

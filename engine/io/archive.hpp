@@ -24,8 +24,9 @@ class Archive {
 
 std::unique_ptr<Archive> openNpz(const std::filesystem::path& path);
 std::unique_ptr<Archive> openSafetensors(const std::filesystem::path& path);
-/// An object of nested lists, in JSON as Python writes it, with NaN and Infinity.
-std::unique_ptr<Archive> openJsonObject(std::string_view text);
+/// An object of nested lists, in JSON as Python writes it, with NaN and Infinity. Or the index of a sharded
+/// checkpoint, whose shards lie in `folder`.
+std::unique_ptr<Archive> openJsonObject(std::string_view text, const std::filesystem::path& folder);
 
 void writeSafetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
                       const std::map<std::string, std::string>& metadata);

@@ -1,6 +1,7 @@
-// The two formats that are, or start with, JSON. They share a file because the library is slow to compile.
+// The formats that are, or start with, JSON. They share a file because the library is slow to compile.
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "engine/io/archive.hpp"
 #include "engine/io/literal.hpp"
@@ -101,41 +102,78 @@ class Safetensors : public Archive {
   std::map<std::string, Place> places_;
 };
 
-/// Python writes NaN and Infinity bare, which strict JSON forbids.
-std::string withSpecialsQuoted(std::string_view text) {
-  std::string strict;
-  bool inString = false;
-  for (size_t at = 0; at < text.size();) {
-    size_t length = inString && text[at] == '\\' ? 2 : 1;
-    bool special = false;
-    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (inString || !text.substr(at).starts_with(word)) continue;
-      special = true;
-      length = word.size();
+/// A checkpoint in several safetensors files, by its index. A shard is opened only for a tensor that it holds.
+class Shards : public Archive {
+ public:
+  Shards(const Json& weightMap, std::filesystem::path folder)
+      : folder_(std::move(folder)), files_(weightMap.get<decltype(files_)>()) {}
+
+  [[nodiscard]] std::vector<std::string> names() const override { return keysOf(files_); }
+
+  std::string describe(const std::string& name) override {
+    return inShardOf(name, [&](Archive& shard) { return shard.describe(name); });
+  }
+
+  LoadedTensor read(const std::string& name) override {
+    LoadedTensor loaded = inShardOf(name, [&](Archive& shard) { return shard.read(name); });
+    loaded.shard = folder_ / files_.at(name);
+    return loaded;
+  }
+
+ private:
+  template <class Work>
+  std::invoke_result_t<Work, Archive&> inShardOf(const std::string& name, Work work) {
+    const std::string& file = files_.at(name);
+    try {
+      if (file.ends_with(".bin")) throw pickleRefusal();
+      return work(open_.try_emplace(file, folder_ / file).first->second);
+    } catch (const Error& error) {
+      throw Error("the shard {}: {}", excerpt(file), error.what());
     }
-    inString = inString != (text[at] == '"');
-    strict.append(special ? 1 : 0, '"').append(text.substr(at, length)).append(special ? 1 : 0, '"');
-    at += length;
+  }
+
+  std::filesystem::path folder_;
+  std::map<std::string, std::string> files_;
+  std::map<std::string, Safetensors> open_;
+};
+
+bool isSpecial(std::string_view word) { return !std::isfinite(parseNumber(word).value_or(0)); }
+
+/// Python writes NaN and Infinity bare, which strict JSON forbids, and the library would read -0 as the integer 0.
+std::string withValuesKept(std::string_view text) {
+  std::string strict;
+  for (bool inString = false; !text.empty();) {
+    const size_t length = inString ? (text[0] == '\\' ? 2 : 1) : text.find_first_of(" \t\r\n,:[]{}\"");
+    const std::string_view word = text.substr(0, std::max<size_t>(length, 1));
+    text.remove_prefix(word.size());
+    inString = inString != (word == "\"");
+    if (!inString && isSpecial(word)) {
+      strict += fmt::format("\"{}\"", word);
+    } else {
+      strict += word == "-0" ? "-0.0" : word;
+    }
   }
   return strict;
 }
 
+Json parseObject(std::string_view text) {
+  std::vector<std::set<std::string>> keys;  // of each open object, since the library would keep a key's last value only
+  const auto check = [&](int depth, Json::parse_event_t event, Json& value) {
+    if (depth > deepestJson) throw Error("the JSON is past the limit of {} levels", deepestJson);
+    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second)
+      throw Error("the name '{}' comes twice", excerpt(value.get<std::string>()));
+    return true;
+  };
+  return Json::parse(withValuesKept(text), check, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+}
+
 class JsonObject : public Archive {
  public:
-  explicit JsonObject(std::string_view text) {
-    const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-      if (depth > deepestJson) throw Error("the JSON is past the limit of {} levels", deepestJson);
-      return true;
-    };
-    readingJson([&] { gather("", Json::parse(withSpecialsQuoted(text), shallow)); });
-  }
+  explicit JsonObject(const Json& object) { gather("", object); }
 
-  [[nodiscard]] std::vector<std::string> names() const override {
-    std::vector<std::string> all;
-    for (const auto& entry : literals_) all.push_back(entry.first);
-    return all;
-  }
-
+  [[nodiscard]] std::vector<std::string> names() const override { return keysOf(literals_); }
   std::string describe(const std::string& name) override { return ulp::describe(read(name).tensor.shape()); }
   LoadedTensor read(const std::string& name) override { return parseText(literals_.at(name)); }
 
@@ -143,7 +181,10 @@ class JsonObject : public Archive {
   void gather(const std::string& prefix, const Json& object) {
     for (const auto& [name, value] : object.items()) {
       if (value.is_object()) gather(prefix + name + ".", value);
-      if (value.is_array() || value.is_number() || value.is_null()) literals_[prefix + name] = value.dump();
+      const bool special = value.is_string() && isSpecial(value.get<std::string>());
+      if (!value.is_array() && !value.is_number() && !value.is_null() && !special) continue;
+      if (!literals_.emplace(prefix + name, value.dump()).second)
+        throw Error("the name '{}' comes twice", excerpt(prefix + name));
     }
   }
 
@@ -156,7 +197,13 @@ std::unique_ptr<Archive> openSafetensors(const std::filesystem::path& path) {
   return std::make_unique<Safetensors>(path);
 }
 
-std::unique_ptr<Archive> openJsonObject(std::string_view text) { return std::make_unique<JsonObject>(text); }
+std::unique_ptr<Archive> openJsonObject(std::string_view text, const std::filesystem::path& folder) {
+  return readingJson([&]() -> std::unique_ptr<Archive> {
+    const Json object = parseObject(text);
+    if (object.contains("weight_map")) return std::make_unique<Shards>(object.at("weight_map"), folder);
+    return std::make_unique<JsonObject>(object);
+  });
+}
 
 void writeSafetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
                       const std::map<std::string, std::string>& metadata) {

@@ -46,7 +46,7 @@ FileKind kindOf(const fs::path& path) {
 std::unique_ptr<Archive> openArchive(const fs::path& path, FileKind kind) {
   if (kind == FileKind::Npz) return openNpz(path);
   if (kind == FileKind::Safetensors) return openSafetensors(path);
-  return kind == FileKind::JsonObject ? openJsonObject(plainText(InputFile(path).rest())) : nullptr;
+  return kind == FileKind::JsonObject ? openJsonObject(plainText(InputFile(path).rest()), path.parent_path()) : nullptr;
 }
 
 LoadedTensor readMember(Archive& archive, const std::string& part) {

@@ -124,6 +124,32 @@ class ReadingTest : public QObject {
     VERIFY_HAS(refusalOf("dump.json", "{\"x\":\n [1, 2}"), "line 2");
   }
 
+  void jsonKeepsEveryValue() {
+    const QString path = folder_.filePath("signs.json");
+    writeBytes(path, "// saved by hand\n{\"x\": [-0, 0, 1e-0, -1e999], \"-0\": -0, \"fill\": -Infinity}");
+    VERIFY_CLEAN(differenceOf(valuesIn(path, "x"), {0, 0, 1, -infinity}));
+    QVERIFY(std::signbit(valuesIn(path, "x")[0]) && !std::signbit(valuesIn(path, "x")[1]));
+    QVERIFY(std::signbit(valuesIn(path, "-0")[0]) && std::signbit(parseLiteral("[-0]").at(0)));
+    QCOMPARE(valuesIn(path, "fill"), std::vector{-infinity});
+    VERIFY_HAS(refusalOf("twice.json", R"({"x": [1], "x": [2]})"), "'x' comes twice");
+    VERIFY_HAS(refusalOf("twice.json", R"({"a.x": [1], "a": {"x": [2]}})"), "'a.x' comes twice");
+  }
+
+  void anIndexLeadsToItsShards() {
+    QFile::copy(dataPath("model.safetensors"), folder_.filePath("model-00001-of-00002.safetensors"));
+    const std::string index = folder_.filePath("model.safetensors.index.json").toStdString();
+    writeFile(index, R"({"metadata": {"total_size": 27}, "weight_map": {
+                          "layer.0.scores": "model-00001-of-00002.safetensors",
+                          "layer.1.scores": "model-00002-of-00002.safetensors"}})");
+    QCOMPARE(joined(listTensors(index), " ", [](const auto& entry) { return entry.name; }),
+             "layer.0.scores layer.1.scores");
+    const InputSpec scores = parseSource(index + ":layer.0.scores");
+    QCOMPARE(std::get<Tensor>(scores.source).values(), sample);
+    QVERIFY(scores.path.ends_with("/model-00001-of-00002.safetensors"));  // which is the file to watch
+    VERIFY_HAS(errorOf([&] { readTensor(index); }), "it holds 2 tensors");
+    VERIFY_HAS(errorOf([&] { readTensor(index, "layer.1.scores"); }), "model-00002-of-00002.safetensors: No such file");
+  }
+
   /// NumPy saved these from ml_dtypes' float8_e5m2.
   void opaqueBytesTakeTheDtypeThatIsNamed() {
     const std::vector<double> saved{1.5, -2.5, -infinity, 4, 0.5, 6};
