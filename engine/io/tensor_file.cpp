@@ -6,6 +6,7 @@
 #include "engine/io/archive.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/npy.hpp"
+#include "engine/io/onnx.hpp"
 #include "engine/io/plain_text.hpp"
 #include "engine/io/table.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class FileKind : uint8_t { Npy, Npz, Safetensors, JsonObject, Text, Raw };
+enum class FileKind : uint8_t { Npy, Npz, Safetensors, Onnx, JsonObject, Text, Raw };
 
 constexpr size_t namesQuoted = 8;
 
@@ -33,6 +34,7 @@ FileKind kindOf(const fs::path& path) {
   if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return FileKind::Npz;
   if (extension == ".pt" || extension == ".pth" || extension == ".pkl" || head.starts_with("\x80\2\x8A\n"))
     throw pickleRefusal();
+  if (extension == ".pb") return FileKind::Onnx;
   if (extension == ".safetensors" || (head.size() > 8 && head[7] == '\0' && head[6] == '\0' && head[8] == '{'))
     return FileKind::Safetensors;
   if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
@@ -101,7 +103,8 @@ LoadedTensor readPart(const fs::path& path, const std::string& part) {
   if (archive) return readMember(*archive, part);
   if (!part.empty()) throw Error("it holds one tensor, which has no name");
   InputFile file(path);
-  return kind == FileKind::Npy ? readNpy(file) : parseText(file.rest());
+  if (kind == FileKind::Npy) return readNpy(file);
+  return kind == FileKind::Onnx ? readTensorProto(file.rest()) : parseText(file.rest());
 }
 
 template <class Work>

@@ -189,6 +189,22 @@ class ReadingTest : public QObject {
     VERIFY_HAS(readTensor(raw.toStdString(), "i64[1]").note, "rounded to f64");
   }
 
+  /// ONNX's Python package saved these, each in the field that it is named after.
+  void tensorProtosReadFromEveryField() {
+    for (const auto& [name, dtype] :
+         {std::pair("raw_data.pb", DType::F32), {"int32_data.pb", DType::F16}, {"double_data.pb", DType::F64}}) {
+      const Tensor tensor = readTensor(dataPath(name).toStdString()).tensor;
+      QVERIFY(tensor.dtype() == dtype && tensor.shape() == Shape({2, 3}));
+      QCOMPARE(tensor.values(), sample);
+    }
+    QCOMPARE(valuesIn(dataPath("int64_data.pb")), std::vector<double>({-1, 300, 5e9}));
+    const QByteArray intact = bytesIn(dataPath("raw_data.pb"));
+    for (qsizetype size = 0; size < intact.size(); ++size)
+      VERIFY_HAS(refusalOf("x.pb", intact.left(size)), "truncated");
+    VERIFY_HAS(refusalOf("x.pb", intact.mid(2)), "more values than f32 [3]");
+    VERIFY_HAS(refusalOf("model.pb", "\x08\x07\x12\x07pytorch"), "no ONNX TensorProto");
+  }
+
   void aFileThatStartsWithABraceMayBeC() {
     writeBytes(folder_.filePath("x.txt"), "{{1.5f, -2.25f, -INFINITY},\n {4.f, .5f, 6.0f}};\n");
     QCOMPARE(valuesIn(folder_.filePath("x.txt")), sample);

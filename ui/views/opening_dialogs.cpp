@@ -95,7 +95,8 @@ bool completeOpening(QWidget* parent, Session& session, const std::string& entry
 std::vector<std::string> askForFiles(QWidget* parent) {
   std::vector<std::string> paths;
   const QString filters = QObject::tr(
-      "Tensors and experiments (*.npy *.npz *.safetensors *.csv *.tsv *.txt *.json *.bin *.raw *.ulpscope);;All files "
+      "Tensors and experiments (*.npy *.npz *.safetensors *.csv *.tsv *.txt *.json *.pb *.bin *.raw *.ulpscope);;All "
+      "files "
       "(*)");
   for (const QString& path : QFileDialog::getOpenFileNames(parent, QObject::tr("Open"), {}, filters))
     paths.push_back(path.toStdString());
