@@ -73,10 +73,10 @@ void addProblemOptions(CLI::App& app, Experiment& experiment) {
       [&](const std::string& name, const std::string& source) {
         experiment.inputs[name] = parseSource(source, declaredDtype(app));
       });
-  addAssignments(app, "--view", "NAME=FORMULA", "A view on an input, such as x=transpose(x)",
+  addAssignments(app, "--view", "NAME=FORMULA", "A view on an input, such as k=transpose(k)",
                  [&](const std::string& name, const std::string& view) {
                    if (!experiment.inputs.contains(name)) throw Error("there is no such input to view");
-                   experiment.inputs[name].view = view;
+                   experiment.inputs[name].view = viewInX(view, name);
                  });
   addAssignments(app, "--set", "NAME=VALUE", "A parameter of the op",
                  [&](const std::string& name, const std::string& value) { experiment.parameters[name] = value; });

@@ -104,6 +104,18 @@ InputSpec parseSource(const std::string& text, std::optional<DType> declared) {
               joined(patternNames.words));
 }
 
+std::string viewInX(std::string_view view, std::string_view name) {
+  const auto isInName = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  std::string formula;
+  while (!view.empty()) {
+    const std::string_view word =
+        view.substr(0, std::max<size_t>(std::ranges::find_if_not(view, isInName) - view.begin(), 1));
+    formula += word == name ? "x" : word;
+    view.remove_prefix(word.size());
+  }
+  return formula;
+}
+
 Tensor realise(const InputSpec& spec, DType dtype, const std::optional<Shape>& needed) {
   Tensor tensor;
   if (const auto* generator = std::get_if<Generator>(&spec.source)) {

@@ -48,6 +48,9 @@ std::optional<std::pair<std::string, std::string>> findFile(const std::string& t
 /// A file, a literal or a generator.
 InputSpec parseSource(const std::string& text, std::optional<DType> declared = {});
 
+/// A view that may call its input by `name`, as a formula in x. It then holds when another op renames the input.
+std::string viewInX(std::string_view view, std::string_view name);
+
 /// `spec` rounded once to `dtype`. A generator without a shape takes `needed`.
 Tensor realise(const InputSpec& spec, DType dtype, const std::optional<Shape>& needed = {});
 

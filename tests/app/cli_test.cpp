@@ -275,6 +275,14 @@ class CliTest : public QObject {
              1);
   }
 
+  void aViewCallsItsInputByNameOrX() {
+    for (const QString view : {"b=transpose(b)", "b=transpose(x)", "b=broadcast(transpose(b), (2, 2))"}) {
+      const Outcome outcome = cli({"run", "add", "--in", "a=[0]", "b=[[1,2],[3,4]]", "--view", view});
+      VERIFY_HAS(outcome.out.toStdString() + outcome.error, "[[1, 3],\n [2, 4]]");
+    }
+    VERIFY_HAS(cli({"run", "add", "--in", "a=[[0]]", "b=[[1]]", "--view", "b=transpose(a)"}).error, "'a'");
+  }
+
   void badUsageGetsOneLine() {
     const std::map<std::string, QString> cases{{"axis 3 is out of range", "run softmax --in x=[1,2] --axis 3"},
                                                {"does not broadcast", "run masked_softmax --in x=[1,2] mask=[1,0,1]"},

@@ -41,7 +41,9 @@ InputEditor::InputEditor(Session& session, InputInfo info, bool leading) : sessi
       });
   view_ = entry(name + " view",
                 tr("x[:, ::2], transpose(x), permute(x, (1, 0)), reshape(x, (-1, 8)) or broadcast(x, (4, 64, 256))"),
-                [this](const std::string& text) { change("view", [&](InputSpec& spec) { spec.view = text; }); });
+                [this](const std::string& text) {
+                  change("view", [&](InputSpec& spec) { spec.view = viewInX(text, info_.name); });
+                });
   view_->setPlaceholderText("transpose(x)");
   file_ = faintLabel();
   file_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
