@@ -81,6 +81,14 @@ Catalog Catalog::refreshed() const {
   return fresh;
 }
 
+std::vector<std::string> Catalog::hiddenOps() const {
+  std::vector<std::string> hidden;
+  for (const auto& [name, op] : own_) {
+    if (find(name)->ownText != op->ownText) hidden.push_back(name);
+  }
+  return hidden;
+}
+
 bool Catalog::operator==(const Catalog& other) const {
   const auto isWithin = [](const Catalog& part, const Catalog& whole) {
     const auto isSame = [&](const auto& entry) {

@@ -22,6 +22,8 @@ class Catalog {
   [[nodiscard]] Catalog carrying(const std::string& name, const std::string& text) const;
   /// The same carried ops, beside the user's as they were last read.
   [[nodiscard]] Catalog refreshed() const;
+  /// The names of the user's ops that a different, carried one hides.
+  [[nodiscard]] std::vector<std::string> hiddenOps() const;
 
   /// Whether the same names stand for the same texts.
   bool operator==(const Catalog& other) const;

@@ -1,3 +1,5 @@
+#include <QMessageBox>
+
 #include "engine/experiment/experiment_file.hpp"
 #include "tests/ui/window_fixture.hpp"
 
@@ -6,6 +8,16 @@ using namespace ulp::test;
 
 class DocumentTest : public WindowFixture {
   Q_OBJECT
+
+  static Tensor pairOf(double first, double second) { return {DType::F32, {2}, {first, second}}; }
+
+  bool verdictIs(const char* word) { return session_->fault().message.empty() && text("A verdict").ends_with(word); }
+
+  static void pressLabelled(QWidget* dialog, const QString& label) {
+    for (QAbstractButton* button : qobject_cast<QMessageBox*>(dialog)->buttons()) {
+      if (button->text().remove('&') == label) return QTest::mouseClick(button, Qt::LeftButton);
+    }
+  }
 
  private slots:
   void closingAsksAndSavingReopens() {
@@ -34,6 +46,52 @@ class DocumentTest : public WindowFixture {
     onDialog([](QWidget* dialog) { press(dialog, QDialogButtonBox::Save); });
     drop({settings_.filePath("again.ulpscope")});
     QVERIFY(session_->experiment() == work);
+  }
+
+  void aCarriedOpOutlastsReloadingTheUsersOwn() {
+    const auto opTimes = [](int factor) {
+      return fmt::format("summary = \"scaled\"\n[[recipe]]\nname = \"stable\"\nsteps = \"y = {} * x\"\n", factor);
+    };
+    const std::string path = settings_.filePath("theirs.ulpscope").toStdString();
+    saveExperiment(path, {.op = {"scaled", Catalog().carrying("scaled", opTimes(2))},
+                          .inputs = {{"x", typedInput("[5]")}},
+                          .runs = {{}}});
+    drop({path.c_str()});
+    QVERIFY(!find("hidden ops")->isVisible());
+
+    const QTemporaryDir ops;
+    qputenv("ULPSCOPE_OPS", ops.path().toUtf8());
+    writeBytes(ops.filePath("scaled.toml"), QByteArray::fromStdString(opTimes(3)));
+    QTest::keyClick(window_.get(), Qt::Key_F5);
+    settle();
+    QCOMPARE(Catalog::current().find("scaled")->ownText, opTimes(3));
+    QVERIFY(find("hidden ops")->isVisible());
+    VERIFY_HAS(text("hidden ops"), "Using the scaled saved in this experiment");
+    QCOMPARE(shown("values run").values(), std::vector{10.0});
+    QFile::remove(path.c_str());
+    shortcut(Qt::Key_S);
+    QCOMPARE(openExperiment(path).op->ownText, opTimes(2));
+  }
+
+  void aViewCallsItsInputByName() {
+    choose("op", "add");
+    session_->edit("values", [](Experiment& experiment) { setInput(experiment, "a", typedInput("[[1, 2], [3, 4]]")); });
+    click("a more");
+    type("a view", "transpose(a)");
+    choose("op", "softmax");  // which calls it x
+    QCOMPARE(shown("values input").values(), std::vector<double>({1, 3, 2, 4}));
+  }
+
+  void indicesAreExportedInTheirOwnType() {
+    session_->replace(
+        experimentOf("take_along_axis", {{"x", "normal(2,256)"}, {"indices", dataPath("u8.npy").toStdString()}}));
+    settle();
+    shortcut(Qt::Key_0);
+    QTest::keyClick(window_.get(), Qt::Key_F, Qt::AltModifier);
+    QTest::keyClick(QApplication::activePopupWidget(), Qt::Key_T);
+    onFileDialog(settings_.filePath("indices.npy"));
+    QTest::keyClick(QApplication::activePopupWidget(), Qt::Key_Return);
+    QCOMPARE(bytesIn(settings_.filePath("indices.npy")), bytesIn(dataPath("u8.npy")));
   }
 
   void lessonsLeaveTheUsersWorkAlone() {

@@ -22,6 +22,7 @@ QWidget* heading(const QString& text) {
 ExperimentPanel::ExperimentPanel(Session& session)
     : session_(session),
       summary_(faintLabel()),
+      hiddenOps_(wrappedLabel("hidden ops", smallFont())),
       axisFault_(faultLabel("axis fault")),
       parameters_(column({})),
       inputs_(column({})),
@@ -51,9 +52,9 @@ ExperimentPanel::ExperimentPanel(Session& session)
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(10, 4, 8, 8);
   layout->setSpacing(5);
-  for (QWidget* part :
-       std::initializer_list<QWidget*>{heading(tr("Op")), row({{op_, 1}, {axisRow_, 0}}), axisFault_, summary_,
-                                       parameters_, heading(tr("Inputs")), inputs_, heading(tr("Runs")), runs_, add_}) {
+  for (QWidget* part : std::initializer_list<QWidget*>{heading(tr("Op")), row({{op_, 1}, {axisRow_, 0}}), axisFault_,
+                                                       summary_, hiddenOps_, parameters_, heading(tr("Inputs")),
+                                                       inputs_, heading(tr("Runs")), runs_, add_}) {
     layout->addWidget(part);
   }
   layout->addStretch();
@@ -72,6 +73,10 @@ void ExperimentPanel::refresh() {
   }
   op_->setCurrentText(qt(op.name));
   summary_->setText(qt(op.summary));
+  const std::vector<std::string> hidden = experiment.op.catalog().refreshed().hiddenOps();
+  hiddenOps_->setText(
+      tr("Using the %1 saved in this experiment, not the one in your ops folder.").arg(qt(joined(hidden, " and "))));
+  hiddenOps_->setVisible(!hidden.empty());
   axisRow_->setVisible(op.axes != AxisUse::None);
   showText(axes_, qt(experiment.axes));
   matchInputs(op);

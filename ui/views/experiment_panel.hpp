@@ -21,6 +21,7 @@ class ExperimentPanel : public QWidget {
   QComboBox* op_;
   QLineEdit* axes_;
   QLabel* summary_;
+  QLabel* hiddenOps_;
   QLabel* axisFault_;
   QWidget* axisRow_;
   QWidget* parameters_;
