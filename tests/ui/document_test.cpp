@@ -48,6 +48,58 @@ class DocumentTest : public WindowFixture {
     QVERIFY(session_->experiment() == work);
   }
 
+  void aSaveAsksBeforeItOverwritesAnotherWindowsWork() {
+    const QString path = settings_.filePath("both.ulpscope");
+    const auto offsetIn = [](const QString& file) {
+      return std::get<Generator>(openExperiment(file.toStdString()).inputs.at("x").source).offset;
+    };
+    onFileDialog(path);
+    shortcut(Qt::Key_S);
+    auto otherSession = std::make_unique<Session>(startingExperiment());
+    auto otherWindow = std::make_unique<MainWindow>(*otherSession);
+    const auto goToTheOtherWindow = [&] {
+      session_.swap(otherSession);
+      window_.swap(otherWindow);
+      window_->show();
+    };
+    goToTheOtherWindow();
+    drop({path});
+    type("x offset value", "7");
+    shortcut(Qt::Key_S);
+
+    goToTheOtherWindow();
+    type("x offset value", "9");
+    onDialog([](QWidget* dialog) { press(dialog, QDialogButtonBox::Cancel); });
+    shortcut(Qt::Key_S);
+    QVERIFY(offsetIn(path) == 7 && window_->isWindowModified());
+    onDialog([](QWidget* dialog) { pressLabelled(dialog, "Overwrite"); });
+    shortcut(Qt::Key_S);
+    QCOMPARE(offsetIn(path), 9);
+    type("x offset value", "10");
+    shortcut(Qt::Key_S);  // its own save is no reason to ask
+    QCOMPARE(offsetIn(path), 10);
+
+    goToTheOtherWindow();
+    onDialog([&](QWidget* dialog) {
+      QTest::keyClick(dialog, Qt::Key_Return);
+      onFileDialog(settings_.filePath("other.ulpscope"));
+    });
+    shortcut(Qt::Key_S);
+    QVERIFY(offsetIn(path) == 10 && offsetIn(settings_.filePath("other.ulpscope")) == 7);
+  }
+
+  void aSaveAsksAboutTheNameThatItCompletes() {
+    writeBytes(settings_.filePath("run.2.ulpscope"), "other work");
+    onDialog([&](QWidget* dialog) {
+      auto* name = dialog->findChild<QLineEdit*>("fileNameEdit");
+      name->setText(settings_.filePath("run.2"));
+      QTest::keyClick(name, Qt::Key_Return);
+      onDialog([](QWidget* question) { press(question, QDialogButtonBox::Cancel); });
+    });
+    shortcut(Qt::Key_S);
+    QCOMPARE(bytesIn(settings_.filePath("run.2.ulpscope")), "other work");
+  }
+
   void aCarriedOpOutlastsReloadingTheUsersOwn() {
     const auto opTimes = [](int factor) {
       return fmt::format("summary = \"scaled\"\n[[recipe]]\nname = \"stable\"\nsteps = \"y = {} * x\"\n", factor);

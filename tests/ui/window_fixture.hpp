@@ -100,6 +100,7 @@ class WindowFixture : public QObject {
   void onFileDialog(const QString& path) {
     onDialog([=](QWidget* dialog) {
       auto* name = dialog->findChild<QLineEdit*>("fileNameEdit");
+      dialog->findChild<QAbstractItemView*>("listView")->clearSelection();  // or a selected file would win
       name->setText(path);
       QTest::keyClick(name, Qt::Key_Return);
     });

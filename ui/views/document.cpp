@@ -3,6 +3,7 @@
 #include <QDateTime>
 #include <QFileDialog>
 #include <QMessageBox>
+#include <QPushButton>
 #include <QSettings>
 
 #include "engine/experiment/experiment_file.hpp"
@@ -51,9 +52,11 @@ bool Document::open(const std::vector<std::string>& files) {
   if (const auto saved = std::ranges::find_if(files, isExperimentPath); saved != files.end()) {
     if (!mayLeave()) return false;  // first, as it may save to the very file
     try {
+      const auto stamp = stampOf(*saved);
       const Experiment experiment = openExperiment(*saved);
       session_.replace(experiment);
       setPath(qt(*saved));
+      stamp_ = stamp;
       emit replaced();
       if (const std::string newer = newerSource(experiment, qt(*saved)); !newer.empty())
         emit remarked(tr("%1 has changed since this was saved; open it to see it as it is now").arg(qt(newer)));
@@ -75,13 +78,33 @@ void Document::startAfresh() {
   detach();
 }
 
-bool Document::save() { return path_.isEmpty() ? saveAs() : saveTo(path_); }
+bool Document::save() {
+  if (path_.isEmpty()) return saveAs();
+  const auto stamp = stampOf(path_.toStdString());
+  if (!stamp || stamp == stamp_) return saveTo(path_);
+  return saveOver(path_, tr("Another window or program has changed %1 since it was opened or saved here."));
+}
 
 bool Document::saveAs() {
   const QString path =
       askWhereToSave(&window_, tr("Save the experiment"), path_.isEmpty() ? qt(session_.experiment().op->name) : path_,
                      {tr("Experiments (*.ulpscope)")});
-  return !path.isEmpty() && saveTo(isExperimentPath(path.toStdString()) ? path : path + qt(experimentExtension));
+  if (path.isEmpty()) return false;
+  if (isExperimentPath(path.toStdString())) return saveTo(path);
+  const QString whole = path + qt(experimentExtension);  // a name that the file dialog has not asked about
+  return QFile::exists(whole) ? saveOver(whole, tr("%1 exists already.")) : saveTo(whole);
+}
+
+bool Document::saveOver(const QString& path, const QString& warning) {
+  QMessageBox box(QMessageBox::Warning, tr("Overwrite other work?"), warning.arg(QFileInfo(path).fileName()),
+                  QMessageBox::Cancel, &window_);
+  box.setTextFormat(Qt::PlainText);
+  box.setInformativeText(tr("To keep both, save this experiment under another name."));
+  QPushButton* elsewhere = box.addButton(tr("Save &as…"), QMessageBox::AcceptRole);
+  QPushButton* overwrite = box.addButton(tr("&Overwrite"), QMessageBox::DestructiveRole);
+  box.setDefaultButton(elsewhere);
+  box.exec();
+  return box.clickedButton() == overwrite ? saveTo(path) : box.clickedButton() == elsewhere && saveAs();
 }
 
 bool Document::saveTo(const QString& path) {
@@ -93,6 +116,7 @@ bool Document::saveTo(const QString& path) {
   }
   session_.history().setClean();
   setPath(path);
+  stamp_ = stampOf(path.toStdString());
   emit remarked(tr("Saved %1").arg(path));
   return true;
 }

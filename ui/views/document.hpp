@@ -34,12 +34,15 @@ class Document : public QObject {
   void remarked(const QString& text);
 
  private:
+  /// Asks first, since the file holds work that this window has not seen.
+  bool saveOver(const QString& path, const QString& warning);
   bool saveTo(const QString& path);
   void setPath(const QString& path);
 
   QWidget& window_;
   Session& session_;
   QString path_;
+  std::optional<FileStamp> stamp_;  // of that file, when this window last opened or saved it
   FileWatcher watcher_;
   Recovery recovery_;
 };
