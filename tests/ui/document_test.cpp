@@ -100,6 +100,60 @@ class DocumentTest : public WindowFixture {
     QCOMPARE(bytesIn(settings_.filePath("run.2.ulpscope")), "other work");
   }
 
+  void aRewrittenFileIsNoStepToUndo() {
+    drop({saved("x.npy", pairOf(3, 3)), saved("y.npy", pairOf(0.5, 0.5))});
+    type("axis", "0");
+    QVERIFY(verdictIs("rounding"));
+    const int steps = session_->history().count();
+    const auto output = [&] {
+      return std::get<Tensor>(session_->experiment().runs[0].recorded()->outputs.at("y").source);
+    };
+
+    saved("y.npy", pairOf(0.25, 0.75));
+    QTRY_VERIFY(verdictIs("wrong"));
+    QCOMPARE(session_->history().count(), steps);
+    const Tensor fresh = output();
+    shortcut(Qt::Key_Z);
+    QVERIFY(session_->experiment().axes == "-1" && verdictIs("wrong"));
+    QVERIFY(output() == fresh);  // the same storage, so the history holds no version of its own
+  }
+
+  void aFileThatChangedWhileUndoneIsReadAgain() {
+    drop({saved("x.npy", pairOf(3, 3)), saved("y.npy", pairOf(0.5, 0.5))});
+    shortcut(Qt::Key_Z);
+    saved("y.npy", Tensor(DType::F32, {1, 2}, {0.25, 0.75}));
+    QTest::keyClick(window_.get(), Qt::Key_Y, Qt::ControlModifier);
+    VERIFY_HAS(text("explanation"), "y.npy has changed");
+    QTRY_VERIFY(verdictIs("wrong"));
+
+    // Nor does an edit bring back the verdict on a file that can no longer be read.
+    QFile::resize(settings_.filePath("y.npy"), 130);
+    QTRY_VERIFY(text("explanation").find("truncated") != std::string::npos);
+    type("axis", "0");
+    QTRY_VERIFY(text("explanation").find("truncated") != std::string::npos);
+  }
+
+  void aFileIsFoundAgainInAFolderMadeAnew() {
+    QDir(settings_.path()).mkpath("build/out");
+    drop({saved("x.npy", pairOf(3, 3)), saved("build/out/y.npy", pairOf(0.5, 0.5))});
+    QDir(settings_.filePath("build")).removeRecursively();
+    QTRY_VERIFY(text("explanation").find("y.npy is gone") != std::string::npos);
+    QDir(settings_.path()).mkpath("build/out");
+    saved("build/out/y.npy", pairOf(0.25, 0.75));
+    QTRY_VERIFY(verdictIs("wrong"));
+  }
+
+  void openingAnExperimentKeepsItsTensors() {
+    drop({saved("x.npy", pairOf(3, 3)), saved("y.npy", pairOf(0.5, 0.5))});
+    onFileDialog(settings_.filePath("kept.ulpscope"));
+    shortcut(Qt::Key_S);
+    shortcut(Qt::Key_N);
+    saved("y.npy", Tensor(DType::F32, {1, 2}, {0.25, 0.75}));
+    drop({settings_.filePath("kept.ulpscope")});
+    QTest::qWait(400);  // several polls
+    QVERIFY(verdictIs("rounding") && !window_->isWindowModified());
+  }
+
   void aCarriedOpOutlastsReloadingTheUsersOwn() {
     const auto opTimes = [](int factor) {
       return fmt::format("summary = \"scaled\"\n[[recipe]]\nname = \"stable\"\nsteps = \"y = {} * x\"\n", factor);

@@ -19,10 +19,15 @@ class Session::Step : public QUndoCommand {
     return true;
   }
 
+  void amend(const std::function<void(Experiment&)>& change) const {
+    change(before_);
+    change(after_);
+  }
+
  private:
   Session& session_;
-  Experiment before_;
-  Experiment after_;
+  mutable Experiment before_;  // the stack lends its commands only as constants
+  mutable Experiment after_;
   QElapsedTimer age_;
 };
 
@@ -45,6 +50,13 @@ void Session::edit(const QString& name, const std::function<void(Experiment&)>& 
   }
 }
 
+void Session::amend(const std::function<void(Experiment&)>& change) {
+  for (int step = 0; step < history_.count(); ++step) dynamic_cast<const Step&>(*history_.command(step)).amend(change);
+  history_.resetClean();
+  change(experiment_);
+  adopt(experiment_);
+}
+
 void Session::complain(const std::string& message, const std::string& entry) {
   complaint_ = fault_ = {entry, message};
   emit edited();
@@ -53,6 +65,7 @@ void Session::complain(const std::string& message, const std::string& entry) {
 
 void Session::replace(const Experiment& experiment) {
   history_.clear();
+  emit restarted();
   adopt(experiment);
   lookAtCulprit(0);
 }
@@ -86,6 +99,7 @@ void Session::adopt(const Experiment& experiment) {
   // Stopping quick work for each step of a slider would leave the picture still until the slider rests.
   outdated_ = busy_ && lastMs_ < 200 && working_.elapsed() < 200;
   if (!outdated_) recompute();
+  emit adopted();
 }
 
 void Session::recompute() {

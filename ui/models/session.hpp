@@ -34,6 +34,8 @@ class Session : public QObject, public Viewpoint {
   /// Edits with the same `name` in quick succession, as from a slider, undo as one.
   /// If `change` throws an Error, nothing changes and the cause is shown at `entry`.
   void edit(const QString& name, const std::function<void(Experiment&)>& change, const std::string& entry = {});
+  /// For a change from outside, which no undo can take back: applies it now and to every state in the history.
+  void amend(const std::function<void(Experiment&)>& change);
   /// Starts afresh, with nothing to undo.
   void replace(const Experiment& experiment);
   void look(const std::function<void(Focus&)>& change) override;
@@ -46,6 +48,10 @@ class Session : public QObject, public Viewpoint {
   void cancel();
 
  signals:
+  /// The history is gone, and an unrelated experiment is about to be adopted.
+  void restarted();
+  /// An experiment has become the current one. Unlike `edited`, no complaint raises this.
+  void adopted();
   void edited();
   void inspected();
   void refocused();
