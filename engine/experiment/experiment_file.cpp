@@ -9,8 +9,10 @@
 namespace ulp {
 namespace {
 
+namespace fs = std::filesystem;
+
 /// A change that older versions would misread raises this, and adds a fixture to tests/data.
-constexpr int formatVersion = 1;
+constexpr int formatVersion = 2;
 constexpr std::string_view ownOpPrefix = "op ";
 
 /// The user's own ops that `text` names, and those that they name in turn.
@@ -20,6 +22,25 @@ void addOwnOps(const Catalog& catalog, const std::string& text, std::map<std::st
     if (!own.empty() && metadata.emplace(std::string(ownOpPrefix) + name, own).second)
       addOwnOps(catalog, own, metadata);
   }
+}
+
+/// Where the experiment's file itself lies, if `path` is a link to it.
+fs::path folderOf(const fs::path& path) {
+  std::error_code ignored;
+  return (fs::is_symlink(path, ignored) ? fs::weakly_canonical(path, ignored) : fs::absolute(path)).parent_path();
+}
+
+fs::path withoutLinks(const fs::path& folder) {
+  std::error_code failure;
+  const fs::path real = fs::weakly_canonical(folder, failure);
+  return failure ? folder : real;
+}
+
+/// A way out of the folder must be found without links, since `..` does not lead back through one.
+fs::path relativeTo(const fs::path& folder, const fs::path& source) {
+  fs::path inside = source.lexically_relative(folder);
+  if (!inside.empty() && *inside.begin() != "..") return inside;
+  return (withoutLinks(source.parent_path()) / source.filename()).lexically_proximate(withoutLinks(folder));
 }
 
 Experiment readExperiment(Archive& archive) {
@@ -40,11 +61,13 @@ Experiment readExperiment(Archive& archive) {
 
 }  // namespace
 
-void saveExperiment(const std::filesystem::path& path, const Experiment& experiment) {
+void saveExperiment(const fs::path& path, const Experiment& experiment) {
+  Experiment portable = experiment;
+  forEachFile(portable, [&](InputSpec& spec) { spec.path = relativeTo(folderOf(path), spec.path); });
   std::map<std::string, Tensor> tensors;
   std::ostringstream text;
   // Without the default flags every string is on one line and escaped, and so reads back as it was.
-  text << toml::toml_formatter(settingsOf(experiment, tensors), toml::format_flags::allow_unicode_strings);
+  text << toml::toml_formatter(settingsOf(portable, tensors), toml::format_flags::allow_unicode_strings);
   std::map<std::string, std::string> metadata{{"ulpscope", std::to_string(formatVersion)}, {"experiment", text.str()}};
   addOwnOps(experiment.op.catalog(),
             experiment.op->name + joined(experiment.runs, " ", [](const Run& run) { return run.formulaText(); }),
@@ -52,9 +75,13 @@ void saveExperiment(const std::filesystem::path& path, const Experiment& experim
   writeSafetensors(path, tensors, metadata);
 }
 
-Experiment openExperiment(const std::filesystem::path& path) {
+Experiment openExperiment(const fs::path& path) {
   try {
-    return readExperiment(*openSafetensors(path));
+    Experiment experiment = readExperiment(*openSafetensors(path));
+    // The absolute paths of format 1 stay as they are.
+    const fs::path folder = withoutLinks(folderOf(path));
+    forEachFile(experiment, [&](InputSpec& spec) { spec.path = (folder / spec.path).lexically_normal(); });
+    return experiment;
   } catch (const Error& error) {
     throw Error("cannot open the experiment {}: {}", path.string(), error.what());
   }

@@ -22,13 +22,15 @@ InputSpec sourceIn(const std::string& text) {
 
 InputSpec readInput(const toml::node& node, std::string_view name, const TensorSource& tensorNamed) {
   if (node.is_string()) return sourceIn(valueOf<std::string>(node, name));
-  const toml::table& table = withKeys(
-      tableOf(node, name), {"source", "tensor", "column_major", "own_dtype", "path", "part", "note", "view", "edits"});
+  const toml::table& table = withKeys(tableOf(node, name), {"source", "tensor", "column_major", "own_dtype", "integers",
+                                                            "path", "part", "note", "view", "edits"});
   InputSpec spec = table.contains("tensor") && tensorNamed ? InputSpec{tensorNamed(textAt(table, "tensor"))}
                                                            : sourceIn(textAt(table, "source"));
   if (auto* tensor = std::get_if<Tensor>(&spec.source); tensor != nullptr && valueAt<bool>(table, "column_major"))
     *tensor = asColumnMajor(*tensor);
   spec.hasOwnDtype = valueAt<bool>(table, "own_dtype") && std::holds_alternative<Tensor>(spec.source);
+  spec.integers = IntegerType::named(textAt(table, "integers"));
+  if (table.contains("integers") && !spec.integers) throw Error("'integers' names no type from i8 to u64");
   spec.path = textAt(table, "path");
   spec.part = textAt(table, "part");
   spec.note = textAt(table, "note");
@@ -56,6 +58,7 @@ toml::table writeInput(const InputSpec& spec, const std::string& name, std::map<
     tensors[name] = *tensor;
     table = toml::table{
         {"tensor", name}, {"column_major", !tensor->layout().isRowMajor()}, {"own_dtype", spec.hasOwnDtype}};
+    if (spec.integers) table.insert("integers", spec.integers->name());
   } else {
     table.insert("source", formatGenerator(std::get<Generator>(spec.source)));
   }

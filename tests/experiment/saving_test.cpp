@@ -40,6 +40,16 @@ Experiment elaborate() {
            {.subject = Recorded{{{"y", given(y)}}}}}};
 }
 
+/// With what format 2 added. tests/data/format_2.ulpscope holds this, for the folder that it lies in.
+Experiment elaborateIn(const std::filesystem::path& folder) {
+  Experiment experiment = elaborate();
+  experiment.inputs["x"].path = folder / "dumps/dump.npz";
+  experiment.inputs["mask"] = {
+      .source = Tensor(DType::Index, {3}, {1, 1, 0}), .hasOwnDtype = true, .integers = IntegerType{1, false}};
+  std::get<Recorded>(experiment.runs[2].subject).outputs["y"].path = folder.parent_path() / "y.safetensors";
+  return experiment;
+}
+
 /// Tensors are equal only to themselves, so those with the same dtype, layout and values are first made one.
 bool isSame(Experiment a, const Experiment& b) {
   const auto unify = [](std::map<std::string, InputSpec>& own, const std::map<std::string, InputSpec>& others) {
@@ -74,6 +84,29 @@ class SavingTest : public QObject {
     QVERIFY(isSame(opened, elaborate()));
     QVERIFY(Catalog::current().find("twice") == nullptr);
     for (const RunResult& result : inspect(opened)) VERIFY_CLEAN(result.failure);
+  }
+
+  void format2OpensWhole() {
+    const auto path = std::filesystem::canonical(dataPath("format_2.ulpscope").toStdString());
+    const Experiment opened = openExperiment(path);
+    QVERIFY(isSame(opened, elaborateIn(path.parent_path())));
+    for (const RunResult& result : inspect(opened)) VERIFY_CLEAN(result.failure);
+  }
+
+  void pathsMoveWithTheExperiment() {
+    namespace fs = std::filesystem;
+    const QTemporaryDir top;
+    const fs::path home = fs::canonical(top.path().toStdString());
+    fs::create_directories(home / "private/work");
+    fs::create_directory_symlink(home / "private/work", home / "shortcut");
+    saveExperiment(home / "shortcut/a.ulpscope", elaborateIn(home / "private/work"));
+    const QByteArray bytes = bytesIn(top.filePath("private/work/a.ulpscope"));
+    QVERIFY(bytes.contains("../y.safetensors") && !bytes.contains("private") && !bytes.contains("shortcut"));
+
+    fs::rename(home / "private", home / "moved");
+    fs::create_symlink(home / "moved/work/a.ulpscope", home / "link.ulpscope");
+    for (const char* name : {"moved/work/a.ulpscope", "link.ulpscope"})
+      QVERIFY(isSame(openExperiment(home / name), elaborateIn(home / "moved/work")));
   }
 
   void aSavedExperimentReopensIdentical() {
