@@ -5,6 +5,7 @@
 
 #include "engine/graph/compose.hpp"
 #include "engine/graph/gradient.hpp"
+#include "engine/recipe/power.hpp"
 
 namespace ulp {
 namespace {
@@ -67,23 +68,6 @@ Expr foldedScalars(P primitive, const Expr& left, const Expr& right, const Conte
   const Expr first = left->primitive == P::Sub ? -left->operands[1] : left->operands[1];
   return compute(isSum(primitive) ? P::Add : P::Mul, {left->operands[0], compute(primitive, {first, right}, context)},
                  context);
-}
-
-Expr power(const Expr& base, const Expr& exponent, const Context& context) {
-  const double number = knownBeforeRunning(exponent).value_or(notANumber);
-  const Expr a = cast(base, context.dtype);
-  if (number < 0) return constantLike(1, a) / power(a, constantLike(-number, a), context);
-  if (number == 0.5) return sqrt(a);
-  if (number != std::trunc(number) || number > 1024) {
-    const Expr logarithm = apply(P::Log, {a});
-    const Expr b = cast(exponent, context.dtype);
-    if (!std::isnan(number)) return exp(b * logarithm);
-    // The exponent may turn out to be 0, and 0 * inf must not spoil the 1.
-    return exp(b * where(isFinite(logarithm), logarithm, where(equal(b, 0), 0, logarithm)));
-  }
-  if (number <= 1) return number == 0 ? filled(1, a->dtype, a->shape) : a;
-  const Expr half = power(a, constantLike(std::floor(number / 2), a), context);
-  return std::fmod(number, 2) == 0 ? half * half : half * half * a;
 }
 
 /// As in NumPy, a vector is a matrix for the length of the product.
@@ -281,7 +265,7 @@ Expr applyOperator(std::string_view symbol, const Values& operands, const Contex
     if (symbol == "-") return compute(P::Neg, {a}, context);
     return symbol == "+" ? a : negated(a);
   }
-  if (symbol == "**") return power(a, b, context);
+  if (symbol == "**") return power(cast(a, context.dtype), b);
   if (symbol == "@") return product(a, b, context);
   if (symbol == "!=") return negated(compute(P::Equal, {a, b}, context));
   if (symbol == ">" || symbol == ">=") return compute(symbol == ">" ? P::Less : P::LessEqual, {b, a}, context);

@@ -44,6 +44,10 @@ std::optional<double> knownBeforeRunning(const Expr& node) {
   NodeMap<double> values;
   for (const Expr& part : topologicalOrder({node})) {
     const bool isConstant = part->primitive == Primitive::Constant;
+    if (part->primitive == Primitive::Custom || isAnchor(part->primitive)) {
+      values[part.get()] = values[part->operands[0].get()];
+      continue;
+    }
     if (!isConstant && part->family() != Family::Arithmetic && part->primitive != Primitive::Cast) return std::nullopt;
     std::array<double, 3> in{};
     std::ranges::transform(part->operands, in.begin(), [&](const Expr& operand) { return values[operand.get()]; });
