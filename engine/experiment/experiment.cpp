@@ -1,6 +1,7 @@
 #include "engine/experiment/experiment.hpp"
 
 #include "engine/cpu/executor.hpp"
+#include "engine/cpu/summary.hpp"
 
 namespace ulp {
 namespace {
@@ -29,16 +30,38 @@ auto asEntry(const std::string& name, Make make) {
   }
 }
 
-void addInput(Problem& problem, const InputInfo& info, const InputSpec& spec, DType storage) {
+/// One class number for each slice.
+Tensor drawnClasses(const Problem& problem, const Generator& generator) {
+  const Shape slices = extentsOn(problem.first().shape(), otherAxes(problem.resolvedAxes(), problem.first().rank()));
+  // The generator's numbers lie below the last extent, so that one is the classes', and its first column is taken.
+  const Tensor all = generate(generator, {sizeOf(slices), std::max<int64_t>(problem.sliceLength(), 1)}, DType::F64);
+  return all.sliced({{0, sizeOf(slices)}, {0, 1}}).copy().reshaped(slices);
+}
+
+void checkProbabilities(const Tensor& tensor) {
+  const Summary all = summarise(tensor);
+  if (all.lowest >= 0 && all.highest <= 1 && specialCounts(all).empty()) return;
+  int64_t element = 0;
+  while (tensor.at(element) >= 0 && tensor.at(element) <= 1) ++element;
+  throw Error(
+      "with an entry for every class they are probabilities from 0 to 1, but there is {} at {}; class numbers have no "
+      "class axis",
+      shortestDecimal(tensor.dtype(), tensor.at(element)), describe(unravel(element, tensor.shape())));
+}
+
+void addInput(Problem& problem, const InputInfo& info, InputSpec spec, DType storage) {
   std::optional<Shape> needed;
   const auto* generator = std::get_if<Generator>(&spec.source);
   if (!problem.inputs.empty() && generator != nullptr && !generator->shape) needed = usualShape(problem, info);
+  if (needed && info.role == Role::Labels && generator->pattern == Pattern::Integers)
+    spec.source = drawnClasses(problem, *generator);
   // Whole numbers must not pass through the storage dtype, and labels may turn out to be such.
   const bool exact = info.role == Role::Indices || info.role == Role::Labels;
   Tensor& tensor = problem.inputs[info.name] =
       realise(spec, info.role == Role::Mask ? DType::Bool : (exact ? DType::F64 : storage), needed);
   if (isFloatInput(problem, info.name)) tensor = converted(tensor, storage);
   checkInput(problem, info);
+  if (info.role == Role::Labels && isFloatInput(problem, info.name)) checkProbabilities(tensor);
 }
 
 }  // namespace
@@ -46,7 +69,7 @@ void addInput(Problem& problem, const InputInfo& info, const InputSpec& spec, DT
 std::vector<Pattern> patternsFor(const InputInfo& input) {
   if (input.role == Role::Mask) return {Pattern::Causal, Pattern::Padding, Pattern::Random, Pattern::Constant};
   if (input.role == Role::Indices) return {Pattern::Integers};
-  if (input.role == Role::Labels) return {Pattern::Spike, Pattern::Uniform};
+  if (input.role == Role::Labels) return {Pattern::Spike, Pattern::Uniform, Pattern::Integers};
   if (input.name == seedName) return {Pattern::Normal, Pattern::Constant, Pattern::Spike};
   return {Pattern::Normal, Pattern::Uniform, Pattern::Ramp, Pattern::Constant, Pattern::Spike};
 }
