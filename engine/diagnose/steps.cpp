@@ -41,6 +41,19 @@ std::vector<Step> stepsIn(const Program& program, const Expr& root, const NodeMa
   return steps;
 }
 
+/// The node that a forward step names. A gradient may use only what lies behind it, such as the exponentials of a
+/// log_softmax.
+Expr namedResultOf(const Program& program, const Step& step) {
+  Expr named = step.result;
+  for (const Expr& node : step.label.derived ? Exprs() : topologicalOrder({program.outputs[0].value})) {
+    const auto* label = program.labels->labelOf(node.get());
+    if (label != nullptr && *label == step.label && node->depth > named->depth &&
+        !program.labels->nameOf(node.get()).empty())
+      named = node;
+  }
+  return named;
+}
+
 /// `worstOperand` is the largest error, in ULPs, of the steps before.
 void measure(StepReport& report, const Step& step, const Tensor& given, const Tensor& ideal, bool operandsHoldNan,
              double worstOperand) {
@@ -83,14 +96,25 @@ std::vector<StepReport> analyseSteps(const RunResult& result, size_t output, int
   if (sizeOf(root->shape) == 0) return {};
   const Axes axes = result.setting->problem.sliceAxes(root->rank());
   const auto sliceOf = [&](int64_t at) { return sliceThrough(unravel(at, root->shape), root->shape, axes); };
-  const Replay replay = replayPart(program, *result.run.computed(), root, sliceOf(element), stop);
+  const Computed& where = *result.run.computed();
+  const Replay whole = replayPart(program, where, root, sliceOf(element), stop);
   const Tally& tally = result.tallies[output];
   const bool holdsCulprit = output == result.culpritOutput && tally.verdict != Verdict::Rounding &&
                             sliceOf(tally.culprit.element) == sliceOf(element);
 
   std::vector<StepReport> reports;
   double worstSoFar = 0;
-  for (const Step& step : stepsIn(program, root, replay.values)) {
+  std::vector<Step> steps = stepsIn(program, root, whole.values);
+  for (Step& step : steps) {
+    std::optional<Replay> own;
+    if (const Expr named = namedResultOf(program, step); !whole.values.contains(named.get())) {
+      step.result = named;
+      own = replayPart(program, where, named,
+                       sliceThrough(clampedTo(unravel(element, root->shape), named->shape), named->shape,
+                                    result.setting->problem.sliceAxes(named->rank())),
+                       stop);
+    }
+    const Replay& replay = own ? *own : whole;
     // The step again in extended precision: once from the run's own operands, and once from exact ones.
     NodeMap<Tensor> operands;
     bool operandsHoldNan = false;
@@ -113,11 +137,18 @@ std::vector<StepReport> analyseSteps(const RunResult& result, size_t output, int
     const Exprs exact = retype({fromOperands, part}, DType::Extended);
     const auto tensors = evaluate({{exact[0], DType::Extended}, {exact[1], DType::Extended}}, stop);
 
-    const Tensor& values = replay.values.at(step.result.get());
+    Tensor values = replay.values.at(step.result.get());
+    // In native math a driver may rearrange steps whose results are not kept, and so differ from this replay.
+    const Tensor given = result.outputs[output].reshaped(root->shape).sliced(sliceOf(element));
+    const bool rearranged = &step == &steps.back() && where.vulkan.math == Math::Native &&
+                            values.shape() == given.shape() &&
+                            !std::ranges::equal(converted(values, given.dtype()).values(), given.values(), sameValue);
+    if (rearranged) values = converted(given, values.dtype());
     StepReport& report = reports.emplace_back(StepReport{step.label, step.result->shape, values, summarise(values)});
     const double largest = std::max(report.summary.highest, -report.summary.lowest);
     if (largest > 0) report.headroom = std::log2(formatOf(values.dtype()).largest) - std::log2(largest);
     measure(report, step, tensors[0], tensors[1], operandsHoldNan, worstSoFar);
+    if (rearranged) report.events += std::string(report.events.empty() ? "" : ", ") + "the driver rearranged the steps";
     report.atFault = holdsCulprit && step.label == result.culpritStep;
     worstSoFar = std::max(worstSoFar, report.madeUlps + report.inheritedUlps);
   }
