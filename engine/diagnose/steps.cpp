@@ -9,7 +9,7 @@
 namespace ulp {
 namespace {
 
-constexpr double notableUlps = 8;
+constexpr double lossyUlps = 8;
 
 struct Step {
   StepLabels::Label label;
@@ -76,7 +76,7 @@ void measure(StepReport& report, const Step& step, const Tensor& given, const Te
     report.madeUlps = std::max(report.madeUlps, std::isfinite(made) ? made : infinity);
     report.inheritedUlps = std::max(report.inheritedUlps, std::isfinite(inherited) ? inherited : infinity);
   }
-  const bool lossy = std::isfinite(report.madeUlps) && report.madeUlps > notableUlps;
+  const bool lossy = std::isfinite(report.madeUlps) && report.madeUlps > lossyUlps;
   const bool magnifies = std::isfinite(report.inheritedUlps) && report.inheritedUlps > 64 * std::max(worstOperand, 0.5);
   std::vector<std::string_view> events;
   if (overflow) events.emplace_back("overflow");

@@ -114,10 +114,10 @@ Expr roundedExactly(const Expr& a, DType format) {
                       [format](const Expr&, const Expr& gradient) { return Exprs{roundedExactly(gradient, format)}; });
 }
 
-Expr withBackward(const Expr& value, Exprs operands, Backward::element_type backward) {
+Expr withBackward(const Expr& value, Exprs operands, GradientRule backward) {
   operands.insert(operands.begin(), value);
   return makeNode(Primitive::Custom, value->dtype, value->shape, std::move(operands),
-                  std::make_shared<Backward::element_type>(std::move(backward)));
+                  std::make_shared<GradientRule>(std::move(backward)));
 }
 
 Exprs foldInLanes(const Exprs& starts, const Exprs& items, const Axes& axes, const FoldStep& step, int64_t lanes,

@@ -29,7 +29,7 @@ Expr concatenate(const Expr& a, const Expr& b, int axis);
 Expr roundedExactly(const Expr& a, DType format);
 
 /// `value`, with gradients by `operands` that `backward` gives in place of derived ones.
-Expr withBackward(const Expr& value, Exprs operands, Backward::element_type backward);
+Expr withBackward(const Expr& value, Exprs operands, GradientRule backward);
 
 /// From the states and the items, or from two sets of states, to the new states.
 using FoldStep = std::function<Exprs(const Exprs&)>;

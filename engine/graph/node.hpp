@@ -62,7 +62,8 @@ struct Loop {
 };
 
 /// A recipe's own backward steps: from the result and its gradient to one gradient for each further operand.
-using Backward = std::shared_ptr<const std::function<Exprs(const Expr& result, const Expr& gradient)>>;
+using GradientRule = std::function<Exprs(const Expr& result, const Expr& gradient)>;
+using Backward = std::shared_ptr<const GradientRule>;
 
 struct Node {
   /// `int` is an axis or a slot's number; `Axes` a permutation.

@@ -59,7 +59,7 @@ struct Recipe {
   [[nodiscard]] std::span<const Statement> forwardSteps() const;
 };
 
-/// How libraries compute an op. The judge runs it with random roundings, to see what a sound kernel may lose.
+/// How libraries compute an op. The judge runs it with shifted roundings, to see what a sound kernel may lose.
 struct Witness {
   Recipe recipe;
   std::vector<std::string> kept;             ///< steps that kernels commonly keep in the storage dtype

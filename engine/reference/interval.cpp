@@ -97,7 +97,7 @@ Interval compared(P primitive, const Interval& a, const Interval& b) {
   const auto holds = [&](const BigFloat& left, const BigFloat& right) {
     return applyScalar<BigFloat>(primitive, left, right, right);
   };
-  const Interval open = hullOf(0, 1, holds(a.guess, b.guess));
+  Interval open = hullOf(0, 1, holds(a.guess, b.guess));
   if (a.unknown || b.unknown) return open;
   // Beside an infinity or NaN, every real number compares like 0.
   if (isSpecial(a) || isSpecial(b)) return exactly(holds(isSpecial(a) ? a.low : 0, isSpecial(b) ? b.low : 0));
