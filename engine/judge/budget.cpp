@@ -80,6 +80,7 @@ void Spread::add(const Spread& other, double weight) {
     centre[index] += other.centre[index] * weight;
     variance[index] += other.variance[index] * weight * weight;
     slack[index] += other.slack[index] * weight;
+    lean[index] += other.lean[index] * weight;
   }
 }
 

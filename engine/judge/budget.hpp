@@ -24,7 +24,7 @@ double spreadsAllowed(double tests);
 
 /// What one source of error does to each element of a part, in the part's units.
 struct Spread {
-  explicit Spread(size_t size) : centre(size), variance(size), slack(size) {}
+  explicit Spread(size_t size) : centre(size), variance(size), slack(size), lean(size) {}
 
   /// If `systematic`, the runs scatter about their mean, and else about 0.
   static Spread of(std::vector<Tensor> runs, bool systematic);
@@ -35,6 +35,7 @@ struct Spread {
   Numbers centre;
   Numbers variance;
   Numbers slack;  ///< what it may add besides, of which no runs tell
+  Numbers lean;   ///< how far it may move all elements the same way, which the runs never do
 };
 
 /// What a sound kernel may lose on one output.

@@ -11,6 +11,7 @@ using Grants = std::vector<Grant>;
 constexpr double lesserWeight = 0.25;
 // Steps are witnessed one by one, but a step after a rounded one is often exact. So smaller errors are evidence too.
 constexpr double leastEvidence = 0.4;
+constexpr double budgetsAtZero = 1000;  // the cap where all true values are 0, as for the variance of a constant
 constexpr size_t mostScored = 4096;
 // A shortcut is ruled out if the errors are this much less likely with it, as a logarithm: about 1 in 160,000.
 constexpr double ruledOut = 12;
@@ -40,9 +41,9 @@ class Examiner {
     CloserLook look = conclude(grants);
     if (look.verdict == Verdict::Wrong) return look;
     const WholeTests tests = testsWith(grants);
-    const Alibi byShortcut = [&](const Numbers& shift) {
+    const Alibi byShortcut = [&](const Numbers& shift, Likeness needed) {
       for (size_t shortcut = 0; shortcut < shortcuts_.size(); ++shortcut) {
-        if (tests.couldMake(spreadOf(shortcut), shift)) return true;
+        if (tests.couldMake(spreadOf(shortcut), shift, needed)) return true;
       }
       return false;
     };
@@ -91,8 +92,10 @@ class Examiner {
     }
     if (budget_.setting().problem.op->axes == AxisUse::None) least = std::ranges::max(largest);
     Numbers caps;
-    for (size_t index = 0; index < part_.size(); ++index)
-      caps.push_back(capShare * std::max(largest[part_.slice[index]], least) / part_.unit(index));
+    for (size_t index = 0; index < part_.size(); ++index) {
+      const double size = std::max(largest[part_.slice[index]], least) / part_.unit(index);
+      caps.push_back(size > 0 ? capShare * size : budgetsAtZero * budget_.at(part_, sound_, index));
+    }
     return caps;
   }
 
@@ -105,9 +108,10 @@ class Examiner {
     Numbers allowed(part_.size());
     for (size_t index = 0; index < part_.size(); ++index) {
       const double shift = part_.error[index] < 0 ? -all.centre[index] : all.centre[index];
-      const double reach =
-          grants.empty() ? 0 : std::min(shift + part_.least[index] + budget_.reachOf(all, index), cap[index]);
-      allowed[index] = std::max(budget_.at(part_, sound_, index), part_.ulp[index] / 2 + reach);
+      const double budget = budget_.at(part_, sound_, index);
+      const double more = shift + budget_.reachOf(all, index) - budget_.reachOf(sound_, index);
+      allowed[index] =
+          grants.empty() ? budget : std::max(budget, std::min(budget + more, part_.ulp[index] / 2 + cap[index]));
     }
     return allowed;
   }

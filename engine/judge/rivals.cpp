@@ -11,6 +11,11 @@ namespace {
 
 constexpr double oddsNeeded = 1000;
 constexpr double timesCloser = 8;
+// Where the errors are near the noise, more evidence makes up for less closeness.
+constexpr double longOdds = 1e6;
+constexpr double timesCloserAtLongOdds = 4;
+// A shortcut may err the same way as a fault, but not by the very same amounts.
+constexpr double timesCloserThanAlibi = 100;
 constexpr double fittedHandicap = 2;  // a fault of a known size is the better explanation
 // The noise that is left when a kernel and a rival are the same function.
 constexpr double leftRoundoffs = 2;
@@ -20,6 +25,7 @@ struct Comparison {
   std::optional<WholeTest> test;
   double multiple = 1;
   Numbers shift;
+  std::optional<Likeness> alibiNeeds;  ///< nothing if no alibi would do
 };
 
 class Comparer {
@@ -58,9 +64,13 @@ class Comparer {
       values[index] = part_.truth[index] + (shift[index] *= multiple) * part_.unit(index);
     const auto [closeness, logOdds] = evidenceFor(shift, isFitted);
     if (!(closeness > 1)) return {};
-    const bool reproduces = closeness >= timesCloser && logOdds >= std::log(oddsNeeded);
+    const bool reproduces = logOdds >= std::log(oddsNeeded) &&
+                            closeness >= (logOdds >= std::log(longOdds) ? timesCloserAtLongOdds : timesCloser);
     const auto test = reproduces ? nearerTo(values) : tests_.along(shift);
-    return test ? Comparison{closeness, test, multiple, shift} : Comparison();
+    if (!test) return {};
+    Comparison comparison{closeness, test, multiple, shift, reproduces ? Likeness::Pattern : Likeness::Reach};
+    if (reproduces && !isFitted && closeness >= timesCloserThanAlibi) comparison.alibiNeeds.reset();
+    return comparison;
   }
 
   /// How many times nearer the output is to the shifted truth, and the logarithm of the odds against that being chance.
@@ -103,10 +113,10 @@ class Comparer {
     double sum = 0;
     for (size_t index = 0; index < part_.size(); ++index) {
       const double centre = roundTo(storage, part_.truth[index]);
-      const double gap = (roundTo(storage, values[index]) - centre) / part_.unit(index);
+      const double gap = tests_.inSpreads((roundTo(storage, values[index]) - centre) / part_.unit(index), index);
       if (part_.counts[index] == 0 || !std::isfinite(gap)) continue;
       test.centres[index] = centre;
-      test.weights[index] = gap / part_.unit(index);
+      test.weights[index] = tests_.inSpreads(gap, index) / part_.unit(index);
       test.limit += gap * gap / 2;
       sum += test.weights[index] * (part_.got[index] - centre);
     }
@@ -133,7 +143,8 @@ std::optional<std::pair<RivalFound, WholeTest>> findRival(const Budget& budget, 
   const auto best = std::ranges::max_element(comparisons, {}, [](const Comparison& one) {
     return one.test ? one.closeness / (one.multiple == 1 ? 1 : fittedHandicap) : 0;
   });
-  if (best == comparisons.end() || !best->test || alibi(best->shift)) return std::nullopt;
+  if (best == comparisons.end() || !best->test || (best->alibiNeeds && alibi(best->shift, *best->alibiNeeds)))
+    return std::nullopt;
   return std::pair(RivalFound{rivals[best - comparisons.begin()].number, best->multiple}, *best->test);
 }
 

@@ -12,6 +12,10 @@ using Stop = const std::stop_token&;
 constexpr double floorRoundoffs = 4;
 // A flushed exp(x) is still multiplied by x, which is near 100 there.
 constexpr double flushedNormals = 128;
+// A narrow dtype has few values, so its roundings do not quite average out. In spreads:
+constexpr double narrowLean = 0.1;
+// When one number is added to many stored ones, they all lose the same last bits.
+constexpr double offsetLean = 2;
 constexpr int64_t splitTerms = 32768;  // past which PyTorch gives one sum to several threads
 constexpr int64_t fewTerms = 16;       // whose sum cannot drift far
 
@@ -50,6 +54,20 @@ class Lister {
         std::move(description), [=, &budget = budget_](const Part& part, Stop stop) {
           return Spread::of(witnessErrors(budget.witness(), part.box, roundings, wide, part.units, stop), systematic);
         }});
+  }
+
+  static void letLean(Shortcut& shortcut, double spreads) {
+    shortcut.spreadOn = [spreads, plain = shortcut.spreadOn](const Part& part, Stop stop) {
+      Spread spread = plain(part, stop);
+      std::ranges::transform(spread.variance, spread.lean.begin(),
+                             [=](double square) { return spreads * std::sqrt(square); });
+      return spread;
+    };
+  }
+
+  static bool addsOffset(const Node* node) {
+    return (node->primitive == Primitive::Add || node->primitive == Primitive::Sub) &&
+           sizeOf(sourceBehind(*node->operands[0].get()).shape) != sizeOf(sourceBehind(*node->operands[1].get()).shape);
   }
 
   [[nodiscard]] DType wide() const { return budget_.output().value->dtype; }
@@ -129,9 +147,10 @@ class Lister {
       const auto step = std::ranges::find_if(op_.witness.recipe.statements, [&](const Statement& one) {
         return std::ranges::count(one.targets, name) > 0;
       });
-      addWitnessed(fmt::format("`{}` is kept in {}", excerpt(step->source), nameOf(storage)), roundings,
-                   isNarrow(storage) ? DType::F32 : wide())
-          .lesserForm = fmt::format("`{}` has only two bits more than {}", excerpt(step->source), nameOf(storage));
+      Shortcut& kept = addWitnessed(fmt::format("`{}` is kept in {}", excerpt(step->source), nameOf(storage)),
+                                    roundings, isNarrow(storage) ? DType::F32 : wide());
+      kept.lesserForm = fmt::format("`{}` has only two bits more than {}", excerpt(step->source), nameOf(storage));
+      letLean(kept, std::ranges::any_of(roundings.kept, addsOffset) ? offsetLean : narrowLean);
     }
     addNarrowConstants(storage);
     addSplitSums(storage);

@@ -6,7 +6,7 @@ namespace {
 using Kind = WholeTest::Kind;
 
 constexpr size_t fewestTogether = 8;
-// Real functions and constants are off the same way throughout, which random roundings are not.
+// Real functions and constants are off the same way throughout, which roundings are not.
 constexpr double biasSpreads = 1.5;
 // A real grid is up to 1.4 times as coarse as the mean of stretched ones, and a kernel may have more steps.
 constexpr double sizeMultiple = 2;
@@ -26,7 +26,8 @@ WholeTests::WholeTests(const Part& part, const Spread& sound, const Spread& all,
   for (size_t index = 0; index < part.size(); ++index) {
     const bool counts = part.counts[index] != 0;
     inverseSpread_.push_back(counts ? 1 / std::sqrt(storedVariance(part, all, index)) : 0);
-    bias_.push_back(biasSpreads * std::sqrt(sound.variance[index]) + part.least[index] / 8 + all.slack[index]);
+    bias_.push_back(biasSpreads * std::sqrt(sound.variance[index]) + part.least[index] / 8 + all.slack[index] +
+                    all.lean[index]);
     const double ulps = counts ? part.truth[index] / (part.ulp[index] * part.unit(index)) : 0;
     phase[index] = std::abs(ulps) < 0x1p52 ? ulps - std::trunc(ulps) : 0;
   }
@@ -146,7 +147,7 @@ double WholeTests::multipleOf(const Numbers& shift) const {
   return (dot(part_.error, shift) - dot(centre_, shift)) / dot(shift, shift);
 }
 
-bool WholeTests::couldMake(const Spread& source, const Numbers& shift) const {
+bool WholeTests::couldMake(const Spread& source, const Numbers& shift, Likeness needed) const {
   const double size = dot(shift, shift);
   double along = 0;
   double whole = 0;
@@ -157,7 +158,7 @@ bool WholeTests::couldMake(const Spread& source, const Numbers& shift) const {
     along += std::pow(dot(errors, shift), 2) / size / witnessRuns;
     whole += dot(errors, errors) / witnessRuns;
   }
-  return along > sameDirection * whole && usualSpreads * usualSpreads * along > size;
+  return (needed == Likeness::Reach || along > sameDirection * whole) && usualSpreads * usualSpreads * along > size;
 }
 
 std::optional<WholeTest> WholeTests::along(const Numbers& shift) const {

@@ -4,6 +4,12 @@
 
 namespace ulp {
 
+/// How much a source of error has in common with a shift.
+enum class Likeness : uint8_t {
+  Reach,    ///< it can go about as far in the shift's direction
+  Pattern,  ///< and it goes in hardly any other
+};
+
 /// Tests of what single elements cannot show: the size, the lean and the slope of many errors together.
 /// Each sum is held to the spread of the same sum over the witnesses' errors, whatever those have in common.
 class WholeTests {
@@ -20,8 +26,7 @@ class WholeTests {
   /// The multiple of `shift` that comes nearest to the errors.
   [[nodiscard]] double multipleOf(const Numbers& shift) const;
 
-  /// Whether a source of error lies mostly along `shift`, and reaches about as far.
-  [[nodiscard]] bool couldMake(const Spread& source, const Numbers& shift) const;
+  [[nodiscard]] bool couldMake(const Spread& source, const Numbers& shift, Likeness needed) const;
 
   /// How far an error is from any that storing, and a tail that was granted, would explain; in its spreads.
   [[nodiscard]] double excessOf(double error, size_t index) const {

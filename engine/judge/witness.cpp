@@ -99,7 +99,8 @@ class Roughener {
     const Expr terms = isProduct ? constantLike(static_cast<double>(a->shape.back()), a)
                                  : maximum(over(equal(equal(a, 0), 0)), constantLike(1, a));
     if (roundings_.sums && (!roundings_.onlySums || roundings_.onlySums->contains(node.get()))) {
-      total = total + slip(sizeOfSum(total, squares, terms), *roundings_.sums);
+      const Expr lost = slip(sizeOfSum(total, squares, terms), *roundings_.sums);
+      total = total + (isProduct ? lost : where(equal(terms, 1), 0, lost));
       // Each product rounds too, which counts where they underflow.
       if (isProduct) total = total + slip(sqrt(squares / terms), *roundings_.sums) * sqrt(terms);
     }
