@@ -29,6 +29,7 @@ from problems import STORAGE
 from sound import KERNELS
 
 OURS = "Ulpscope"
+STRICT = "Ulpscope with --require rounding"
 PASSING = ("rounding", "imprecise")
 # For each kind of case: its column, and the share that must be judged rightly.
 TARGETS = {
@@ -74,6 +75,8 @@ def judge(case: Case, folder: Path, keep: Path | None) -> Result:
     is_sound = case.kind in (SOUND, WEAK)
     if result.verdict == "wrong" or (is_sound and result.verdict not in PASSING):
         result.refused_by.add(OURS)
+    if OURS in result.refused_by or result.verdict == "imprecise":
+        result.refused_by.add(STRICT)
     if keep and result.misjudged:
         name = f"{case.kind}-{p.op}-{p.dtype}-{crc32(str(result).encode()):08x}"
         result.command = shlex.join(check_command(case, keep / f"{name}.safetensors"))
@@ -128,7 +131,7 @@ def print_scores(results: list[Result]) -> None:
     columns = [column for column, _ in TARGETS.values()]
     kinds = [*TARGETS, FAINT]
     print_head("Judges", "judge", *columns, "faint bugs caught")
-    for name in (OURS, *PEER_JUDGES):
+    for name in (OURS, STRICT, *PEER_JUDGES):
         print_row(name, *(refusals(name, of_kind(kind, results)) for kind in kinds))
     print_head("Ulpscope by dtype", "dtype", *columns)
     for dtype in STORAGE:

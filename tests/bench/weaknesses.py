@@ -23,7 +23,7 @@ class Weakness:
 
 def mean_dwarfs_deviation(p: Problem) -> bool:
     variance, mean = torch.var_mean(p.inputs["x"].double(), p.axis, correction=0)
-    return bool((mean**2 > 16 * (variance + p.parameters["eps"])).any())
+    return bool((mean**2 > 2 * (variance + p.parameters["eps"])).any())
 
 
 def sum_of_exp_overflows(p: Problem) -> bool:
@@ -43,7 +43,7 @@ WEAKNESSES = [
         "ONNX Runtime",
         ("layer_norm",),
         mean_dwarfs_deviation,
-        "E[x^2] - E[x]^2 cancels when the mean is over 4 deviations",
+        "E[x^2] - E[x]^2 cancels when E[x]^2 is over twice the variance",
     ),
     Weakness(
         "ONNX Runtime",
