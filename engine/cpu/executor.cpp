@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "engine/cpu/footprint.hpp"
 #include "engine/cpu/gemm.hpp"
 #include "engine/cpu/threads.hpp"
 #include "engine/cpu/worker.hpp"
@@ -52,7 +53,8 @@ void runMatmul(const Stage& stage, const std::vector<Tensor>& buffers, const std
 
 class CpuExecutable : public Executable {
  public:
-  explicit CpuExecutable(Plan plan) : plan_(std::move(plan)), buffers_(plan_.buffers.size()) {
+  explicit CpuExecutable(Plan plan)
+      : plan_(std::move(plan)), peakBytes_(peakBytesOf(plan_)), buffers_(plan_.buffers.size()) {
     for (Stage& stage : plan_.stages) {
       if (stage.kind == StageKind::Map) splitIntoSlices(stage);
       schedules_.push_back(stage.kind == StageKind::Matmul ? Schedule{} : makeSchedule(stage, plan_.buffers));
@@ -61,6 +63,7 @@ class CpuExecutable : public Executable {
   }
 
   Result run(const std::stop_token& stop) override {
+    checkMemory(peakBytes_);
     const Stopwatch stopwatch;
     for (int stage = 0; stage <= std::ssize(plan_.stages); ++stage) {
       for (size_t index = 0; index < buffers_.size(); ++index) {
@@ -104,6 +107,7 @@ class CpuExecutable : public Executable {
   }
 
   Plan plan_;
+  size_t peakBytes_;
   KernelSet kernels_;
   std::vector<Schedule> schedules_;
   std::vector<Tensor> buffers_;
@@ -113,8 +117,7 @@ class CpuExecutable : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> prepareOnCpu(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic) {
-  constexpr int64_t longestCachedRow = 1 << 18;
-  return prepareHopefully(wanted, arithmetic, {longestCachedRow, blockLength},
+  return prepareHopefully(wanted, arithmetic, tacticsOnCpu(),
                           [](Plan plan) { return std::make_unique<CpuExecutable>(std::move(plan)); });
 }
 

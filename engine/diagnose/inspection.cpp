@@ -4,6 +4,7 @@
 
 #include "engine/diagnose/explanation.hpp"
 #include "engine/diagnose/suspects.hpp"
+#include "engine/judge/first_look.hpp"
 #include "engine/judge/judge.hpp"
 #include "engine/tensor/stopwatch.hpp"
 
@@ -71,6 +72,8 @@ struct Job {
 /// One pass of the reference judges all the runs that share it.
 void inspectTogether(Setting& setting, std::vector<Job>& jobs, const InspectOptions& options,
                      const std::stop_token& stop) {
+  if (std::ranges::any_of(jobs, [](const Job& job) { return job.result->run.computed() != nullptr; }))
+    checkMemoryForFirstLook(setting.reference, options.keepReference);
   for (int round = 0; round <= options.repeat; ++round) {
     std::vector<Candidate> candidates;
     for (Job& job : jobs) {

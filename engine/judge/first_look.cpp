@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "engine/cpu/executor.hpp"
+#include "engine/cpu/footprint.hpp"
 #include "engine/cpu/tile.hpp"
 #include "engine/graph/build.hpp"
 #include "engine/judge/budget.hpp"
@@ -24,6 +25,9 @@ struct Sample {
   T got, truth, bound;
 };
 
+/// An element's number and what was got there.
+using Pending = std::pair<int64_t, double>;
+
 /// One thread's share of a first look.
 struct Share {
   Screening screening;
@@ -31,8 +35,8 @@ struct Share {
   Ranking ranking;
   Moments moments;
   int64_t overflows = 0;
-  std::pair<double, int64_t> farthest{-1, 0};       ///< times its budget, and the element's number negated
-  std::vector<std::pair<int64_t, double>> pending;  ///< with what was got, where the reference could not vouch
+  std::pair<double, int64_t> farthest{-1, 0};  ///< times its budget, and the element's number negated
+  std::vector<Pending> pending;                ///< where the reference could not vouch
 };
 
 class Sifter : public Observer {
@@ -132,6 +136,7 @@ class Sifter : public Observer {
       const Sample<T> sample = sampleAt<T>(in, index);
       const auto locate = [&] { return tile.offsetOf(elements, index); };
       if (isVouchedFor(sample)) return record<T>(share, sample, sample.bound * static_cast<T>(output_.shrink), locate);
+      if (share.pending.size() == share.pending.capacity()) checkMemory(2 * sizeof(Pending) * share.pending.size());
       share.pending.emplace_back(locate(), static_cast<double>(sample.got));
     };
 
@@ -185,7 +190,8 @@ class Sifter : public Observer {
   }
 
   Refinements settlePending(Share& total, const Truth* kept, const std::stop_token& stop) {
-    std::ranges::sort(total.pending, {}, &std::pair<int64_t, double>::first);
+    checkMemory(4 * sizeof(Refinements::value_type) * total.pending.size());  // each is in so many lists on the way
+    std::ranges::sort(total.pending, {}, &Pending::first);
     std::vector<int64_t> elements;
     for (const auto& entry : total.pending) elements.push_back(entry.first);
     Refinements refinements;
@@ -218,7 +224,25 @@ class Sifter : public Observer {
   tbb::enumerable_thread_specific<Share> shares_{[this] { return freshShare(); }};
 };
 
+Wanted observation(const Reference::Output& output, Exprs operands, Observer* observer) {
+  const DType wide = output.value->dtype;
+  operands.insert(operands.end(), {output.value, output.bound});
+  return {makeNode(Primitive::Observe, wide, output.value->shape, operands, observer), wide};
+}
+
+void addTruths(std::vector<Wanted>& wanted, const Reference& reference) {
+  for (const Reference::Output& output : reference.outputs())
+    wanted.insert(wanted.end(), {{output.value, DType::F64}, {output.bound, reference.working()}});
+}
+
 }  // namespace
+
+void checkMemoryForFirstLook(const Reference& reference, bool keep) {
+  std::vector<Wanted> wanted;
+  for (const Reference::Output& output : reference.outputs()) wanted.push_back(observation(output, {}, nullptr));
+  if (keep) addTruths(wanted, reference);
+  checkMemoryFor(wanted);
+}
 
 std::vector<Tally> takeFirstLook(Setting& setting, const std::vector<Candidate>& candidates, bool keep,
                                  const std::stop_token& stop) {
@@ -227,14 +251,10 @@ std::vector<Tally> takeFirstLook(Setting& setting, const std::vector<Candidate>&
   std::vector<Wanted> wanted;
   for (const Candidate& candidate : candidates) {
     const Reference::Output& output = outputs[candidate.output];
-    const DType wide = output.value->dtype;
-    const Exprs operands{input(candidate.got.reshaped(output.value->shape), wide), output.value, output.bound};
-    Observer* observer = &sifters.emplace_back(setting, candidate, keep);
-    wanted.push_back({makeNode(Primitive::Observe, wide, output.value->shape, operands, observer), wide});
+    const Expr got = input(candidate.got.reshaped(output.value->shape), output.value->dtype);
+    wanted.push_back(observation(output, {got}, &sifters.emplace_back(setting, candidate, keep)));
   }
-  for (size_t index = 0; keep && index < outputs.size(); ++index)
-    wanted.insert(wanted.end(),
-                  {{outputs[index].value, DType::F64}, {outputs[index].bound, setting.reference.working()}});
+  if (keep) addTruths(wanted, setting.reference);
   setting.truths.clear();
   const std::vector<Tensor> results = evaluate(wanted, stop);
 

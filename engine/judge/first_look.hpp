@@ -11,4 +11,7 @@ namespace ulp {
 std::vector<Tally> takeFirstLook(Setting& setting, const std::vector<Candidate>& candidates, bool keep,
                                  const std::stop_token& stop);
 
+/// Throws if that would not fit in memory, so that no time need be spent on outputs that cannot be judged.
+void checkMemoryForFirstLook(const Reference& reference, bool keep);
+
 }  // namespace ulp

@@ -5,12 +5,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
-#include <fstream>
-#include <limits>
 #include <mutex>
-#include <string>
 
 #include "engine/tensor/error.hpp"
+#include "engine/tensor/room.hpp"
 
 namespace ulp {
 namespace {
@@ -22,18 +20,9 @@ constexpr size_t hugePage = 2 * mebibyte;
 
 size_t roundUp(size_t bytes, size_t step) { return (bytes + step - 1) / step * step; }
 
-/// Linux grants more than it has and kills the process later, so ask first.
-size_t availableBytes() {
-  std::ifstream info("/proc/meminfo");
-  size_t kibibytes = 0;
-  for (std::string word; info >> word;) {
-    if (word == "MemAvailable:" && info >> kibibytes) return kibibytes * 1024;
-  }
-  return std::numeric_limits<size_t>::max();
-}
-
-/// Small amounts are not worth the asking.
-bool isAtHand(size_t bytes) { return bytes < 64 * mebibyte || bytes <= availableBytes(); }
+/// Linux grants more than it has and kills the process later, so ask first, and leave a share for the many small
+/// amounts that are not worth the asking.
+bool isAtHand(size_t bytes) { return bytes < 64 * mebibyte || bytes <= bytesAtHand() / 16 * 15; }
 
 Error shortage(size_t bytes) {
   return Error("{} MiB more are needed, which is past the memory at hand", bytes / mebibyte);
@@ -51,14 +40,16 @@ class Pool {
       spareBytes_ -= bytes;
       return data;
     }
-    if (!isAtHand(bytes)) {
-      shrinkTo(0);
-      if (!isAtHand(bytes)) return nullptr;
-    }
+    if (!makeRoom(bytes)) return nullptr;
     void* data = fresh(bytes);
     if (data != nullptr) return data;
     shrinkTo(0);
     return fresh(bytes);
+  }
+
+  bool hasRoomFor(size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    return makeRoom(bytes);
   }
 
   void giveBack(void* data, size_t bytes) {
@@ -81,6 +72,12 @@ class Pool {
     return data;
   }
 
+  bool makeRoom(size_t bytes) {
+    if (isAtHand(bytes)) return true;
+    shrinkTo(0);
+    return isAtHand(bytes);
+  }
+
   void shrinkTo(size_t bytes) {
     for (; spareBytes_ > bytes || spare_.size() > 64; spare_.pop_back()) {
       std::free(spare_.back().data);
@@ -93,20 +90,24 @@ class Pool {
   size_t spareBytes_ = 0;
 };
 
+Pool& thePool() {
+  static Pool& pool = *new Pool;  // never destroyed: static tensors may outlive any owner
+  return pool;
+}
+
 }  // namespace
 
 Memory allocate(size_t bytes) {
-  static Pool& pool = *new Pool;  // never destroyed: static tensors may outlive any owner
   const size_t size = roundUp(bytes + slackBytes, cacheLine);
   const bool pooled = size >= mebibyte / 16;
-  void* data = pooled ? pool.take(size) : std::aligned_alloc(cacheLine, size);
+  void* data = pooled ? thePool().take(size) : std::aligned_alloc(cacheLine, size);
   if (data == nullptr) throw shortage(size);
   return {static_cast<std::byte*>(data),
-          [size, pooled](std::byte* block) { pooled ? pool.giveBack(block, size) : std::free(block); }};
+          [size, pooled](std::byte* block) { pooled ? thePool().giveBack(block, size) : std::free(block); }};
 }
 
 void checkMemory(size_t bytes) {
-  if (!isAtHand(bytes)) throw shortage(bytes);
+  if (!thePool().hasRoomFor(bytes)) throw shortage(bytes);
 }
 
 }  // namespace ulp

@@ -13,12 +13,15 @@ constexpr int64_t submissionWork = int64_t{1} << 24;  // short enough to cancel,
 size_t bytesOnDevice(const Buffer& buffer) { return buffer.size * bytesOf(deviceDtype(buffer)); }
 
 void checkAllocations(const Plan& plan, const DeviceInfo& device) {
+  size_t total = 0;
   for (const Buffer& buffer : plan.buffers) {
+    total += bytesOnDevice(buffer);
     if (bytesOnDevice(buffer) <= device.largestAllocation) continue;
     throw Error("a tensor takes {}, but the Vulkan device {} allocates at most {} at once",
                 counted(static_cast<int64_t>(bytesOnDevice(buffer)), "byte"), device.name,
                 withThousands(static_cast<int64_t>(device.largestAllocation)));
   }
+  if (device.software) checkMemory(total);  // its memory is the process's own
 }
 
 class VulkanExecutable : public Executable {

@@ -1,0 +1,34 @@
+#include "engine/cpu/footprint.hpp"
+
+#include "engine/cpu/worker.hpp"
+#include "engine/tensor/memory.hpp"
+
+namespace ulp {
+
+Tactics tacticsOnCpu() {
+  constexpr int64_t longestCachedRow = 1 << 18;
+  return {longestCachedRow, blockLength};
+}
+
+size_t peakBytesOf(const Plan& plan) {
+  std::vector<size_t> byStage(plan.stages.size() + 1);
+  for (const Buffer& buffer : plan.buffers) {
+    for (int stage = buffer.firstStage; !buffer.given && stage >= 0 && stage <= buffer.lastStage; ++stage)
+      byStage.at(stage) += buffer.size * bytesOf(buffer.dtype);
+  }
+  return std::ranges::max(byStage);
+}
+
+void checkMemoryFor(const std::vector<Wanted>& wanted) {
+  Exprs roots;
+  for (const Wanted& one : wanted) roots.push_back(one.value);
+  // Small work is refused soon enough by running it, and planning twice would slow it.
+  constexpr int64_t manyElements = 1 << 22;
+  if (std::ranges::all_of(topologicalOrder(roots), [](const Expr& node) { return sizeOf(node->shape) < manyElements; }))
+    return;
+  Tactics tactics = tacticsOnCpu();
+  tactics.hopeful = true;
+  checkMemory(peakBytesOf(makePlan(wanted, {}, tactics)));
+}
+
+}  // namespace ulp
