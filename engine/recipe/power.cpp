@@ -64,8 +64,10 @@ Expr power(const Expr& base, const Expr& exponent) {
   }
   const Expr b = cast(exponent, base->dtype);
   return withBackward(valueOfPower(base, b), {base, b}, [=](const Expr& result, const Expr& gradient) {
+    // An odd negative power of -0 is -inf, while all powers beside it are +inf: there is no slope.
+    const Expr slope = result * where(less(result, 0) * equal(base, 0), notANumber, log(base));
     return Exprs{gradient * where(equal(b, 0), 0, b * power(base, b + -1)),
-                 gradient * where(equal(base, 0) * less(constantLike(0, b), b + equal(b, 0)), 0, result * log(base))};
+                 gradient * where(equal(base, 0) * less(constantLike(0, b), b + equal(b, 0)), 0, slope)};
   });
 }
 
