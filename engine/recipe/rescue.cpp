@@ -9,12 +9,14 @@
 namespace ulp {
 namespace {
 
-bool sumsUp(const Expr& gradient, const Expr& dy) {
+/// Over a slice of one element there is no sum, but the terms that were to be summed still meet.
+bool sumsUp(const Expr& gradient, const Expr& dy, const Axes& axes) {
   std::unordered_set<const Node*> dependent{dy.get()};
   return std::ranges::any_of(topologicalOrder({gradient}), [&](const Expr& node) {
     if (std::ranges::none_of(node->operands, [&](const Expr& operand) { return dependent.contains(operand.get()); }))
       return false;
     dependent.insert(node.get());
+    if (node->primitive == Primitive::Sub && !axes.empty()) return true;
     return node->primitive == Primitive::Sum || node->family() == Family::Compound;
   });
 }
@@ -37,7 +39,7 @@ void rescueGradients(Program& program, const Exprs& sources, const Axes& axes) {
   for (size_t index = 0; index < sources.size(); ++index) {
     Program::Output& output = program.outputs[index + 1];
     const Expr plain = output.value;
-    if (!sumsUp(plain, dy)) continue;
+    if (!sumsUp(plain, dy, axes)) continue;
     const std::string source = fmt::format("{0} = where(isfinite({0}), {0}, grad(y, {1}, dy / 2**{2}) * 2**{2})",
                                            output.name, output.name.substr(1), octaves);
     program.labels->cover({{source}});
