@@ -98,15 +98,34 @@ double centralDifference(Problem problem, const std::string& name, int64_t eleme
   return evaluate({{sum(change, allAxes(change->rank())), DType::F64}}, stop)[0].at(0) / width;
 }
 
-}  // namespace
+/// The same values, with gradients that stay 0 where none arrives, although the slope there is infinite or NaN.
+Expr withFirmZeros(const Expr& root) {
+  return rewrite({root}, [](const Expr& old, Exprs operands) {
+    Expr node = withOperands(old, operands);
+    const bool custom = node->primitive == Primitive::Custom;
+    if (!isFloat(node->dtype) || !(custom || node->family() == Family::Arithmetic || node->primitive == Primitive::Max))
+      return node;
+    if (custom) operands.erase(operands.begin());
+    return withBackward(node, operands, [=](const Expr& /*result*/, const Expr& gradient) {
+      Exprs parts = custom ? (*node->as<Backward>())(node, gradient) : Exprs();
+      for (size_t index = 0; !custom && index < operands.size(); ++index)
+        parts.push_back(pullBack(node, index, gradient));
+      for (Expr& part : parts) {
+        if (part && broadcastsTo(gradient->shape, part->shape))
+          part = where(equal(part, part), part, where(equal(gradient, 0), 0, part));
+      }
+      return parts;
+    });
+  })[0];
+}
 
-double conditionNumber(const RunResult& result, size_t output, int64_t element, const std::stop_token& stop) {
-  const Cut cut = cutAround(result.setting->problem, *result.arithmetic.storage, output, element, smallProblem, stop);
-  const Program program = compileInF64(cut.problem, *result.arithmetic.storage);
+double conditionIn(const Cut& cut, DType storage, size_t output, bool firmZeros, const std::stop_token& stop) {
+  const Program program = compileInF64(cut.problem, storage);
   const Expr& root = program.outputs[output].value;
   Exprs sources;
   for (const auto& entry : program.floatInputs(cut.problem)) sources.push_back(entry.second);
-  const Exprs slopes = gradients(root, oneHot(root->shape, unravel(cut.element, root->shape), root->dtype), sources);
+  const Exprs slopes = gradients(firmZeros ? withFirmZeros(root) : root,
+                                 oneHot(root->shape, unravel(cut.element, root->shape), root->dtype), sources);
   constexpr long double shownDigits = 1e-5;
   constexpr long double pastAnyDtype = 1e-400L;
   const long double value = elementOf(root, cut.element, shownDigits, pastAnyDtype, stop);
@@ -120,6 +139,21 @@ double conditionNumber(const RunResult& result, size_t output, int64_t element, 
   const long double sensitivity =
       elementOf(total, 0, shownDigits, std::max(std::abs(value) * 1e-9L, pastAnyDtype), stop);
   return static_cast<double>(sensitivity / (std::abs(value) > pastAnyDtype ? std::abs(value) : 0));
+}
+
+}  // namespace
+
+double conditionNumber(const RunResult& result, size_t output, int64_t element, const std::stop_token& stop) {
+  const DType storage = *result.arithmetic.storage;
+  const auto cutTo = [&](int64_t size) {
+    return cutAround(result.setting->problem, storage, output, element, size, stop);
+  };
+  const double plain = conditionIn(cutTo(smallProblem), storage, output, false, stop);
+  if (!std::isnan(plain) ||
+      !std::isfinite(result.setting->reference.refine(output, std::array{element}, stop)[0].value))
+    return plain;
+  // A backward pass multiplies the slopes of all other elements by 0, and any of them may be infinite or NaN.
+  return conditionIn(cutTo(1), storage, output, true, stop);
 }
 
 std::optional<Problem> unroundedProblem(const Experiment& experiment, const RunResult& result) {
