@@ -94,11 +94,14 @@ class BoundBuilder : public Propagation {
     return !traits_.contains(node.get()) || traits_.at(node.get()).cancels;
   }
 
+  /// Zero only if `a` is exactly that.
+  Expr reachOf(const Expr& a) { return of(a) ? abs(a) + of(a) : a; }
+
   Expr spreadOf(const Expr& node, size_t operand) {
     const Expr bound = of(node->operands[operand]);
     const Expr& b = node->operands.back();
     // Without the second-order term, the product of two uncertain zeros would be certain.
-    if (node->primitive == P::Mul && operand == 0 && of(b)) return bound * (abs(b) + of(b));
+    if (node->primitive == P::Mul && operand == 0 && of(b)) return bound * reachOf(b);
     // A divisor is often the same all along a slice, and then its part is better worked out once.
     if (node->primitive != P::Div || sizeOf(b->shape) == sizeOf(node->shape)) return pullBack(node, operand, bound);
     return operand == 0 ? bound * (constantLike(1, b) / b) : node * (bound / b);
@@ -112,8 +115,11 @@ class BoundBuilder : public Propagation {
     if (primitive == P::Add || primitive == P::Sub) return plus(charge(primitive, node, a, b, 0), plus(of(a), of(b)));
     // Outside its domain a function gives NaN, and does so exactly.
     const bool partial = primitive == P::Log || primitive == P::Log1p || primitive == P::Sqrt;
-    Expr total =
-        charge(primitive, node, a, partial ? where(equal(node, node), a, 0) : (primitive == P::Ldexp ? a : b), 1);
+    // An uncertain zero may underflow again. Uncharged, its bound could be scaled down until it underflows too.
+    const bool scales = primitive == P::Mul || primitive == P::Div || primitive == P::Ldexp;
+    const Expr first = scales ? reachOf(a) : a;
+    const Expr second = primitive == P::Mul ? reachOf(b) : (primitive == P::Ldexp ? first : b);
+    Expr total = charge(primitive, node, first, partial ? where(equal(node, node), a, 0) : second, 1);
     if (primitive == P::Mul && a == b && of(a)) return apply(P::Accrue, {total, of(a) * (abs(a) * 2 + of(a)), of(a)});
     for (size_t index = 0; index < node->operands.size(); ++index) {
       const Expr& operand = node->operands[index];
