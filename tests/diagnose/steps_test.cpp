@@ -39,6 +39,37 @@ class StepsTest : public QObject {
     for (const StepReport& step : steps) QCOMPARE(step.events, "");
   }
 
+  void aStepHoldsWhatItNames() {
+    const RunResult result =
+        resultOf(experimentOf("cross_entropy", {{"x", "[[1,2,4]]"}, {"labels", "[0]"}, {"dy", "1"}}));
+    for (const size_t output : {0, 1}) {
+      const auto steps = analyseSteps(result, output, 0);
+      const auto step =
+          std::ranges::find(steps, "l = log_softmax(x)", [](const StepReport& one) { return one.label.source; });
+      QVERIFY(step != steps.end() && step->values.size() == 3);
+      const double logTotal = std::log(std::exp(1.0) + std::exp(2.0) + std::exp(4.0));
+      QVERIFY(std::abs(step->values.at(0) - (1 - logTotal)) < 1e-6);
+      QVERIFY(std::abs(step->values.at(2) - (4 - logTotal)) < 1e-6);
+    }
+  }
+
+  void aProductInheritsTheErrorOfItsFactor() {
+    const Run native{.subject = Computed{Backend::Vulkan, {Math::Native}}};
+    const RunResult result = resultOf(experimentOf("gelu", {{"x", "ramp(64, scale=-12)"}}, {native}));
+    const auto steps = analyseSteps(result, 0, 0);
+    const StepReport& factor = steps[steps.size() - 2];
+    QVERIFY(factor.label.source.starts_with("c = "));
+    double ulps = 0;
+    for (int64_t element = 0; element < 64; ++element) {
+      const double x = result.setting->problem.first().at(element);
+      const double truth = x * std::erfc(-x / std::numbers::sqrt2) / 2;
+      ulps = std::max(ulps, std::abs(x * factor.values.at(element) - truth) / ulpAt(DType::F32, truth));
+    }
+    QVERIFY(std::abs(steps.back().inheritedUlps - ulps) < 0.02);
+    // One relative error is up to twice as many ULPs at one end of a binade as at the other.
+    QVERIFY(factor.madeUlps <= 2 * ulps && ulps <= 2 * factor.madeUlps);
+  }
+
   void curesAreFoundByTrying() {
     const Experiment experiment =
         experimentOf("rms_norm", {{"x", "[300,1,-2,3]"}}, {{"naive", {DType::F16, DType::F16}}});
