@@ -54,7 +54,8 @@ Report edgesReport(const Command& command) {
                 {"gradient", gistOf(gradient)},
                 {"verdict", verdictNames[result.verdict]}};
         outcome = fmt::format("value {:<10}{:<12}gradient {:<10}{}", gistOf(result.outputs[0]),
-                              verdictNames[result.tallies[0].verdict], gistOf(gradient), verdictNames[verdict]);
+                              verdictNames[result.tallies[0].verdict], gistOf(gradient),
+                              gradient ? verdictNames[verdict] : "");
       } else {
         cell = {{"refusal", result.failure}};
       }

@@ -3,6 +3,20 @@
 #include "engine/cpu/summary.hpp"
 
 namespace ulp {
+namespace {
+
+/// A library that has no gradients still has values to show.
+void retryForward(EdgeCase& edge, const std::stop_token& stop) {
+  Experiment forward = edge.experiment;
+  forward.inputs.erase(seedName);
+  for (RunResult& result : edge.results) {
+    if (result.ran()) continue;
+    forward.runs = {result.run};
+    result = inspect(forward, {.explain = false}, stop).at(0);
+  }
+}
+
+}  // namespace
 
 std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop) {
   const Computed where = RunSettings::of(settings).computed;
@@ -38,6 +52,7 @@ std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, cons
     }
     try {
       edge.results = inspect(edge.experiment, {.explain = false}, stop);
+      retryForward(edge, stop);
     } catch (const Error& error) {
       edge.refusal = error.what();
     }
@@ -46,6 +61,7 @@ std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, cons
 }
 
 std::string gistOf(const Tensor& tensor) {
+  if (!tensor) return "none";
   const Summary summary = summarise(tensor);
   if (tensor.size() == 0) return "empty";
   if (summary.nans > 0) return "NaN";
@@ -55,6 +71,7 @@ std::string gistOf(const Tensor& tensor) {
 }
 
 std::pair<Verdict, Tensor> worstGradient(const RunResult& result) {
+  if (result.outputs.size() == 1) return {Verdict::Rounding, {}};
   const auto worst = std::max_element(result.tallies.begin() + 1, result.tallies.end(),
                                       [](const Tally& a, const Tally& b) { return a.verdict < b.verdict; });
   return {worst->verdict, result.outputs.at(worst - result.tallies.begin())};

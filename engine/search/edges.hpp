@@ -15,10 +15,10 @@ struct EdgeCase {
 /// The runs are `settings` with each recipe in turn.
 std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop = {});
 
-/// What an output holds, in a word or a number: "NaN", "0", "finite".
+/// What an output holds, in a word or a number: "NaN", "0", "finite". "none" if it is null.
 std::string gistOf(const Tensor& tensor);
 
-/// The worst verdict among a run's gradients, and the gradient that has it.
+/// The worst verdict among a run's gradients, and the gradient that has it; null if the run has none.
 std::pair<Verdict, Tensor> worstGradient(const RunResult& result);
 
 }  // namespace ulp

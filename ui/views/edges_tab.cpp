@@ -29,8 +29,8 @@ Outcome outcomeOf(const EdgeCase& edge, int line) {
   const auto [verdict, gradient] = worstGradient(result);
   const Verdict ofValue = result.tallies[0].verdict;
   return {marked(result.outputs[0], ofValue), marked(gradient, verdict),
-          qt(fmt::format("value {}, {}; gradient {}, {}", gistOf(result.outputs[0]), verdictNames[ofValue],
-                         gistOf(gradient), verdictNames[verdict])),
+          qt(fmt::format("value {}, {}; gradient {}{}", gistOf(result.outputs[0]), verdictNames[ofValue],
+                         gistOf(gradient), gradient ? fmt::format(", {}", verdictNames[verdict]) : "")),
           result.verdict};
 }
 
@@ -83,6 +83,8 @@ EdgesTab::EdgesTab(Session& session)
   layout->addWidget(row({{key, 1}, {hintLabel(tr("Click a cell to load it.")), 0}}));
   const auto load = [this](int line, int column) {
     Experiment edge = cases_[0].at(column).experiment;
+    const std::vector<RunResult>& results = cases_[0].at(column).results;
+    if (!results.empty() && results.at(line).outputs.size() == 1) edge.inputs.erase(seedName);
     const Run stable = edge.runs[0];
     edge.runs = {edge.runs.at(line)};
     if (table_->item(line, column)->text().contains('|'))
