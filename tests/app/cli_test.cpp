@@ -238,6 +238,8 @@ class CliTest : public QObject {
     const QJsonDocument edges = QJsonDocument::fromJson(cli({"edges", "softmax", "--json"}).out);
     QCOMPARE(edges["edges"]["all -inf"]["pytorch"]["value"].toString(), "NaN");
     QCOMPARE(edges["edges"]["all -inf"]["stable"]["gradient"].toString(), "0");
+    QCOMPARE(edges["edges"]["all -inf"]["scipy"]["value"].toString(), "NaN");
+    QCOMPARE(edges["edges"]["all -inf"]["scipy"]["gradient"].toString(), "none");
   }
 
   void sweepsFindWhereARunBreaks() {

@@ -91,7 +91,13 @@ class RegistryTest : public QObject {
       for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16}) {
         std::ranges::copy(everyBackend({recipe.name, {dtype}}), std::back_inserter(experiment.runs));
       }
-      for (const RunResult& result : inspect(experiment, {.explain = false})) {
+      std::vector<RunResult> results = inspect(experiment, {.explain = false});
+      if (results[0].failure.ends_with("has no gradients")) {
+        Experiment forward = experiment;
+        forward.inputs.erase("dy");
+        results = inspect(forward, {.explain = false});
+      }
+      for (const RunResult& result : results) {
         if (result.arithmetic.storage != DType::F32 && result.failure.find("takes only") != std::string::npos) continue;
         VERIFY_CLEAN(result.failure);
         QVERIFY2(result.verdict <= Verdict::Imprecise,

@@ -158,6 +158,9 @@ class ConventionsTest : public QObject {
                {"log_softmax", "scipy", {{"x", "[inf,1,2]"}}, {"[nan,-inf,-inf]"}},
                {"masked_softmax", "jax", {{"x", "[1,2]"}, {"mask", "[0,0]"}, {"dy", "[1,2]"}}, {"[0,0]", "[0,0]"}},
                {"gelu", "pytorch", {{"x", "[-inf,-6]"}}, {"[nan,0]"}},
+               {"gelu", "pytorch", {{"x", "[inf,3e38,1e38]"}}, {"[nan,inf,1e38]"}},
+               {"gelu", "pytorch", {{"x", "[inf]"}}, {"[inf]"}},
+               {"gelu", "pytorch", {{"x", "[-12,0]"}, {"dy", "1"}}, {"[0,0]", "[0,0.5]"}},
                {"gelu_tanh", "tanh_from_exp", {{"x", "[11]"}}, {"[nan]"}},
                {"layer_norm",
                 "onnxruntime",
@@ -168,6 +171,19 @@ class ConventionsTest : public QObject {
         0.0);
   }
 
+  void modelsRoundWhereTheirLibrariesDo() {
+    const auto firstOf = [](const char* op, const char* recipe, const char* x) {
+      return resultOf(experimentOf(op, {{"x", x}}, {{recipe, {DType::F16}}})).outputs[0].at(0);
+    };
+    // In f16, 1 + exp(-12) is 1, and the sum of 65,536 ones is infinite.
+    QCOMPARE(firstOf("log_softmax", "scipy", "[0,-12]"), 0.0);
+    QCOMPARE(firstOf("log_softmax", "pytorch", "[0,-12]"), 0.0);
+    QCOMPARE(firstOf("softmax", "scipy", "constant(65536)"), 0.0);
+    QCOMPARE(firstOf("softmax", "pytorch", "constant(65536)"), 0x1p-16);
+    // NumPy adds f16 in f32, so its sum does not stall at 2,048.
+    QCOMPARE(firstOf("softmax", "scipy", "constant(32768)"), 0x1p-15);
+  }
+
   void refusalsNameTheirCause() {
     const auto refusal = [](const std::string& op, const std::map<std::string, std::string>& inputs,
                             const Run& run = {}) {
@@ -176,6 +192,11 @@ class ConventionsTest : public QObject {
     VERIFY_HAS(refusal("max", {{"x", "[]"}}), "no maximum");
     VERIFY_HAS(refusal("softmax", {{"x", "[]"}}, {"ruda"}), "ruda refuses");
     VERIFY_HAS(refusal("softmax", {{"x", "[1]"}}, {"tenferro", {DType::BF16}}), "only f32 and f64");
+    for (const DType fp8 : {DType::E4M3, DType::E5M2})
+      VERIFY_HAS(refusal("softmax", {{"x", "[1]"}}, {"pytorch", {fp8}}), "PyTorch has no fp8");
+    VERIFY_HAS(refusal("softmax", {{"x", "[1]"}}, {"scipy", {DType::BF16}}), "only f16, f32 and f64");
+    for (const char* library : {"scipy", "onnxruntime"})
+      VERIFY_HAS(refusal("softmax", {{"x", "[1]"}, {"dy", "1"}}, {library}), "has no gradients");
     VERIFY_HAS(refusal("take_along_axis", {{"x", "[1,2]"}, {"indices", "[2]"}}), "from -2 to 1");
     VERIFY_HAS(refusal("layer_norm", {{"x", "[1,2]"}, {"weight", "[1]"}}), "needs [2]");
     VERIFY_HAS(refusal("matmul", {{"a", "[[1,2]]"}, {"b", "[[1,2]]"}}), "inner extents differ");
