@@ -68,8 +68,8 @@ bool scalesAnInput(const Expr& node) {
 
 class BoundBuilder : public Propagation {
  public:
-  BoundBuilder(const Exprs& roots, Rate rounding, double shrink)
-      : traits_(traitsOf(roots)), rounding_(rounding), shrink_(shrink) {}
+  BoundBuilder(const Exprs& roots, Rate rounding, double shrink, Zeros zeros)
+      : traits_(traitsOf(roots)), rounding_(rounding), shrink_(shrink), isWary_(zeros == Zeros::Wary) {}
 
  private:
   /// `underflows` is how many of the smallest subnormal it may lose besides.
@@ -107,6 +107,18 @@ class BoundBuilder : public Propagation {
     return operand == 0 ? bound * (constantLike(1, b) / b) : node * (bound / b);
   }
 
+  /// Stands in for a spread that is not finite. It is unbounded if the result hangs on the operand's side of a pole.
+  Expr fallbackOf(const Expr& node, size_t index) {
+    const P primitive = node->primitive;
+    const Expr& operand = node->operands[index];
+    if (primitive == P::Log1p) return doubt(operand + 1, of(operand));
+    if (primitive == P::Log || primitive == P::Sqrt || (primitive == P::Div && index == 1))
+      return doubt(operand, of(operand));
+    if (!isWary_ || (primitive != P::Mul && primitive != P::Div)) return of(operand);
+    // Times an infinity, or over a zero, its sign decides between two infinities and NaN.
+    return where(less(abs(operand), of(operand) * (4 * shrink_)), infinity, of(operand));
+  }
+
   /// The chain rule again: an operand's error spreads like a gradient.
   Expr smooth(const Expr& node) {
     const P primitive = node->primitive;
@@ -116,19 +128,16 @@ class BoundBuilder : public Propagation {
     // Outside its domain a function gives NaN, and does so exactly.
     const bool partial = primitive == P::Log || primitive == P::Log1p || primitive == P::Sqrt;
     // An uncertain zero may underflow again. Uncharged, its bound could be scaled down until it underflows too.
-    const bool scales = primitive == P::Mul || primitive == P::Div || primitive == P::Ldexp;
+    const bool scales = isWary_ && (primitive == P::Mul || primitive == P::Div || primitive == P::Ldexp);
     const Expr first = scales ? reachOf(a) : a;
-    const Expr second = primitive == P::Mul ? reachOf(b) : (primitive == P::Ldexp ? first : b);
+    const Expr second = primitive == P::Ldexp ? first : (scales && primitive == P::Mul ? reachOf(b) : b);
     Expr total = charge(primitive, node, first, partial ? where(equal(node, node), a, 0) : second, 1);
     if (primitive == P::Mul && a == b && of(a)) return apply(P::Accrue, {total, of(a) * (abs(a) * 2 + of(a)), of(a)});
     for (size_t index = 0; index < node->operands.size(); ++index) {
       const Expr& operand = node->operands[index];
       const Expr spread = of(operand) ? spreadOf(node, index) : Expr{};
       if (!spread) continue;
-      const bool pole = primitive == P::Log || primitive == P::Sqrt || (primitive == P::Div && index == 1);
-      const Expr fallback =
-          pole || primitive == P::Log1p ? doubt(pole ? operand : operand + 1, of(operand)) : of(operand);
-      total = apply(P::Accrue, {total, spread, fallback});
+      total = apply(P::Accrue, {total, spread, fallbackOf(node, index)});
     }
     // Where a function is flat, its slope says nothing about an operand that may be far off.
     const bool flattens = node->operands.size() == 1 && !partial;
@@ -213,13 +222,14 @@ class BoundBuilder : public Propagation {
   NodeMap<Traits> traits_;
   Rate rounding_;
   double shrink_;
+  bool isWary_;
 };
 
 }  // namespace
 
-Exprs errorBounds(const Exprs& roots, DType working, double shrink) {
+Exprs errorBounds(const Exprs& roots, DType working, double shrink, Zeros zeros) {
   const Format& format = formatOf(working);
-  return BoundBuilder(roots, {format.unitRoundoff(), format.smallestSubnormal()}, shrink).errorsOf(roots);
+  return BoundBuilder(roots, {format.unitRoundoff(), format.smallestSubnormal()}, shrink, zeros).errorsOf(roots);
 }
 
 double shrinkOf(const Expr& root, DType working) {

@@ -77,7 +77,9 @@ Reference::Reference(const Problem& problem, DType storage) : storage_(storage) 
     outputs_.push_back(
         {output.name, output.shape, output.storage, own[0], {}, shrinkOf(own[0], working()), own[1], own[2]});
   }
-  const Exprs bounds = errorBounds(values, working(), std::ranges::max(outputs_, {}, &Output::shrink).shrink);
+  const bool isBuiltIn = !problem.op->isOpen && problem.op->ownText.empty();
+  const Exprs bounds = errorBounds(values, working(), std::ranges::max(outputs_, {}, &Output::shrink).shrink,
+                                   isBuiltIn ? Zeros::Trusted : Zeros::Wary);
   for (size_t index = 0; index < values.size(); ++index)
     outputs_[index].bound = broadcast(bounds[index], values[index]->shape);
 }

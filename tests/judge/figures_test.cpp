@@ -105,6 +105,12 @@ class FiguresTest : public QObject {
     }
   }
 
+  void anUncertainZeroMakesNoTrueNan() {
+    const std::map<std::string, std::string> sources{{"x", "[1e-30, -1e-30]"}, {"a", "0"}, {"b", "inf"}};
+    for (const char* formula : {"y = ((1 + x) - 1) / a", "y = ((1 + x) - 1) * b"})
+      VERIFY_CLEAN(differenceOf(trueValuesOf(formulaOn(formula, sources)), {infinity, -infinity}));
+  }
+
   void theLargestErrorIsFoundAmongMilderOnes() {
     const Tensor x = normalTensor({201}, DType::F64);
     x.set(137, -37.85796741196697);
