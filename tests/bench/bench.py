@@ -9,6 +9,7 @@ from pathlib import Path
 import fixture
 import inspections
 import kernels
+import models
 import onnxruntime
 import reproducers
 import torch
@@ -41,6 +42,7 @@ def main() -> None:
             "grid": lambda: kernels.time_grid(folder, options.cells, options.only),
             "growth": lambda: inspections.time_growth(folder),
             # These come last, since a missed target ends the run.
+            "models": lambda: models.check_models(folder),
             "reproducers": lambda: reproducers.check_reproducers(folder, selection),
             "verdicts": lambda: verdicts.score_judges(folder, selection, options.keep),
         }
