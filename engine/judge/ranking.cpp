@@ -45,7 +45,7 @@ void Ranking::settle(const Reference& reference, const Candidate& candidate, con
   std::ranges::sort(entries_, {}, byMost);
   std::vector<Entry*> contenders;
   std::vector<int64_t> elements;
-  std::vector<long double> bounds;
+  std::vector<Reference::Hint> hints;
   int64_t affordable = -1;
   for (Entry& entry : entries_) {
     if (entry.doubt == 0 || (entry.most() <= surest && !entry.blurred)) continue;
@@ -53,9 +53,10 @@ void Ranking::settle(const Reference& reference, const Candidate& candidate, con
     if (std::ssize(elements) == affordable) break;
     contenders.push_back(&entry);
     elements.push_back(entry.finding.element);
-    bounds.push_back(entry.bound);
+    const double sharp = entry.blurred ? 0 : fourDigits / 2 * entry.least();
+    hints.push_back({entry.bound, sharp * ulpAt(candidate.storage, entry.finding.truth)});
   }
-  const auto refined = reference.refine(candidate.output, elements, stop, bounds);
+  const auto refined = reference.refine(candidate.output, elements, stop, hints);
   for (size_t index = 0; index < refined.size(); ++index) {
     if (!refined[index].certified) continue;
     Finding& finding = contenders[index]->finding;

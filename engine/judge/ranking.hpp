@@ -39,9 +39,11 @@ class Ranking {
               const std::stop_token& stop);
 
  private:
+  static constexpr double fourDigits = 1e-4;
+
   /// Good to 0.01 ULP, or to four digits.
   static bool isSharp(const Entry& entry) {
-    return !entry.blurred && entry.doubt <= std::max(Reference::tolerance, 1e-4 * entry.finding.ulps);
+    return !entry.blurred && entry.doubt <= std::max(Reference::tolerance, fourDigits * entry.finding.ulps);
   }
 
   void count(const Entry& entry) {

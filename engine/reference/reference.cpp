@@ -36,7 +36,8 @@ long double toleranceAt(DType storage, long double value) {
 
 /// Tries extended precision, which is far quicker than MPFR.
 void refineInExtended(const Reference::Output& output, DType working, std::span<const int64_t> elements,
-                      std::span<Reference::Element> results, bool planned, const std::stop_token& stop) {
+                      std::span<const long double> enough, std::span<Reference::Element> results, bool planned,
+                      const std::stop_token& stop) {
   const Expr value = retype({output.value}, DType::Extended)[0];
   const double shrink = shrinkOf(value, working);
   Expr bound;
@@ -53,7 +54,7 @@ void refineInExtended(const Reference::Output& output, DType working, std::span<
     }
     if (!std::isfinite(result.bound)) continue;
     result.value = valueOf(value);
-    result.certified = result.bound * shrink <= toleranceAt(output.storage, result.value);
+    result.certified = result.bound * shrink <= std::max(toleranceAt(output.storage, result.value), enough[index]);
   }
 }
 
@@ -91,13 +92,13 @@ std::pair<std::vector<Tensor>, int64_t> Reference::sharpValues(const std::stop_t
     const auto tensors = evaluate({{output.value, DType::F64}, {output.bound, DType::F64}}, stop);
     const Tensor& value = values.emplace_back(tensors[0].reshaped(output.shape));
     std::vector<int64_t> elements;
-    std::vector<long double> bounds;
+    std::vector<Hint> hints;
     for (int64_t element = 0; element < value.size(); ++element) {
       if (tensors[1].at(element) / ulpAt(output.storage, value.at(element)) * output.shrink <= tolerance) continue;
       elements.push_back(element);
-      bounds.push_back(tensors[1].at(element));
+      hints.push_back({tensors[1].at(element)});
     }
-    const auto refined = refine(values.size() - 1, elements, stop, bounds);
+    const auto refined = refine(values.size() - 1, elements, stop, hints);
     for (size_t index = 0; index < refined.size(); ++index)
       value.set(elements[index], static_cast<double>(refined[index].value));
     uncertified += std::ranges::count(refined, false, &Element::certified);
@@ -120,16 +121,19 @@ int64_t Reference::termsOf(size_t output, int64_t element) const {
 }
 
 std::vector<Reference::Element> Reference::refine(size_t output, std::span<const int64_t> elements,
-                                                  const std::stop_token& stop,
-                                                  std::span<const long double> bounds) const {
+                                                  const std::stop_token& stop, std::span<const Hint> hints) const {
   const Output& own = outputs_[output];
   std::vector<Element> results(elements.size());
-  for (size_t index = 0; index < bounds.size(); ++index) results[index].bound = bounds[index];
+  std::vector<long double> enough(elements.size());
+  for (size_t index = 0; index < hints.size(); ++index) {
+    results[index].bound = hints[index].bound;
+    enough[index] = hints[index].enough;
+  }
   if (const auto count = std::ssize(elements); count > 0 && working() != DType::F64) {
     const bool fewAndLong = count <= 64 && termsOf(output, elements[0]) >= 256;
     parallelFor(count, divideUp(count, threadCount()) + 2, [&](int64_t begin, int64_t end) {
-      refineInExtended(own, working(), elements.subspan(begin, end - begin), std::span(results).subspan(begin),
-                       fewAndLong, stop);
+      refineInExtended(own, working(), elements.subspan(begin, end - begin), std::span(enough).subspan(begin),
+                       std::span(results).subspan(begin), fewAndLong, stop);
     });
   }
   std::vector<int64_t> open;

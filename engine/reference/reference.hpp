@@ -37,11 +37,15 @@ class Reference {
   /// The default compute dtype.
   [[nodiscard]] DType working() const { return defaultCompute(storage_); }
 
+  /// What a caller knows that saves work on one element.
+  struct Hint {
+    long double bound;       ///< computed again unless it is finite
+    long double enough = 0;  ///< an error that would do, if it is over the usual tolerance
+  };
+
   /// Computes single elements again, in as much precision as each needs, up to 4,096 bits.
-  /// Finite `bounds`, if the caller has them, save computing those again.
   [[nodiscard]] std::vector<Element> refine(size_t output, std::span<const int64_t> elements,
-                                            const std::stop_token& stop,
-                                            std::span<const long double> bounds = {}) const;
+                                            const std::stop_token& stop, std::span<const Hint> hints = {}) const;
 
   /// Every output in f64, good to `tolerance` ULP, and how many elements could not be made so.
   [[nodiscard]] std::pair<std::vector<Tensor>, int64_t> sharpValues(const std::stop_token& stop) const;
