@@ -22,7 +22,7 @@ template <class T>
 bool isWithin(T got, T truth, T slack, DType storage) {
   const auto nearest = static_cast<double>(truth);
   if (std::isfinite(got)) return std::abs(got - truth) <= static_cast<T>(ulpAt(storage, nearest)) / 2 + slack;
-  const auto farthest = static_cast<double>(truth + std::copysign(slack, truth));
+  const auto farthest = static_cast<double>(truth + std::copysign(slack, got));
   return sameValue(got, roundTo(storage, nearest)) ||
          (std::isfinite(slack) && sameValue(got, roundTo(storage, farthest)));
 }
