@@ -34,6 +34,7 @@ struct Share {
   std::optional<Audit> audit;
   Ranking ranking;
   Moments moments;
+  int64_t besideScreened = 0;  ///< elements whose moments were added to the screen's
   int64_t overflows = 0;
   std::pair<double, int64_t> farthest{-1, 0};  ///< times its budget, and the element's number negated
   std::vector<Pending> pending;                ///< where the reference could not vouch
@@ -68,12 +69,13 @@ class Sifter : public Observer {
       total.overflows += share.overflows;
       total.farthest = std::max(total.farthest, share.farthest);
       total.pending.insert(total.pending.end(), share.pending.begin(), share.pending.end());
-      addScreened(share.screening, tally);
+      addScreened(share, tally);
     }
     tally.refinements = settlePending(total, kept, stop);
     total.ranking.settle(reference_, candidate_, kept, tally, stop);
     tally.uncertified =
         std::ranges::count_if(tally.refinements, [](const auto& entry) { return !entry.second.certified; });
+    addScreened(total, tally);
     tally.moments.add(total.moments);
     tally.overflows = total.overflows;
     tally.audit = total.audit;
@@ -91,12 +93,14 @@ class Sifter : public Observer {
     return share;
   }
 
-  static void addScreened(const Screening& screening, Tally& tally) {
+  static void addScreened(const Share& share, Tally& tally) {
+    const Screening& screening = share.screening;
     const auto sumOf = [](const auto& items) { return std::accumulate(items.begin(), items.end(), 0.0); };
     for (size_t bin = 0; bin < screening.histogram.size(); ++bin) tally.histogram[bin] += screening.histogram[bin];
     tally.sumUlps += sumOf(screening.ulps);
-    tally.moments.add({sumOf(screening.histogram), sumOf(screening.errors), sumOf(screening.errorSquares),
-                       sumOf(screening.truthSquares), sumOf(screening.products), sumOf(screening.boundSquares)});
+    tally.moments.add({sumOf(screening.histogram) + share.besideScreened, sumOf(screening.errors),
+                       sumOf(screening.errorSquares), sumOf(screening.truthSquares), sumOf(screening.products),
+                       sumOf(screening.boundSquares)});
   }
 
   template <class T>
@@ -167,17 +171,28 @@ class Sifter : public Observer {
                             ulpsOff(got, truth, candidate_.storage), static_cast<double>(slack / ulp) + 0.5};
       const bool blurred = keep_ && doubt > shownDigits * std::abs(truth) && doubt > Reference::tolerance * ulp;
       share.ranking.add({finding, static_cast<double>(doubt / ulp), bound, blurred}, locate);
-      Moments& sums = share.moments;
-      sums = {sums.count + 1,
-              sums.errors + error,
-              sums.errorSquares + error * error,
-              sums.truthSquares + truth * truth,
-              sums.products + error * truth,
-              sums.boundSquares + bound * bound};
+      addToMoments(share, error, truth, bound);
+      if (finding.ulps < finding.budgetUlps) return;
       excess = finding.ulps / finding.budgetUlps;
     }
     if (!isWithin(got, truth, slack, candidate_.storage)) return raiseDoubt(share, locate(), excess);
     share.overflows += !finite && std::isfinite(truth) ? 1 : 0;
+  }
+
+  /// Sums in `long double` are slow, so they are kept for values whose squares an f64 cannot hold.
+  template <class T>
+  void addToMoments(Share& share, T error, T truth, T bound) const {
+    if (candidate_.storage == DType::F64 || !(std::abs(truth) + bound < 1e100)) {
+      const long double wide = truth;
+      return share.moments.add({1, error, error * error, wide * wide, error * wide, 1.0L * bound * bound});
+    }
+    Screening& sums = share.screening;
+    ++share.besideScreened;
+    sums.errors[0] += error;
+    sums.errorSquares[0] += error * error;
+    sums.truthSquares[0] += truth * truth;
+    sums.products[0] += error * truth;
+    sums.boundSquares[0] += bound * bound;
   }
 
   void raiseDoubt(Share& share, int64_t element, double excess) {

@@ -11,7 +11,8 @@ constexpr size_t partsAtOnce = 8;
 constexpr size_t partsCountedOnceWrong = 4;
 constexpr long double fewestThatLean = 16;
 constexpr long double misroundingRoundoffs = 32;
-constexpr long double leanRoundoffs = 3;  // more than good functions and constants are off by
+constexpr long double leanRoundoffs = 3;     // more than good functions and constants are off by
+constexpr long double leanShare = 1.0 / 32;  // of the least budget, which is the more where terms cancel
 
 /// Whether errors that are each within the least budget still call for tests of many together.
 bool leans(const Setting& setting, const Candidate& candidate, const Tally& tally) {
@@ -31,9 +32,11 @@ bool leans(const Setting& setting, const Candidate& candidate, const Tally& tall
   const long double leaning =
       std::max(size > 0 ? std::abs(sums.products) / size : 0, std::abs(sums.errors) / std::sqrt(sums.count));
   const LeastBudget least = leastBudgetOf(setting, candidate);
-  const long double usual = roundoff * size + least.at(size, std::sqrt(sums.boundSquares)) / 3 +
-                            std::sqrt(sums.count) * formatOf(candidate.storage).smallestSubnormal();
-  return leaning > leanRoundoffs * roundoff * size + 4 * noise / std::sqrt(sums.count) || noise > usual;
+  const long double budget = least.at(size, std::sqrt(sums.boundSquares));
+  const long double usual =
+      roundoff * size + budget / 3 + std::sqrt(sums.count) * formatOf(candidate.storage).smallestSubnormal();
+  const long double bias = std::max(leanRoundoffs * roundoff * size, leanShare * budget);
+  return leaning > bias + 4 * noise / std::sqrt(sums.count) || noise > usual;
 }
 
 bool holdsDoubt(const Tensor& grades, const Box& box) {
