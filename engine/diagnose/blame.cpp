@@ -73,7 +73,8 @@ class Tracer {
       if (cancellation.text.empty() && adds && std::isfinite(most) &&
           std::abs(point.ideal) * 64 < std::abs(source->ideal)) {
         cancellation =
-            sentence(point, fmt::format("cancelled at {}, where {}", describe(point.at), spelled(point, operands)));
+            sentence(point, fmt::format("cancelled{}, where {}", point.at.empty() ? "" : " at " + describe(point.at),
+                                        spelled(point, operands)));
       }
       point = *source;
     }
