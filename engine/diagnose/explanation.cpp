@@ -85,8 +85,8 @@ std::string whyWithinBudget(const RunResult& result, const std::stop_token& stop
   if (typicalUlps < notableUlps && typicalUlps * notableUlps * notableUlps > 1 &&
       std::abs(worst.truth) * notableUlps < typical) {
     return fmt::format(
-        "That is at {}, where larger terms cancel to {:.3g}; beside a typical element of {:.3g} it is {} ULP.", place,
-        worst.truth, typical, formatUlps(typicalUlps));
+        "The worst is at {}, where larger terms cancel to {:.3g}; beside a typical element of {:.3g} it is {} ULP.",
+        place, worst.truth, typical, formatUlps(typicalUlps));
   }
   const Arithmetic declared = result.candidateOf(output).declared;
   if (!fitsIn(storage, coarsestOf(declared)))
@@ -95,11 +95,11 @@ std::string whyWithinBudget(const RunResult& result, const std::stop_token& stop
   if (const double condition = conditionNumber(result, output, worst.element, stop);
       condition * notableUlps > worst.ulps) {
     return fmt::format(
-        "That is at {}, whose condition number is {:.3g}: any rounding on the way may grow so many times.", place,
+        "The worst is at {}, whose condition number is {:.3g}: any rounding on the way may grow so many times.", place,
         condition);
   }
   const int64_t terms = longestSumIn(result.setting->reference.outputs()[output].value);
-  return fmt::format("That is at {}, where the roundings of a sound kernel{} may add up to {} ULP.", place,
+  return fmt::format("The worst is at {}, where the roundings of a sound kernel{} may add up to {} ULP.", place,
                      terms > 1 ? fmt::format(" that sums {}", counted(terms, "term")) : "",
                      formatUlps(result.budgetAt(output, worst.element, stop)));
 }
@@ -112,7 +112,7 @@ std::string allIsWell(const RunResult& result, const std::stop_token& stop) {
                                     result.setting->reference.outputs()[index].name));
   }
   if (largest.empty()) return "Every element is within its budget.";
-  return fmt::format("Every element is within its budget; the largest error is {}.{}", joined(largest, " and "),
+  return fmt::format("Every element is within its budget; the largest error is {}.{}", joined(largest, ", "),
                      result.maxUlps() > puzzlingUlps ? " " + whyWithinBudget(result, stop) : "");
 }
 
