@@ -133,6 +133,18 @@ class MinutesTest : public WindowFixture {
     }
   }
 
+  /// NumPy has no bf16, so such results are widened to be saved.
+  void aWidenedResultHasOneErrorEverywhere() {
+    drop({saved("input.npy", Tensor(DType::F32, {1, 3}, {2, 1, 0.5})),
+          saved("kernel_output.npy", Tensor(DType::F32, {1, 3}, {0.62890625, 0.2314453125, 0.140625}))});
+    VERIFY_HAS(text("A verdict"), "wrong");
+    choose("A storage", "bf16");
+    // The last true value is 0.1402444, and an ULP there is 1/1024.
+    VERIFY_HAS(text("explanation"), "0.39 ULP");
+    click("show me");
+    VERIFY_HAS(text("element values"), "0.39 ULP");
+  }
+
   void aLessonInLargeType() {
     find<QMenu>("lessons")->actions()[0]->trigger();
     settle();
