@@ -158,7 +158,8 @@ class Examiner {
         };
         const double gain =
             shortcuts_[shortcut].lesserForm.empty() ? gainAt(1) : std::max(gainAt(1), gainAt(leastEvidence));
-        if (gain > (shortcuts_[shortcut].isPlain ? 0 : -ruledOut)) gains.emplace_back(gain, Grant{shortcut, lesser});
+        if (shortcuts_[shortcut].isUsual || gain > (shortcuts_[shortcut].isPlain ? 0 : -ruledOut))
+          gains.emplace_back(gain, Grant{shortcut, lesser});
       }
     }
     double best = 0;

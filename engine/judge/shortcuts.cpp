@@ -16,6 +16,7 @@ constexpr double flushedNormals = 128;
 constexpr double narrowLean = 0.1;
 // When one number is added to many stored ones, they all lose the same last bits.
 constexpr double offsetLean = 2;
+constexpr double tailBudgets = 64;     // an element is in the tail if the witness loses so many least budgets there
 constexpr int64_t splitTerms = 32768;  // past which PyTorch gives one sum to several threads
 constexpr int64_t fewTerms = 16;       // whose sum cannot drift far
 
@@ -187,6 +188,22 @@ class Lister {
       addWitnessed(fmt::format("constants are rounded to {}", nameOf(storage)), roundings, wide());
   }
 
+  /// Kernels lose a tail in several forms, and one that loses less than the witness would rule that out.
+  void addDeepTail(const Shortcut& whole) {
+    all_.push_back({.description = whole.description,
+                    .spreadOn =
+                        [everywhere = whole.spreadOn, &budget = budget_](const Part& part, Stop stop) {
+                          const Spread lost = everywhere(part, stop);
+                          Spread spread(part.size());
+                          for (size_t index = 0; index < part.size(); ++index) {
+                            const double reach = budget.reachOf(lost, index);
+                            spread.slack[index] = reach > tailBudgets * part.least[index] ? reach : 0;
+                          }
+                          return spread;
+                        },
+                    .isUsual = true});
+  }
+
   void addTails() {
     const Reference::Output& output = budget_.output();
     if (const auto how = op_.witness.loses.find(output.name); how != op_.witness.loses.end()) {
@@ -194,6 +211,7 @@ class Lister {
                         return budget.spreadIn(budget.candidate().declared, budget.witness(), part, stop);
                       }});
       all_.back().lesserForm = how->second;
+      addDeepTail(all_.back());
     }
     if (!op_.floors.contains(output.name)) return;
     const Expr floor =

@@ -11,6 +11,7 @@ struct Shortcut {
   bool isDear = false;     ///< so it is tried only if the others fail
   bool isCapped = false;   ///< it could lose everything, and is no excuse for more than `capShare` of a slice's size
   bool isKnown = false;    ///< to have been taken, so that it needs no evidence
+  bool isUsual = false;    ///< so that it is never ruled out
   bool isPlain = false;    ///< its mark is so plain that the errors must speak for it, and not merely allow it
   std::string lesserForm;  ///< if it has one: the description of the same with a quarter of the errors
 };

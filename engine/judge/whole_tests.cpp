@@ -158,7 +158,10 @@ bool WholeTests::couldMake(const Spread& source, const Numbers& shift, Likeness 
     along += std::pow(dot(errors, shift), 2) / size / witnessRuns;
     whole += dot(errors, errors) / witnessRuns;
   }
-  return (needed == Likeness::Reach || along > sameDirection * whole) && usualSpreads * usualSpreads * along > size;
+  if (needed == Likeness::Pattern) return along > sameDirection * whole && usualSpreads * usualSpreads * along > size;
+  std::ranges::transform(source.lean, shift, errors.begin(),
+                         [](double lean, double way) { return std::copysign(lean, way); });
+  return usualSpreads * std::sqrt(along * size) + dot(errors, shift) > size;
 }
 
 std::optional<WholeTest> WholeTests::along(const Numbers& shift) const {
