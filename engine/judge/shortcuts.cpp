@@ -16,6 +16,8 @@ constexpr double flushedNormals = 128;
 constexpr double narrowLean = 0.1;
 // When one number is added to many stored ones, they all lose the same last bits.
 constexpr double offsetLean = 2;
+// A tail magnifies the last bits of a function, which are often off the same way throughout.
+constexpr double tailLean = 1.5;
 constexpr double tailBudgets = 64;     // an element is in the tail if the witness loses so many least budgets there
 constexpr int64_t splitTerms = 32768;  // past which PyTorch gives one sum to several threads
 constexpr int64_t fewTerms = 16;       // whose sum cannot drift far
@@ -151,7 +153,9 @@ class Lister {
       Shortcut& kept = addWitnessed(fmt::format("`{}` is kept in {}", excerpt(step->source), nameOf(storage)),
                                     roundings, isNarrow(storage) ? DType::F32 : wide());
       kept.lesserForm = fmt::format("`{}` has only two bits more than {}", excerpt(step->source), nameOf(storage));
-      letLean(kept, std::ranges::any_of(roundings.kept, addsOffset) ? offsetLean : narrowLean);
+      const bool isShiftedLast = addsOffset(result) && knownBeforeRunning(result->operands[1]) &&
+                                 roundings.kept.contains(&sourceBehind(*result->operands[0].get()));
+      letLean(kept, isShiftedLast || std::ranges::any_of(roundings.kept, addsOffset) ? offsetLean : narrowLean);
     }
     addNarrowConstants(storage);
     addSplitSums(storage);
@@ -211,6 +215,7 @@ class Lister {
                         return budget.spreadIn(budget.candidate().declared, budget.witness(), part, stop);
                       }});
       all_.back().lesserForm = how->second;
+      letLean(all_.back(), tailLean);
       addDeepTail(all_.back());
     }
     if (!op_.floors.contains(output.name)) return;
