@@ -1,5 +1,7 @@
 #include "engine/judge/whole_tests.hpp"
 
+#include <numeric>
+
 namespace ulp {
 namespace {
 
@@ -19,7 +21,7 @@ WholeTests::WholeTests(const Part& part, const Spread& sound, const Spread& all,
     : part_(part),
       centre_(all.centre),
       slack_(all.slack),
-      witnesses_(witnessRuns, Numbers(part.size())),
+      witnesses_(part.size()),
 
       spreadsAllowed_(spreadsAllowed(testsInOutput)) {
   Numbers phase(part.size());  // where the true value lies between two stored ones
@@ -31,21 +33,34 @@ WholeTests::WholeTests(const Part& part, const Spread& sound, const Spread& all,
     const double ulps = counts ? part.truth[index] / (part.ulp[index] * part.unit(index)) : 0;
     phase[index] = std::abs(ulps) < 0x1p52 ? ulps - std::trunc(ulps) : 0;
   }
+  std::vector<std::tuple<const double*, double, size_t>> sources;
   for (size_t number = 0; number < all.runs.size(); ++number) {
     const auto& [tensor, weight] = all.runs[number];
-    const auto* errors = reinterpret_cast<const double*>(tensor.storage());
     // Each source meets another of the others' runs, or their errors could be alike.
-    Numbers& total = witnesses_[(number + number / witnessRuns * 5 + 3) % witnessRuns];
-    for (size_t index = 0; index < part.size(); ++index) total[index] += errors[index] * weight;
+    sources.emplace_back(reinterpret_cast<const double*>(tensor.storage()), weight,
+                         (number + number / witnessRuns * 5 + 3) % witnessRuns);
   }
-  for (int run = 0; run < witnessRuns; ++run) {
-    const double shift = (run + 0.5) / witnessRuns;
-    for (size_t index = 0; index < part.size(); ++index) {
-      const double place = std::abs(phase[index]) + shift;
-      const double rounding = (place >= 1 ? 1.5 : 0.5) - place;
-      witnesses_[run][index] += std::copysign(part.ulp[index], part.truth[index]) * rounding;
+  for (size_t index = 0; index < part.size(); ++index) {
+    Runs& totals = witnesses_[index];
+    const double ulp = std::copysign(part.ulp[index], part.truth[index]);
+    for (int run = 0; run < witnessRuns; ++run) {
+      const double place = std::abs(phase[index]) + (run + 0.5) / witnessRuns;
+      totals[run] = ulp * (static_cast<double>(static_cast<int>(place)) + 0.5 - place);
     }
+    for (const auto& [errors, weight, run] : sources) totals[run] += errors[index] * weight;
   }
+}
+
+template <class Term>
+std::vector<WholeTests::Runs> WholeTests::witnessTotals(bool bySlice, Term term) const {
+  std::vector<Runs> totals(bySlice ? part_.slices : 1);
+  for (size_t index = 0; index < part_.size(); ++index) {
+    Runs terms;  // apart from the totals, so that the loops are vectorised
+    for (int run = 0; run < witnessRuns; ++run) terms[run] = term(index, witnesses_[index][run]);
+    Runs& total = totals[bySlice ? part_.slice[index] : 0];
+    for (int run = 0; run < witnessRuns; ++run) total[run] += terms[run];
+  }
+  return totals;
 }
 
 WholeTests::Outcomes WholeTests::sums(const Numbers& weights, bool bySlice) const {
@@ -55,11 +70,9 @@ WholeTests::Outcomes WholeTests::sums(const Numbers& weights, bool bySlice) cons
     for (size_t index = 0; index < part_.size(); ++index) totals[bySlice ? part_.slice[index] : 0] += term(index);
     return totals;
   };
-  Numbers squares(groups);
-  for (const Numbers& errors : witnesses_) {
-    const Numbers totals = totalsOf([&](size_t index) { return weights[index] * errors[index]; });
-    for (size_t group = 0; group < groups; ++group) squares[group] += totals[group] * totals[group] / witnessRuns;
-  }
+  Numbers squares;
+  for (const Runs& totals : witnessTotals(bySlice, [&](size_t index, double error) { return weights[index] * error; }))
+    squares.push_back(std::inner_product(totals.begin(), totals.end(), totals.begin(), 0.0) / witnessRuns);
   const Numbers own = totalsOf([&](size_t index) { return weights[index] * (part_.error[index] - centre_[index]); });
   const Numbers bias = totalsOf([&](size_t index) { return std::abs(weights[index]) * bias_[index]; });
   Outcomes outcomes;
@@ -81,11 +94,14 @@ WholeTests::Outcomes WholeTests::sizes(bool bySlice) const {
   };
   Numbers means(groups);
   Numbers squares(groups);
-  for (const Numbers& errors : witnesses_) {
-    const Numbers norms = normsOf([&](size_t index) { return errors[index]; });
-    for (size_t group = 0; group < groups; ++group) {
-      means[group] += norms[group] / witnessRuns;
-      squares[group] += norms[group] * norms[group] / witnessRuns;
+  const auto totals = witnessTotals(bySlice, [&](size_t index, double error) {
+    const double scaled = error * inverseSpread_[index];
+    return scaled * scaled;
+  });
+  for (size_t group = 0; group < groups; ++group) {
+    for (const double square : totals[group]) {
+      means[group] += std::sqrt(square) / witnessRuns;
+      squares[group] += square / witnessRuns;
     }
   }
   const Numbers own = normsOf([&](size_t index) { return part_.error[index] - centre_[index]; });

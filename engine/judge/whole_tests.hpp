@@ -37,6 +37,12 @@ class WholeTests {
  private:
   [[nodiscard]] double dot(const Numbers& a, const Numbers& b) const;
 
+  using Runs = std::array<double, witnessRuns>;
+
+  /// For each group and witness, the sum of `term(element, error)`.
+  template <class Term>
+  [[nodiscard]] std::vector<Runs> witnessTotals(bool bySlice, Term term) const;
+
   /// For each group: the output's own sum, and the most that it may be.
   using Outcomes = std::vector<std::pair<double, double>>;
   [[nodiscard]] Outcomes sums(const Numbers& weights, bool bySlice) const;
@@ -48,8 +54,8 @@ class WholeTests {
   Numbers centre_;
   Numbers slack_;
   Numbers inverseSpread_;
-  Numbers bias_;                    // that a sound kernel's functions and constants may have
-  std::vector<Numbers> witnesses_;  // their errors about the centre, once stored
+  Numbers bias_;                 // that a sound kernel's functions and constants may have
+  std::vector<Runs> witnesses_;  // by element: their errors about the centre, once stored
 
   double spreadsAllowed_;
 };
