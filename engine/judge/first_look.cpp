@@ -167,8 +167,8 @@ class Sifter : public Observer {
     if (finite) {
       const T ulp = ulpAt(candidate_.storage, static_cast<double>(truth));
       const T error = got - truth;
-      const Finding finding{-1, static_cast<double>(got), static_cast<double>(truth),
-                            ulpsOff(got, truth, candidate_.storage), static_cast<double>(slack / ulp) + 0.5};
+      const Finding finding{-1, static_cast<double>(got), static_cast<double>(truth), ulpsIn(error, ulp),
+                            static_cast<double>(slack / ulp) + 0.5};
       const bool blurred = keep_ && doubt > shownDigits * std::abs(truth) && doubt > Reference::tolerance * ulp;
       share.ranking.add({finding, static_cast<double>(doubt / ulp), bound, blurred}, locate);
       addToMoments(share, error, truth, bound);
@@ -182,17 +182,20 @@ class Sifter : public Observer {
   /// Sums in `long double` are slow, so they are kept for values whose squares an f64 cannot hold.
   template <class T>
   void addToMoments(Share& share, T error, T truth, T bound) const {
-    if (candidate_.storage == DType::F64 || !(std::abs(truth) + bound < 1e100)) {
+    const auto nearest = static_cast<double>(truth);
+    const auto most = static_cast<double>(bound);
+    const auto off = static_cast<double>(error);
+    if (const double size = std::abs(nearest) + most + std::abs(off); !(size < 1e100) || (size < 1e-100 && size > 0)) {
       const long double wide = truth;
-      return share.moments.add({1, error, error * error, wide * wide, error * wide, 1.0L * bound * bound});
+      return share.moments.add({1, error, 1.0L * error * error, wide * wide, error * wide, 1.0L * bound * bound});
     }
     Screening& sums = share.screening;
     ++share.besideScreened;
-    sums.errors[0] += error;
-    sums.errorSquares[0] += error * error;
-    sums.truthSquares[0] += truth * truth;
-    sums.products[0] += error * truth;
-    sums.boundSquares[0] += bound * bound;
+    sums.errors[0] += off;
+    sums.errorSquares[0] += off * off;
+    sums.truthSquares[0] += nearest * nearest;
+    sums.products[0] += off * nearest;
+    sums.boundSquares[0] += most * most;
   }
 
   void raiseDoubt(Share& share, int64_t element, double excess) {

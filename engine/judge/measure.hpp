@@ -6,6 +6,12 @@
 
 namespace ulp {
 
+template <class T>
+double ulpsIn(T error, T ulp) {
+  // Against a true 0, an ordinary f64 is more ULPs off than an f64 can count.
+  return std::min(std::numeric_limits<double>::max(), static_cast<double>(std::abs(error) / ulp));
+}
+
 /// How many ULPs of `storage` lie between `got` and `truth`. An infinity or NaN is 0 off if it is the correctly rounded
 /// truth, and otherwise infinitely far; so is a finite value where the truth is not.
 template <class T>
@@ -13,8 +19,7 @@ double ulpsOff(T got, T truth, DType storage) {
   const auto nearest = static_cast<double>(truth);
   if (!std::isfinite(got)) return sameValue(got, roundTo(storage, nearest)) ? 0 : infinity;
   if (!std::isfinite(truth)) return infinity;
-  // Against a true 0, an ordinary f64 is more ULPs off than an f64 can count.
-  return std::min(formatOf(DType::F64).largest, static_cast<double>(std::abs(got - truth) / ulpAt(storage, nearest)));
+  return ulpsIn<T>(got - truth, ulpAt(storage, nearest));
 }
 
 /// Whether storing a value within `slack` of `truth` could have given `got`.
