@@ -13,6 +13,7 @@
 #include "engine/graph/build.hpp"
 #include "engine/judge/budget.hpp"
 #include "engine/judge/ranking.hpp"
+#include "engine/judge/shortcuts.hpp"
 
 namespace ulp {
 namespace {
@@ -40,6 +41,13 @@ struct Share {
   std::vector<Pending> pending;                ///< where the reference could not vouch
 };
 
+/// How many times the usual errors a listed recipe makes in the narrow arithmetic that it was run in. Other outputs
+/// may be of another function, so their errors get no such credit.
+double coarsenessOf(const Candidate& candidate) {
+  if (!candidate.own || candidate.rivals) return 1;
+  return formatOf(coarsestOf(*candidate.own)).unitRoundoff() / formatOf(*candidate.declared.compute).unitRoundoff();
+}
+
 class Sifter : public Observer {
  public:
   Sifter(const Setting& setting, const Candidate& candidate, bool keep)
@@ -47,6 +55,7 @@ class Sifter : public Observer {
         candidate_(candidate),
         output_(reference_.outputs()[candidate.output]),
         least_(leastBudgetOf(setting, candidate)),
+        coarseness_(coarsenessOf(candidate)),
         keep_(keep) {}
 
   void begin() override {
@@ -174,6 +183,9 @@ class Sifter : public Observer {
       addToMoments(share, error, truth, bound);
       if (finding.ulps < finding.budgetUlps) return;
       excess = finding.ulps / finding.budgetUlps;
+      const T coarse = ulp / 2 + std::min<T>(slack * coarseness_, capShare * std::abs(truth));
+      if (coarseness_ > 1 && excess > 1 && std::abs(error) <= coarse)
+        return raiseDoubt(share, locate(), excess, static_cast<uint8_t>(Verdict::Imprecise));
     }
     if (!isWithin(got, truth, slack, candidate_.storage)) return raiseDoubt(share, locate(), excess);
     share.overflows += !finite && std::isfinite(truth) ? 1 : 0;
@@ -198,12 +210,12 @@ class Sifter : public Observer {
     sums.boundSquares[0] += most * most;
   }
 
-  void raiseDoubt(Share& share, int64_t element, double excess) {
+  void raiseDoubt(Share& share, int64_t element, double excess, uint8_t grade = Tally::unexamined) {
     std::call_once(gradesMade_, [&] {
       grades_ = Tensor(DType::Bool, output_.value->shape);
       std::memset(grades_.storage(), 0, grades_.storageBytes());
     });
-    grades_.storage()[element] = std::byte{Tally::unexamined};
+    grades_.storage()[element] = std::byte{grade};
     share.farthest = std::max(share.farthest, {excess, -element});
   }
 
@@ -235,6 +247,7 @@ class Sifter : public Observer {
   const Candidate& candidate_;
   const Reference::Output& output_;
   LeastBudget least_;
+  double coarseness_;
   bool keep_;
   Screen screen_ = kernelsFor(DType::F64).screen;
   std::once_flag gradesMade_;

@@ -75,7 +75,7 @@ class Examination {
       tally_.offenders =
           tally_.verdict == Verdict::Rounding ? 0 : std::ranges::count(grades, static_cast<std::byte>(tally_.verdict));
       if (std::ranges::find(grades, std::byte{Tally::unexamined}) != grades.end()) tally_.count = Tally::Count::AtLeast;
-      if (tally_.verdict == Verdict::Imprecise && !others.empty()) tally_.count = Tally::Count::AtMost;
+      if (tally_.verdict == Verdict::Imprecise && first != wholeBox(whole)) tally_.count = Tally::Count::AtMost;
     }
     tally_.shortcuts = descriptions();
   }
