@@ -102,6 +102,9 @@ class BoundBuilder : public Propagation {
     const Expr& b = node->operands.back();
     // Without the second-order term, the product of two uncertain zeros would be certain.
     if (node->primitive == P::Mul && operand == 0 && of(b)) return bound * reachOf(b);
+    // A far smaller exponential, whose argument is in doubt, may come to tie with the largest.
+    if (node->primitive == P::Exp && mayCancel(b))
+      return bound * exp(-maximum(-(b + bound * 0.5), -maximum(b, constantLike(0, b))));
     // A divisor is often the same all along a slice, and then its part is better worked out once.
     if (node->primitive != P::Div || sizeOf(b->shape) == sizeOf(node->shape)) return pullBack(node, operand, bound);
     return operand == 0 ? bound * (constantLike(1, b) / b) : node * (bound / b);
