@@ -22,10 +22,19 @@ double ulpsOff(T got, T truth, DType storage) {
   return ulpsIn<T>(got - truth, ulpAt(storage, nearest));
 }
 
+/// Whether `got` is the farther from zero of two values that tie, where a store takes the other, even one.
+template <class T>
+bool breaksTieOutward(T got, T truth, DType storage) {
+  const auto nearest = static_cast<double>(truth);
+  return std::abs(got) - std::abs(truth) == static_cast<T>(ulpAt(storage, nearest)) / 2 &&
+         got != roundTo(storage, nearest);
+}
+
 /// Whether storing a value within `slack` of `truth` could have given `got`.
 template <class T>
 bool isWithin(T got, T truth, T slack, DType storage) {
   const auto nearest = static_cast<double>(truth);
+  if (slack == 0 && breaksTieOutward(got, truth, storage)) return false;
   if (std::isfinite(got)) return std::abs(got - truth) <= static_cast<T>(ulpAt(storage, nearest)) / 2 + slack;
   const auto farthest = static_cast<double>(truth + std::copysign(slack, got));
   return sameValue(got, roundTo(storage, nearest)) ||

@@ -77,7 +77,8 @@ Part::Part(const Setting& setting, const Candidate& candidate, const Refinements
     const bool isOpen = !exact.certified && !std::isfinite(exact.value);
     const bool excused = disputed[index] != 0 || saturates(got[index], exact.value, candidate.storage);
     const bool right = !isOpen && isWithin<long double>(got[index], exact.value, slack, candidate.storage);
-    counts.push_back(finite && !excused ? 1 : 0);
+    const bool missesTie = slack == 0 && breaksTieOutward<long double>(got[index], exact.value, candidate.storage);
+    counts.push_back(finite && !excused && !missesTie ? 1 : 0);
     outright.push_back(right || counts.back() != 0 ? Verdict::Rounding
                                                    : (excused ? Verdict::Convention : Verdict::Wrong));
     error.push_back(counts.back() != 0 ? static_cast<double>(off / own) : 0);
