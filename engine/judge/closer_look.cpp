@@ -1,12 +1,15 @@
 #include "engine/judge/closer_look.hpp"
 
 #include "engine/cpu/threads.hpp"
+#include "engine/judge/reenactment.hpp"
 #include "engine/judge/rivals.hpp"
 
 namespace ulp {
 namespace {
 
 using Grants = std::vector<Grant>;
+using Form = Grant::Form;
+using Tip = Reenactment::Tip;
 
 constexpr double lesserWeight = 0.25;
 // Steps are witnessed one by one, but a step after a rounded one is often exact. So smaller errors are evidence too.
@@ -15,6 +18,9 @@ constexpr double budgetsAtZero = 1000;  // the cap where all true values are 0, 
 constexpr size_t mostScored = 4096;
 // A shortcut is ruled out if the errors are this much less likely with it, as a logarithm: about 1 in 160,000.
 constexpr double ruledOut = 12;
+// Reenacted steps that take away this share of the misfit of so many slices are kept for sure.
+constexpr double evidentShare = 0.25;
+constexpr int32_t evidentSlices = 8;
 constexpr double nearlyAsGood = 0.7;  // as a share of the best gain in likelihood
 
 class Examiner {
@@ -25,7 +31,8 @@ class Examiner {
         part_(part),
         stop_(stop),
         sound_(part.size()),
-        spreads_(shortcuts.size()) {}
+        spreads_(shortcuts.size()),
+        offersAll_(budget.candidate().own || budget.output().name != "y") {}
 
   CloserLook examine(const Grants& granted, bool triesRivals) {
     // Witnesses could not mend a NaN, and are not needed if no finite element is in doubt.
@@ -43,7 +50,7 @@ class Examiner {
     const WholeTests tests = testsWith(grants);
     const Alibi byShortcut = [&](const Numbers& shift, Likeness needed) {
       for (size_t shortcut = 0; shortcut < shortcuts_.size(); ++shortcut) {
-        if (tests.couldMake(spreadOf(shortcut), shift, needed)) return true;
+        if (isOnOffer(shortcut) && tests.couldMake(spreadOf(shortcut), shift, needed)) return true;
       }
       return false;
     };
@@ -66,9 +73,25 @@ class Examiner {
  private:
   Spread spreadWith(const Grants& grants) {
     Spread all = sound_;
-    for (const Grant& grant : grants) all.add(spreadOf(grant.shortcut), grant.inLesserForm ? lesserWeight : 1);
+    Reenactment::Steps reenacted;
+    for (const auto& [shortcut, form] : grants) {
+      if (form == Form::Reenacted) {
+        reenacted.push_back(shortcut);
+      } else {
+        all.add(spreadOf(shortcut), form == Form::Lesser ? lesserWeight : 1);
+      }
+    }
+    std::ranges::sort(reenacted);
+    if (!reenacted.empty()) all.add(reenactment().spreadOf(reenacted));
     return all;
   }
+
+  Reenactment& reenactment() {
+    if (!reenactment_) reenactment_.emplace(budget_, shortcuts_, part_, stop_);
+    return *reenactment_;
+  }
+
+  [[nodiscard]] bool isOnOffer(size_t shortcut) const { return offersAll_ || !shortcuts_[shortcut].isAlike; }
 
   const Spread& spreadOf(size_t shortcut) {
     if (!spreads_[shortcut]) spreads_[shortcut] = shortcuts_[shortcut].spreadOn(part_, stop_);
@@ -142,7 +165,7 @@ class Examiner {
   Grants plausibleBeside(const Grants& grants, bool dearToo) {
     parallelFor(std::ssize(shortcuts_), 1, [&](int64_t begin, int64_t end) {
       for (int64_t shortcut = begin; shortcut < end; ++shortcut) {
-        if (dearToo || !shortcuts_[shortcut].isDear) spreadOf(shortcut);
+        if (isOnOffer(shortcut) && (dearToo || !shortcuts_[shortcut].isDear)) spreadOf(shortcut);
       }
     });
     const Spread sofar = spreadWith(grants);
@@ -150,16 +173,17 @@ class Examiner {
     std::vector<std::pair<double, Grant>> gains;
     for (size_t shortcut = 0; shortcut < shortcuts_.size(); ++shortcut) {
       for (const bool lesser : {false, true}) {
-        const bool taken =
-            std::ranges::count(grants, Grant{shortcut, lesser}) + std::ranges::count(grants, Grant{shortcut}) > 0;
+        const Grant grant{shortcut, lesser ? Form::Lesser : Form::Whole};
+        const bool taken = std::ranges::count(grants, grant) + std::ranges::count(grants, Grant{shortcut}) > 0;
         if (!spreads_[shortcut] || taken || (lesser && shortcuts_[shortcut].lesserForm.empty())) continue;
         const auto gainAt = [&](double share) {
           return before - surpriseWith(sofar, &*spreads_[shortcut], share * (lesser ? lesserWeight : 1));
         };
-        const double gain =
-            shortcuts_[shortcut].lesserForm.empty() ? gainAt(1) : std::max(gainAt(1), gainAt(leastEvidence));
+        const double gain = shortcuts_[shortcut].lesserForm.empty() && shortcuts_[shortcut].kept.empty()
+                                ? gainAt(1)
+                                : std::max(gainAt(1), gainAt(leastEvidence));
         if (shortcuts_[shortcut].isUsual || gain > (shortcuts_[shortcut].isPlain ? 0 : -ruledOut))
-          gains.emplace_back(gain, Grant{shortcut, lesser});
+          gains.emplace_back(gain, grant);
       }
     }
     double best = 0;
@@ -187,14 +211,41 @@ class Examiner {
     return grants;
   }
 
-  /// Adds the likeliest shortcut until the part fits, or until none is left that the errors allow.
+  Grants withReenacted(Grants grants, Tip tip) {
+    for (const size_t step : reenactment().nearest(tip)) grants.push_back({step, Form::Reenacted});
+    return grants;
+  }
+
+  /// The shortcuts that make the part fit; or, if none do, those that came nearest.
   Grants explanation(Grants grants) {
+    std::erase_if(grants, [](const Grant& grant) { return grant.form == Form::Reenacted; });
     for (size_t shortcut = 0; shortcut < shortcuts_.size(); ++shortcut) {
       if (shortcuts_[shortcut].isKnown && std::ranges::count(grants, Grant{shortcut}) == 0)
         grants.push_back({shortcut});
     }
     if (!grants.empty() && fits(grants)) return grants;
-    const Grants start = grants;
+    if (std::ranges::all_of(shortcuts_, [](const Shortcut& one) { return one.kept.empty(); })) return grown(grants);
+    const Grants reenacted = withReenacted(grants, Tip::None);
+    if (reenacted != grants && fits(reenacted)) return pruned(reenacted);
+    const Grants witnessed = grown(grants);
+    if (fits(witnessed)) return witnessed;
+    Grants tried = grants;
+    for (const Tip tip : {Tip::None, Tip::Inward, Tip::Outward}) {
+      const Grants start = withReenacted(grants, tip);
+      if (start == std::exchange(tried, start) || start == grants) continue;
+      if (fits(start)) return pruned(start);
+      if (Grants both = grown(start); fits(both)) return both;
+    }
+    const double left = reenactment().misfit(reenactment().nearest(Tip::None), Tip::None);
+    if (offersAll_ || part_.slices < evidentSlices || left > (1 - evidentShare) * reenactment().misfit({}, Tip::None))
+      return witnessed;
+    offersAll_ = true;
+    return grown(grants);
+  }
+
+  /// Adds the likeliest shortcut until the part fits, or until none is left that the errors allow.
+  Grants grown(const Grants& start) {
+    Grants grants;
     for (const bool dearToo : {false, true}) {
       if (dearToo && std::ranges::none_of(shortcuts_, &Shortcut::isDear)) break;
       grants = start;
@@ -218,7 +269,9 @@ class Examiner {
   /// Whether any choice among `grants` could cover every element.
   bool mayFit(const Grants& grants) {
     Spread all = spreadWith(grants);
+    for (size_t index = 0; index < part_.size(); ++index) all.slack[index] += std::abs(all.centre[index]);
     for (const Grant& grant : grants) {
+      if (grant.form == Form::Reenacted) continue;
       const Numbers& centre = spreadOf(grant.shortcut).centre;
       for (size_t index = 0; index < part_.size(); ++index) all.slack[index] += std::abs(centre[index]);
     }
@@ -280,6 +333,8 @@ class Examiner {
   std::stop_token stop_;
   Spread sound_;
   std::vector<std::optional<Spread>> spreads_;  // by shortcut, once they are needed
+  std::optional<Reenactment> reenactment_;
+  bool offersAll_;  // even steps that are alike in all kernels may be witnessed, where they need not be reenacted
 };
 
 }  // namespace
@@ -294,7 +349,7 @@ Numbers allowanceOn(const Budget& budget, const std::vector<Shortcut>& shortcuts
   Grants grants;
   for (size_t shortcut = 0; shortcut < shortcuts.size(); ++shortcut) {
     if (std::ranges::count(described, shortcuts[shortcut].description) > 0) grants.push_back({shortcut});
-    if (std::ranges::count(described, shortcuts[shortcut].lesserForm) > 0) grants.push_back({shortcut, true});
+    if (std::ranges::count(described, shortcuts[shortcut].lesserForm) > 0) grants.push_back({shortcut, Form::Lesser});
   }
   return Examiner(budget, shortcuts, part, stop).allowance(grants);
 }

@@ -7,8 +7,10 @@ namespace ulp {
 
 /// A shortcut that is granted, by its place in the list.
 struct Grant {
+  enum class Form : uint8_t { Whole, Lesser, Reenacted };
+
   size_t shortcut;
-  bool inLesserForm = false;
+  Form form = Form::Whole;
   bool operator==(const Grant&) const = default;
 };
 

@@ -108,8 +108,9 @@ class Examination {
     std::vector<std::string> all;
     for (const Grant& grant : grants_) {
       const Shortcut& shortcut = shortcuts_[grant.shortcut];
-      if (grant.inLesserForm && std::ranges::count(grants_, Grant{grant.shortcut}) > 0) continue;
-      const std::string& description = grant.inLesserForm ? shortcut.lesserForm : shortcut.description;
+      const bool isLesser = grant.form == Grant::Form::Lesser;
+      if (isLesser && std::ranges::count(grants_, Grant{grant.shortcut}) > 0) continue;
+      const std::string& description = isLesser ? shortcut.lesserForm : shortcut.description;
       if (std::ranges::count(all, description) == 0) all.push_back(description);
     }
     return all;

@@ -63,7 +63,7 @@ class Comparer {
     for (size_t index = 0; isFitted && index < part_.size(); ++index)
       values[index] = part_.truth[index] + (shift[index] *= multiple) * part_.unit(index);
     const auto [closeness, logOdds] = evidenceFor(shift, isFitted);
-    if (!(closeness > 1)) return {};
+    if (!(closeness > 1) || !tests_.isNearerThanCentre(shift)) return {};
     const bool reproduces = logOdds >= std::log(oddsNeeded) &&
                             closeness >= (logOdds >= std::log(longOdds) ? timesCloserAtLongOdds : timesCloser);
     const auto test = reproduces ? nearerTo(values) : tests_.along(shift);

@@ -152,7 +152,8 @@ class Lister {
       });
       Shortcut& kept = addWitnessed(fmt::format("`{}` is kept in {}", excerpt(step->source), nameOf(storage)),
                                     roundings, isNarrow(storage) ? DType::F32 : wide());
-      kept.lesserForm = fmt::format("`{}` has only two bits more than {}", excerpt(step->source), nameOf(storage));
+      if (compute_ == DType::F32) kept.kept = roundings.kept;
+      kept.isAlike = !kept.kept.empty() && std::ranges::count(op_.witness.alike, name) > 0;
       const bool isShiftedLast = addsOffset(result) && knownBeforeRunning(result->operands[1]) &&
                                  roundings.kept.contains(&sourceBehind(*result->operands[0].get()));
       letLean(kept, isShiftedLast || std::ranges::any_of(roundings.kept, addsOffset) ? offsetLean : narrowLean);

@@ -14,6 +14,8 @@ struct Shortcut {
   bool isUsual = false;    ///< so that it is never ruled out
   bool isPlain = false;    ///< its mark is so plain that the errors must speak for it, and not merely allow it
   std::string lesserForm;  ///< if it has one: the description of the same with a quarter of the errors
+  Roundings::Nodes kept;   ///< the step that it rounds, if that can be reenacted
+  bool isAlike = false;    ///< that step has the same value in every kernel, so only its real rounding is an excuse
 };
 
 inline constexpr double capShare = 0.05;

@@ -24,13 +24,13 @@ WholeTests::WholeTests(const Part& part, const Spread& sound, const Spread& all,
       witnesses_(part.size()),
 
       spreadsAllowed_(spreadsAllowed(testsInOutput)) {
-  Numbers phase(part.size());  // where the true value lies between two stored ones
+  Numbers phase(part.size());  // where the expected value lies between two stored ones
   for (size_t index = 0; index < part.size(); ++index) {
     const bool counts = part.counts[index] != 0;
     inverseSpread_.push_back(counts ? 1 / std::sqrt(storedVariance(part, all, index)) : 0);
     bias_.push_back(biasSpreads * std::sqrt(sound.variance[index]) + part.least[index] / 8 + all.slack[index] +
                     all.lean[index]);
-    const double ulps = counts ? part.truth[index] / (part.ulp[index] * part.unit(index)) : 0;
+    const double ulps = counts ? (part.truth[index] / part.unit(index) + centre_[index]) / part.ulp[index] : 0;
     phase[index] = std::abs(ulps) < 0x1p52 ? ulps - std::trunc(ulps) : 0;
   }
   std::vector<std::tuple<const double*, double, size_t>> sources;
@@ -161,6 +161,14 @@ double WholeTests::dot(const Numbers& a, const Numbers& b) const {
 
 double WholeTests::multipleOf(const Numbers& shift) const {
   return (dot(part_.error, shift) - dot(centre_, shift)) / dot(shift, shift);
+}
+
+bool WholeTests::isNearerThanCentre(const Numbers& shift) const {
+  double gain = 0;
+  for (size_t index = 0; index < part_.size(); ++index)
+    gain += std::pow(excessOf(part_.error[index] - centre_[index], index), 2) -
+            std::pow(excessOf(part_.error[index] - shift[index], index), 2);
+  return gain > 0;
 }
 
 bool WholeTests::couldMake(const Spread& source, const Numbers& shift, Likeness needed) const {

@@ -26,6 +26,9 @@ class WholeTests {
   /// The multiple of `shift` that comes nearest to the errors.
   [[nodiscard]] double multipleOf(const Numbers& shift) const;
 
+  /// Whether `shift` explains the errors better than the granted shortcuts do by what is certain about them.
+  [[nodiscard]] bool isNearerThanCentre(const Numbers& shift) const;
+
   [[nodiscard]] bool couldMake(const Spread& source, const Numbers& shift, Likeness needed) const;
 
   /// How far an error is from any that storing, and a tail that was granted, would explain; in its spreads.

@@ -31,13 +31,6 @@ class Roughener {
   }
 
  private:
-  /// The node in the wide dtype, with nothing added.
-  [[nodiscard]] Expr widened(const Expr& node, Exprs operands) const {
-    if (!isFloat(node->dtype)) return withOperands(node, std::move(operands));
-    if (node->primitive == P::Cast) return cast(operands[0], wide_);
-    return makeNode(node->primitive, wide_, node->shape, std::move(operands), node->detail);
-  }
-
   /// Veltkamp's splitting: `a` rounded to nearest with `bits` of mantissa.
   [[nodiscard]] Expr nearest(const Expr& a, int bits) const {
     const Expr large = a * (powerOfTwo(formatOf(wide_).mantissaBits - bits) + 1);
@@ -88,11 +81,11 @@ class Roughener {
     const bool isProduct = node->primitive == P::Matmul;
     for (size_t index = 0; isProduct && index < 2; ++index)
       operands[index] = inTf32(operands[index], !inexact_.contains(node->operands[index].get()));
-    Expr total = widened(node, operands);
+    Expr total = widened(node, operands, wide_);
     const Expr a = operands[0];
     const Expr b = operands.back();
     const auto over = [&](const Expr& terms) {
-      return widened(node, node->primitive == P::Sum ? Exprs{terms} : Exprs{terms, b});
+      return widened(node, node->primitive == P::Sum ? Exprs{terms} : Exprs{terms, b}, wide_);
     };
     const Expr squares = isProduct ? matmul(a * a, b * b) : over(a * a);
     // Adding a zero is exact.
@@ -155,10 +148,10 @@ class Roughener {
     } else if (errs && roundings_.steps) {
       // GPUs take exp as a power of two, and round the argument on the way.
       if (primitive == P::Exp) operands[0] = operands[0] + slip(operands[0], *roundings_.steps);
-      value = widened(node, std::move(operands));
+      value = widened(node, std::move(operands), wide_);
       value = value + slip(value, *roundings_.steps) * (isNarrow(*roundings_.steps) ? 1 : roughnessOf(primitive));
     } else {
-      value = widened(node, std::move(operands));
+      value = widened(node, std::move(operands), wide_);
     }
     if (roundings_.flushes && isFloat(node->dtype) && (errs || primitive == P::Input))
       value = where(less(abs(value), formatOf(*roundings_.steps).smallestNormal()), 0, value);
@@ -172,7 +165,16 @@ class Roughener {
   Roundings::Nodes inexact_;
 };
 
-/// `rough` less the exact `root`, on `box`.
+}  // namespace
+
+Expr widened(const Expr& node, Exprs operands, DType wide) {
+  if (!isFloat(node->dtype)) return withOperands(node, std::move(operands));
+  if (node->primitive == P::Cast) return cast(operands[0], wide);
+  Node::Detail detail = node->detail;
+  if (auto* loop = std::get_if<Loop>(&detail)) loop->next = retype(loop->next, wide);
+  return makeNode(node->primitive, wide, node->shape, std::move(operands), std::move(detail));
+}
+
 Expr errorOf(const Expr& rough, const Expr& root, const Box& box, const Tensor& units, const std::stop_token& stop) {
   constexpr double mostUnits = 1e100;  // their squares must stay finite
   const DType wide = rough->dtype;
@@ -180,8 +182,6 @@ Expr errorOf(const Expr& rough, const Expr& root, const Box& box, const Tensor& 
   const Expr error = cast(partOf(rough, box) - input(exact, wide), DType::F64) / input(units, DType::F64);
   return where(less(abs(error), mostUnits), error, 0);
 }
-
-}  // namespace
 
 std::vector<Tensor> witnessErrors(const Expr& root, const Box& box, const Roundings& roundings, DType wide,
                                   const Tensor& units, const std::stop_token& stop) {

@@ -30,7 +30,13 @@ struct Roundings {
 
 inline constexpr int witnessRuns = 16;
 
-/// The errors of `root` on `box` in each of `witnessRuns` runs, in multiples of `units`: f64, and 0 where not finite.
+/// The node on other operands, in the `wide` dtype.
+Expr widened(const Expr& node, Exprs operands, DType wide);
+
+/// `rough` less the exact `root` on `box`, in multiples of `units`: f64, and 0 where not finite.
+Expr errorOf(const Expr& rough, const Expr& root, const Box& box, const Tensor& units, const std::stop_token& stop);
+
+/// The errors of `root` on `box` in each of `witnessRuns` runs.
 ///
 /// Each run rounds to a grid of its own, that of the dtype stretched by a factor from 1 to 2. So equal values get equal
 /// errors, as they do in a real kernel, and other values independent ones.

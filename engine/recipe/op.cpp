@@ -49,8 +49,10 @@ Recipe readRecipe(const toml::table& table) {
 }
 
 Witness readWitness(const toml::table& table, const Recipe& stable) {
-  withKeys(table, {"steps", "kept", "summed_in_storage", "loses"});
-  Witness witness{stable, listAt<std::string>(table, "kept"), listAt<std::string>(table, "summed_in_storage")};
+  withKeys(table, {"steps", "kept", "kept_alike", "summed_in_storage", "loses"});
+  Witness witness{stable, listAt<std::string>(table, "kept"), listAt<std::string>(table, "kept_alike"),
+                  listAt<std::string>(table, "summed_in_storage")};
+  witness.kept.insert(witness.kept.end(), witness.alike.begin(), witness.alike.end());
   if (table.contains("steps"))
     witness.recipe = readRecipe(toml::table{{"name", "witness"}, {"steps", textAt(table, "steps")}});
   for (const auto& [output, how] : tableAt(table, "loses"))

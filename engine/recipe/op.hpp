@@ -63,6 +63,7 @@ struct Recipe {
 struct Witness {
   Recipe recipe;
   std::vector<std::string> kept;             ///< steps that kernels commonly keep in the storage dtype
+  std::vector<std::string> alike;            ///< those of them that have the same value in every kernel
   std::vector<std::string> summedInStorage;  ///< gradients whose sum over dy they may run in it
   std::map<std::string, std::string> loses;  ///< by output: how these steps lose a tail, which makes them a shortcut
 };

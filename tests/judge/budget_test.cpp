@@ -188,6 +188,49 @@ class BudgetTest : public QObject {
     QVERIFY(leaning.tallies[0].failedTest);
   }
 
+  void aRoundedSumExcusesOnlyItsOwnRounding() {
+    for (uint64_t seed = 1; seed <= 6; ++seed) {
+      const Tensor x = normalTensor({4, 3000}, DType::BF16, seed, 1);
+      const auto verdictWith = [&](double roundings) {
+        std::vector<double> values = x.values();
+        for (auto row = values.begin(); row != values.end(); row += 3000) {
+          const double peak = *std::max_element(row, row + 3000);
+          std::transform(row, row + 3000, row, [=](double value) { return std::exp(value - peak); });
+          const double sum = std::accumulate(row, row + 3000, 0.0);
+          const double divisor = sum + roundings * (roundTo(DType::BF16, sum) - sum);
+          std::transform(row, row + 3000, row, [=](double value) { return value / divisor; });
+        }
+        return check("softmax", {{"x", x}}, {{"y", Tensor(DType::BF16, x.shape(), values)}});
+      };
+      VERIFY_HAS(verdictWith(1).explanation, "`s = sum(e)` is kept in bf16");
+      QCOMPARE(verdictWith(-1).verdict, Verdict::Wrong);
+    }
+  }
+
+  /// Rows of much the same size are rounded much the same way, as if by another eps.
+  void roundingsThatLookLikeAFaultAreNotOne() {
+    for (uint64_t seed = 1; seed <= 60; ++seed) {
+      const Tensor x = realise(parseSource(fmt::format("uniform(3, 2000, seed={})", seed)), DType::F16);
+      const auto half = [](double value) { return roundTo(DType::F16, value); };
+      std::vector<double> values = x.values();
+      for (auto row = values.begin(); row != values.end(); row += 2000) {
+        const double squares =
+            std::accumulate(row, row + 2000, 0.0, [&](double sum, double a) { return sum + half(a * a); });
+        const double root = half(std::sqrt(half(half(squares / 2000) + 1e-5)));
+        std::transform(row, row + 2000, row, [=](double value) { return value / root; });
+      }
+      const RunResult result = check("rms_norm", {{"x", x}}, {{"y", Tensor(DType::F16, x.shape(), values)}});
+      QVERIFY2(result.verdict <= Verdict::Imprecise, result.explanation.c_str());
+    }
+  }
+
+  void aCastTakesTiesToEven() {
+    const Sources ties{{"x", "[2049, 2051, -2049]"}};
+    QCOMPARE(checked("cast", ties, "[2048, 2052, -2048]").verdict, Verdict::Rounding);
+
+    QCOMPARE(checked("cast", ties, "[2050, 2052, -2050]").verdict, Verdict::Wrong);
+  }
+
   void anotherFunctionIsWrongHoweverNear() {
     for (const auto& [dtype, scale] : {std::pair(DType::BF16, 0.1), {DType::F16, 0.3}, {DType::F32, 1.5}}) {
       const Tensor x = normalTensor({12, 4100}, dtype, 5, scale);
