@@ -91,6 +91,33 @@ Real expm1Of(Real x) {
   return choose(x == K(0.0), x, y);
 }
 
+Real exp2Of(Real x) {
+  precise Real near = atMost(atLeast(x, WIDE ? K(-1080.0) : K(-155.0)), WIDE ? K(1025.0) : K(129.0));
+  precise Real k = roundEven(near);
+  precise Real y = scaled(K(1.0) + expm1NearZero((near - k) * K(0.6931471805599453)), k);
+  return y;
+}
+
+// exp(|x|) / 2, which stays finite a little longer than exp does.
+Real halfExp(Real x) {
+  precise Real near = atMost(abs(x), WIDE ? K(711.0) : K(90.0));
+  precise Real k = wholeOctaves(near);
+  precise Real y = scaled(K(1.0) + expm1NearZero(beyondOctaves(near, k)), k - K(1.0));
+  return y;
+}
+
+Real sinhOf(Real x) {
+  precise Real e = expm1Of(abs(x));
+  precise Real y = choose(abs(x) < K(20.0), (e + e / (e + K(1.0))) * K(0.5), halfExp(x));
+  return copySign(choose(abs(x) < K(1e-9), x, y), x);
+}
+
+Real coshOf(Real x) {
+  precise Real rising = halfExp(x);
+  precise Real y = rising + K(0.25) / rising;
+  return y;
+}
+
 // log(x) + tail, for a tail far below the result's spacing.
 Real logPlus(Real x, Real tail) {
   // x = 2^k (1 + f) with 1 + f within sqrt(2) of 1, and log(1 + f) = 2 atanh(s) for s = f / (2 + f).
@@ -117,6 +144,34 @@ Real log1pOf(Real x) {
   precise Real sum = K(1.0) + x;
   precise Real y = logPlus(sum, (x - (sum - K(1.0))) / sum);
   return choose(sum == K(1.0), x, y);
+}
+
+Real log2Of(Real x) {
+  precise Real k = exponentOf(atMost(x, WIDE ? K(1e308) : K(2e38)) * K(1.4142135623730951));
+  precise Real rest = logOf(scaled(x, K(0.0) - k));
+  precise Real y = k + mad(rest, K(0.4426950408889634), rest);
+  return y;
+}
+
+Real atanOf(Real x) {
+  // atan(a) = pi/4 + atan((a - 1) / (a + 1)) = pi/2 + atan(-1 / a).
+  precise Real a = abs(x);
+  precise Real eighths = choose(a < K(0.6), K(0.0), choose(a < K(1.667), K(1.0), K(2.0)));
+  precise Real t = choose(a < K(0.6), a, choose(a < K(1.667), a - K(1.0), K(-1.0)) / (a + (K(2.0) - eighths)));
+  precise Real z = t * t;
+  Real p = K(0.0);  // (atan(t) / t - 1) / z
+  if (WIDE) {
+    p = horner(z, K(-0.003380398659960502), K(0.012778236826948397), K(-0.024912188013861202));
+    p = horner(z, p, K(0.03502864213982852), K(-0.04197957302446916), K(0.04728623747316086));
+    p = horner(z, p, K(-0.05257730726833455), K(0.0588170977063773), K(-0.06666612355280035));
+    p = horner(z, p, K(0.07692304528134239), K(-0.09090908970017283), K(0.11111111108318796));
+    p = horner(z, p, K(-0.14285714285680398), K(0.19999999999999837), K(-0.3333333333333333));
+  } else {
+    p = horner(z, K(-0.0247333105), K(0.0602290612), K(-0.0872241121), K(0.110673044));
+    p = horner(z, p, K(-0.142831704), K(0.199999437), K(-0.333333331));
+  }
+  precise Real y = mad(eighths, K(0.78515625), t + mad(t, z * p, eighths * K(0.00024191339744830962)));
+  return copySign(y, x);
 }
 
 Real tanhOf(Real x) {

@@ -38,6 +38,11 @@ auto isOrdinary(Real x) { return differ(x + x, x); }
     case Primitive::Log: return logOf(a);
     case Primitive::Log1p: return log1pOf(a);
     case Primitive::Tanh: return tanhOf(a);
+    case Primitive::Atan: return atanOf(a);
+    case Primitive::Sinh: return sinhOf(a);
+    case Primitive::Cosh: return coshOf(a);
+    case Primitive::Log2: return log2Of(a);
+    case Primitive::Exp2: return exp2Of(a);
     case Primitive::Erf: return erfOf(a);
     case Primitive::Erfc: return erfcOf(a);
     case Primitive::Exponent: return exponentOf(a);

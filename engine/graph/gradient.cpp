@@ -20,6 +20,14 @@ Expr tanhSlope(const Expr& a, const Expr& result) {
                e * 4 / ((e + 1) * (e + 1)));
 }
 
+/// 1 + a² would overflow long before the slope underflows.
+Expr atanGradient(const Expr& a, const Expr& gradient) {
+  const Expr isSmall = mark(Primitive::Anchor, less(abs(a), 1));
+  const Expr large = where(isSmall, 1, a);
+  const Expr small = where(isSmall, a, constantLike(1, a) / large);
+  return gradient / (small * small + 1) / large / large;
+}
+
 /// Ties share the gradient, and a NaN result passes NaN on.
 Expr maxGradient(const Expr& a, const Expr& result, const Expr& gradient, const Axes& axes) {
   const Expr tied = equal(a, result);
@@ -61,6 +69,8 @@ Expr pullBack(const Expr& node, size_t operand, const Expr& gradient) {
   const Expr& a = node->operands.front();
   const Expr& b = node->operands.back();
   const bool first = operand == 0;
+  const auto of = [&](Primitive function) { return apply(function, {a}); };
+  const auto logOfTwo = [&] { return apply(Primitive::Log, {constantLike(2, a)}); };
   switch (node->primitive) {
     case Primitive::Neg: return -g;
     case Primitive::Abs: return where(less(a, 0), -g, where(equal(a, 0), 0, g));
@@ -70,6 +80,11 @@ Expr pullBack(const Expr& node, size_t operand, const Expr& gradient) {
     case Primitive::Log: return g / a;
     case Primitive::Log1p: return g / (a + 1);
     case Primitive::Tanh: return g * tanhSlope(a, node);
+    case Primitive::Atan: return atanGradient(a, g);
+    case Primitive::Sinh: return g * of(Primitive::Cosh);
+    case Primitive::Cosh: return g * of(Primitive::Sinh);
+    case Primitive::Log2: return g / a / logOfTwo();
+    case Primitive::Exp2: return g * logOfTwo() * node;
     case Primitive::Erf: return g * gaussian(a);
     case Primitive::Erfc: return -(g * gaussian(a));
     case Primitive::Add: return g;

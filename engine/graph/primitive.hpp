@@ -9,7 +9,8 @@ namespace ulp {
 // clang-format off
 enum class Primitive : uint8_t {
   Input, Constant, Position, Slot,
-  Neg, Abs, Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Erfc, Exponent, Round,
+  Neg, Abs, Sqrt, Exp, Expm1, Log, Log1p, Tanh, Atan, Sinh, Cosh, Log2, Exp2, Erf, Erfc,
+  Exponent, Round,
   Add, Sub, Mul, Div, Maximum, Ldexp, Less, LessEqual, Equal, Select,
   Charge, Accrue,
   Copy, Cast, Gather, Observe,
@@ -37,7 +38,7 @@ struct PrimitiveInfo {
   int roundoffs;
 };
 
-inline constexpr std::array<PrimitiveInfo, 44> primitives{{
+inline constexpr std::array<PrimitiveInfo, 49> primitives{{
     {"input", Family::Source, 0, 0},
     {"constant", Family::Source, 0, 0},
     {"position", Family::Source, 0, 0},
@@ -50,6 +51,11 @@ inline constexpr std::array<PrimitiveInfo, 44> primitives{{
     {"log", Family::Arithmetic, 1, 4},
     {"log1p", Family::Arithmetic, 1, 4},
     {"tanh", Family::Arithmetic, 1, 4},
+    {"atan", Family::Arithmetic, 1, 4},
+    {"sinh", Family::Arithmetic, 1, 6},
+    {"cosh", Family::Arithmetic, 1, 4},
+    {"log2", Family::Arithmetic, 1, 6},
+    {"exp2", Family::Arithmetic, 1, 4},
     {"erf", Family::Arithmetic, 1, 4},
     {"erfc", Family::Arithmetic, 1, 10},
     {"exponent", Family::Arithmetic, 1, 0},  // floor(log2 |a|), or 0 where that is not finite

@@ -154,8 +154,10 @@ void add(Table& table, std::string_view name, std::vector<std::string_view> para
 }
 
 void addArithmetic(Table& table) {
-  for (const P primitive : {P::Abs, P::Sqrt, P::Exp, P::Expm1, P::Log, P::Log1p, P::Tanh, P::Erf, P::Erfc, P::Exponent,
-                            P::Round, P::Maximum, P::Ldexp, P::Select}) {
+  std::vector functions{P::Maximum, P::Ldexp, P::Select};
+  for (auto unary = static_cast<int>(P::Abs); unary < static_cast<int>(P::Add); ++unary)
+    functions.push_back(static_cast<P>(unary));
+  for (const P primitive : functions) {
     std::vector<std::string_view> parameters{"a", "b", "c"};
     parameters.resize(infoOf(primitive).arity);
     add(table, infoOf(primitive).name, parameters, [=](const Expr&, const Values& in, const Context& context) {

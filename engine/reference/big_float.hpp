@@ -62,6 +62,11 @@ class BigFloat {
   friend BigFloat log(const BigFloat& a) { return of(mpfr_log, a); }
   friend BigFloat log1p(const BigFloat& a) { return of(mpfr_log1p, a); }
   friend BigFloat tanh(const BigFloat& a) { return of(mpfr_tanh, a); }
+  friend BigFloat atan(const BigFloat& a) { return of(mpfr_atan, a); }
+  friend BigFloat sinh(const BigFloat& a) { return of(mpfr_sinh, a); }
+  friend BigFloat cosh(const BigFloat& a) { return of(mpfr_cosh, a); }
+  friend BigFloat log2(const BigFloat& a) { return of(mpfr_log2, a); }
+  friend BigFloat exp2(const BigFloat& a) { return of(mpfr_exp2, a); }
   friend BigFloat erf(const BigFloat& a) { return of(mpfr_erf, a); }
   friend BigFloat erfc(const BigFloat& a) { return of(mpfr_erfc, a); }
   friend BigFloat logb(const BigFloat& a) { return static_cast<double>(mpfr_get_exp(a.value_) - 1); }

@@ -13,6 +13,8 @@ using P = Primitive;
 
 Expr finitePart(const Expr& a) { return where(isFinite(a), abs(a), 0); }
 
+bool isLogarithm(P primitive) { return primitive == P::Log || primitive == P::Log2; }
+
 /// What the form of a graph tells about the error of one of its nodes.
 struct Traits {
   bool rounds = false;    ///< it has an error at all
@@ -36,7 +38,7 @@ Traits traitsOf(const Expr& node, const NodeMap<Traits>& known) {
   }
   const bool sweeps = primitive == P::Sum || node->family() == Family::Compound;
   own.cancels =
-      own.cancels || sweeps || (own.rounds && (primitive == P::Add || primitive == P::Sub || primitive == P::Log));
+      own.cancels || sweeps || (own.rounds && (primitive == P::Add || primitive == P::Sub || isLogarithm(primitive)));
   if (primitive == P::Sum || primitive == P::Matmul) {
     Axes axes = primitive == P::Sum ? axesOf(*node.get()) : Axes{node->operands[0]->rank() - 1};
     const auto terms = static_cast<double>(sizeOf(extentsOn(node->operands[0]->shape, axes)));
@@ -105,6 +107,8 @@ class BoundBuilder : public Propagation {
     // A far smaller exponential, whose argument is in doubt, may come to tie with the largest.
     if (node->primitive == P::Exp && mayCancel(b))
       return bound * exp(-maximum(-(b + bound * 0.5), -maximum(b, constantLike(0, b))));
+    // Where a function turns, its slope says nothing.
+    if (node->primitive == P::Cosh) return abs(pullBack(node, operand, bound)) + bound * bound * shrink_;
     // A divisor is often the same all along a slice, and then its part is better worked out once.
     if (node->primitive != P::Div || sizeOf(b->shape) == sizeOf(node->shape)) return pullBack(node, operand, bound);
     return operand == 0 ? bound * (constantLike(1, b) / b) : node * (bound / b);
@@ -115,7 +119,7 @@ class BoundBuilder : public Propagation {
     const P primitive = node->primitive;
     const Expr& operand = node->operands[index];
     if (primitive == P::Log1p) return doubt(operand + 1, of(operand));
-    if (primitive == P::Log || primitive == P::Sqrt || (primitive == P::Div && index == 1))
+    if (isLogarithm(primitive) || primitive == P::Sqrt || (primitive == P::Div && index == 1))
       return doubt(operand, of(operand));
     if (!isWary_ || (primitive != P::Mul && primitive != P::Div)) return of(operand);
     // Times an infinity, or over a zero, its sign decides between two infinities and NaN.
@@ -129,7 +133,7 @@ class BoundBuilder : public Propagation {
     const Expr& b = node->operands.back();
     if (primitive == P::Add || primitive == P::Sub) return plus(charge(primitive, node, a, b, 0), plus(of(a), of(b)));
     // Outside its domain a function gives NaN, and does so exactly.
-    const bool partial = primitive == P::Log || primitive == P::Log1p || primitive == P::Sqrt;
+    const bool partial = isLogarithm(primitive) || primitive == P::Log1p || primitive == P::Sqrt;
     // An uncertain zero may underflow again. Uncharged, its bound could be scaled down until it underflows too.
     const bool scales = isWary_ && (primitive == P::Mul || primitive == P::Div || primitive == P::Ldexp);
     const Expr first = scales ? reachOf(a) : a;

@@ -19,6 +19,11 @@ int compute(P primitive, BigFloat& result, const BigFloat& a, const BigFloat& b,
     case P::Log: return mpfr_log(out, a.raw(), mode);
     case P::Log1p: return mpfr_log1p(out, a.raw(), mode);
     case P::Tanh: return mpfr_tanh(out, a.raw(), mode);
+    case P::Atan: return mpfr_atan(out, a.raw(), mode);
+    case P::Sinh: return mpfr_sinh(out, a.raw(), mode);
+    case P::Cosh: return mpfr_cosh(out, a.raw(), mode);
+    case P::Log2: return mpfr_log2(out, a.raw(), mode);
+    case P::Exp2: return mpfr_exp2(out, a.raw(), mode);
     case P::Erf: return mpfr_erf(out, a.raw(), mode);
     case P::Erfc: return mpfr_erfc(out, a.raw(), mode);
     case P::Round: return mpfr_rint_roundeven(out, a.raw(), mode);
@@ -133,6 +138,7 @@ Interval computed(P primitive, const Interval& a, const Interval& b, const Inter
   if (primitive == P::Select) return hullOf(b, c, guess());
   if (primitive == P::Sub && a.origin == b.origin && isReal(a)) return 0;
   if (primitive == P::Div && a.origin == b.origin && isReal(a) && !reachesZero(a)) return 1;
+  if (primitive == P::Cosh) return fromEnds(primitive, computed(P::Abs, a, a, a), computed(P::Abs, a, a, a));
   if (primitive != P::Abs && primitive != P::Maximum) return fromEnds(primitive, a, b);
   if (primitive == P::Abs && a.isExact()) return exactly(guess());
   const Interval other = primitive == P::Abs ? fromEnds(P::Neg, a, a) : b;

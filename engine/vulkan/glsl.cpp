@@ -29,9 +29,10 @@ const Patterns strictPatterns{{P::Neg, "-{0}"},
                               {P::Copy, "{0}"}};
 
 // GLSL has these for f32 only.
-const Patterns nativePatterns{{P::Exp, "exp({0})"},   {P::Expm1, "exp({0}) - 1.0"},
-                              {P::Log, "log({0})"},   {P::Log1p, "log(1.0 + {0})"},
-                              {P::Tanh, "tanh({0})"}, {P::Maximum, "max({0}, {1})"}};
+const Patterns nativePatterns{{P::Exp, "exp({0})"},         {P::Expm1, "exp({0}) - 1.0"}, {P::Log, "log({0})"},
+                              {P::Log1p, "log(1.0 + {0})"}, {P::Tanh, "tanh({0})"},       {P::Atan, "atan({0})"},
+                              {P::Sinh, "sinh({0})"},       {P::Cosh, "cosh({0})"},       {P::Log2, "log2({0})"},
+                              {P::Exp2, "exp2({0})"},       {P::Maximum, "max({0}, {1})"}};
 
 /// The shared text with each K(literal) at this width.
 std::string functionsFor(bool wide) {

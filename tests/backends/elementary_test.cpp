@@ -19,7 +19,7 @@ Tensor sweep(DType dtype) {
   for (int draw = 0; draw < 4000; ++draw) {
     values.push_back(decode(dtype, random()));
     values.push_back(decode(dtype, random() >> (64 - format.mantissaBits)));
-    for (const double reach : {0.5, 1.0, 2.0, 11.0, 28.0, 105.0, 750.0})
+    for (const double reach : {0.5, 1.0, 2.0, 11.0, 28.0, 105.0, 160.0, 750.0, 1100.0})
       values.push_back(std::uniform_real_distribution(-reach, reach)(random));
   }
   return {dtype, {std::ssize(values)}, values};
@@ -92,9 +92,11 @@ class ElementaryTest : public QObject {
   void cleanup() { VERIFY_CLEAN(joined(takeValidationMessages(), "\n")); }
 
   void functionsMeetTheirBounds() {
-    const std::vector<Elementary> functions{{"exp", mpfr_exp, 1.5},   {"expm1", mpfr_expm1, 2}, {"log", mpfr_log, 1.5},
-                                            {"log1p", mpfr_log1p, 2}, {"tanh", mpfr_tanh, 2},   {"erf", mpfr_erf, 2},
-                                            {"erfc", mpfr_erfc, 5},   {"sqrt", mpfr_sqrt, 0.5}};
+    const std::vector<Elementary> functions{
+        {"exp", mpfr_exp, 1.5},  {"expm1", mpfr_expm1, 2}, {"log", mpfr_log, 1.5}, {"log1p", mpfr_log1p, 2},
+        {"tanh", mpfr_tanh, 2},  {"erf", mpfr_erf, 2},     {"erfc", mpfr_erfc, 5}, {"atan", mpfr_atan, 1.5},
+        {"sinh", mpfr_sinh, 3},  {"cosh", mpfr_cosh, 2},   {"log2", mpfr_log2, 2}, {"exp2", mpfr_exp2, 1.5},
+        {"sqrt", mpfr_sqrt, 0.5}};
     std::string faults;
     for (const DType dtype : {DType::F32, DType::F64}) {
       for (const Elementary& function : functions) faults += checkFunction(function, sweep(dtype));
