@@ -45,6 +45,12 @@ Real exponentOf(Real x) {
   return choose(a < INF, choose(a == K(0.0), K(0.0), k), K(0.0));
 }
 
+Real floorOf(Real x) {
+  precise Real near = roundEven(x);
+  precise Real y = choose(near > x, near - K(1.0), near);
+  return y;
+}
+
 // To a narrower format, ties to even. `gap` is 2 to the number of mantissa bits that it lacks.
 Real roundedTo(Real x, Real gap, Real lowestBinade, Real largest, Real overflow) {
   // A sum with `shift` has no bits left below one spacing. Huge values are scaled first, so that it stays finite.

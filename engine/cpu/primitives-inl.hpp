@@ -47,6 +47,7 @@ auto isOrdinary(Real x) { return differ(x + x, x); }
     case Primitive::Erfc: return erfcOf(a);
     case Primitive::Exponent: return exponentOf(a);
     case Primitive::Round: return roundEven(a);
+    case Primitive::Floor: return floorOf(a);
     case Primitive::Add: return a + b;
     case Primitive::Sub: return a - b;
     case Primitive::Mul: return a * b;

@@ -10,7 +10,7 @@ namespace ulp {
 enum class Primitive : uint8_t {
   Input, Constant, Position, Slot,
   Neg, Abs, Sqrt, Exp, Expm1, Log, Log1p, Tanh, Atan, Sinh, Cosh, Log2, Exp2, Erf, Erfc,
-  Exponent, Round,
+  Exponent, Round, Floor,
   Add, Sub, Mul, Div, Maximum, Ldexp, Less, LessEqual, Equal, Select,
   Charge, Accrue,
   Copy, Cast, Gather, Observe,
@@ -38,7 +38,7 @@ struct PrimitiveInfo {
   int roundoffs;
 };
 
-inline constexpr std::array<PrimitiveInfo, 49> primitives{{
+inline constexpr std::array<PrimitiveInfo, 50> primitives{{
     {"input", Family::Source, 0, 0},
     {"constant", Family::Source, 0, 0},
     {"position", Family::Source, 0, 0},
@@ -60,6 +60,7 @@ inline constexpr std::array<PrimitiveInfo, 49> primitives{{
     {"erfc", Family::Arithmetic, 1, 10},
     {"exponent", Family::Arithmetic, 1, 0},  // floor(log2 |a|), or 0 where that is not finite
     {"round", Family::Arithmetic, 1, 0},     // to a whole number, ties to even
+    {"floor", Family::Arithmetic, 1, 0},
     {"add", Family::Arithmetic, 2, 4},
     {"sub", Family::Arithmetic, 2, 4},
     {"mul", Family::Arithmetic, 2, 4},

@@ -9,8 +9,9 @@ namespace ulp {
 /// What each arithmetic primitive means, for any number type with the <cmath> functions.
 template <class T>
 T applyScalar(Primitive primitive, const T& a, const T& b, const T& c, const Rate& rate = {}) {
-  using std::abs, std::atan, std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::isfinite, std::isinf,
-      std::isnan, std::ldexp, std::log, std::log1p, std::log2, std::logb, std::rint, std::sinh, std::sqrt, std::tanh;
+  using std::abs, std::atan, std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::floor, std::isfinite,
+      std::isinf, std::isnan, std::ldexp, std::log, std::log1p, std::log2, std::logb, std::rint, std::sinh, std::sqrt,
+      std::tanh;
   const auto ordinary = [](const T& value) { return isfinite(value) && value != 0; };
   switch (primitive) {
     case Primitive::Neg: return -a;
@@ -30,6 +31,7 @@ T applyScalar(Primitive primitive, const T& a, const T& b, const T& c, const Rat
     case Primitive::Erfc: return erfc(a);
     case Primitive::Exponent: return ordinary(a) ? logb(a) : T(0);
     case Primitive::Round: return rint(a);
+    case Primitive::Floor: return floor(a);
     case Primitive::Add: return a + b;
     case Primitive::Sub: return a - b;
     case Primitive::Mul: return a * b;

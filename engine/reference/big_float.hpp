@@ -67,6 +67,7 @@ class BigFloat {
   friend BigFloat cosh(const BigFloat& a) { return of(mpfr_cosh, a); }
   friend BigFloat log2(const BigFloat& a) { return of(mpfr_log2, a); }
   friend BigFloat exp2(const BigFloat& a) { return of(mpfr_exp2, a); }
+  friend BigFloat floor(const BigFloat& a) { return of(mpfr_rint_floor, a); }
   friend BigFloat erf(const BigFloat& a) { return of(mpfr_erf, a); }
   friend BigFloat erfc(const BigFloat& a) { return of(mpfr_erfc, a); }
   friend BigFloat logb(const BigFloat& a) { return static_cast<double>(mpfr_get_exp(a.value_) - 1); }

@@ -217,6 +217,7 @@ class BoundBuilder : public Propagation {
                     of(a) ? doubt(a, of(a)) : Expr{});
       }
       case P::Round: return of(a) ? doubt(abs(a - node) + -0.5, of(a)) : Expr{};
+      case P::Floor: return of(a) ? doubt(a - apply(P::Round, {a}), of(a)) : Expr{};
       case P::Maximum: return of(a) && of(b) ? maximum(of(a), of(b)) : plus(of(a), of(b));
       case P::Gather:
       case P::Max: return movedAlong(node);

@@ -51,6 +51,7 @@ class Tangents : public Propagation {
       case P::Less:
       case P::LessEqual: return jump(node, a - b);
       case P::Round: return jump(node, abs(a - node) + -0.5);
+      case P::Floor: return jump(node, a - apply(P::Round, {a}));
       case P::Max:
         return of(a) ? reduce(P::Max, where(mark(P::Anchor, equal(a, node)), of(a), -infinity), axesOf(*node.get()))
                      : Expr{};

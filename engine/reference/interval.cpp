@@ -27,6 +27,7 @@ int compute(P primitive, BigFloat& result, const BigFloat& a, const BigFloat& b,
     case P::Erf: return mpfr_erf(out, a.raw(), mode);
     case P::Erfc: return mpfr_erfc(out, a.raw(), mode);
     case P::Round: return mpfr_rint_roundeven(out, a.raw(), mode);
+    case P::Floor: return mpfr_rint_floor(out, a.raw(), mode);
     case P::Add: return mpfr_add(out, a.raw(), b.raw(), mode);
     case P::Sub: return mpfr_sub(out, a.raw(), b.raw(), mode);
     case P::Mul: return mpfr_mul(out, a.raw(), b.raw(), mode);

@@ -93,10 +93,12 @@ class ElementaryTest : public QObject {
 
   void functionsMeetTheirBounds() {
     const std::vector<Elementary> functions{
-        {"exp", mpfr_exp, 1.5},  {"expm1", mpfr_expm1, 2}, {"log", mpfr_log, 1.5}, {"log1p", mpfr_log1p, 2},
-        {"tanh", mpfr_tanh, 2},  {"erf", mpfr_erf, 2},     {"erfc", mpfr_erfc, 5}, {"atan", mpfr_atan, 1.5},
-        {"sinh", mpfr_sinh, 3},  {"cosh", mpfr_cosh, 2},   {"log2", mpfr_log2, 2}, {"exp2", mpfr_exp2, 1.5},
-        {"sqrt", mpfr_sqrt, 0.5}};
+        {"exp", mpfr_exp, 1.5},           {"expm1", mpfr_expm1, 2},      {"log", mpfr_log, 1.5},
+        {"log1p", mpfr_log1p, 2},         {"tanh", mpfr_tanh, 2},        {"erf", mpfr_erf, 2},
+        {"erfc", mpfr_erfc, 5},           {"atan", mpfr_atan, 1.5},      {"sinh", mpfr_sinh, 3},
+        {"cosh", mpfr_cosh, 2},           {"log2", mpfr_log2, 2},        {"exp2", mpfr_exp2, 1.5},
+        {"sqrt", mpfr_sqrt, 0.5},         {"floor", mpfr_rint_floor, 0}, {"ceil", mpfr_rint_ceil, 0},
+        {"round", mpfr_rint_roundeven, 0}};
     std::string faults;
     for (const DType dtype : {DType::F32, DType::F64}) {
       for (const Elementary& function : functions) faults += checkFunction(function, sweep(dtype));
