@@ -73,5 +73,7 @@ bool isNan(double x) {
 #endif
 
 #define choose(test, a, b) mix(b, a, test)
+#define CHANGED inout Real
+#define OUT_OF_LINE
 #define INF Real(uintBitsToFloat(0x7F800000u))
 #define NOT_A_NUMBER Real(uintBitsToFloat(0x7FC00000u))

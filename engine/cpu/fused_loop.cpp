@@ -28,6 +28,7 @@ bool LoopMaker::isDirect(const Access& access) const {
 bool LoopMaker::canFuse(int instruction) const {
   const Instruction& own = stage_.instructions[instruction];
   if (!enabled_ || own.dtype == DType::Extended) return false;
+  if (isPeriodic(own.primitive)) return false;  // its table of digits would take every register
   if (own.primitive == Primitive::Input)
     return !own.perSlice && isDirect(*own.access) && canLoad(buffers_[own.access->buffer].dtype);
   if (own.primitive != Primitive::Cast)

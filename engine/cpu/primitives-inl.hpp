@@ -8,6 +8,8 @@
 #define INF splat(infinity)
 #define NOT_A_NUMBER splat(notANumber)
 #define precise const
+#define CHANGED Real&
+#define OUT_OF_LINE [[gnu::noinline]]
 
 Real abs(Real x) { return keepBits(x, WIDE ? 0x7FFFFFFFFFFFFFFFU : 0x7FFFFFFFU); }
 Real binade(Real x) { return keepBits(x, WIDE ? 0x7FF0000000000000U : 0x7F800000U); }
@@ -19,6 +21,7 @@ Real twoTo(Real k) { return mantissaToExponent(k + biasedWholes()); }
 Real exponentField(Real x) { return orBits(exponentToMantissa(x), K(WIDE ? 0x1p52 : 0x1p23)) - biasedWholes(); }
 
 #include "shaders/elementary.glsl"
+#include "shaders/trigonometric.glsl"
 
 Real roundedTo(Real x, const Format& format) {
   const auto gap = static_cast<double>(uint64_t{1} << ((WIDE ? 52 : 23) - format.mantissaBits));
@@ -38,6 +41,9 @@ auto isOrdinary(Real x) { return differ(x + x, x); }
     case Primitive::Log: return logOf(a);
     case Primitive::Log1p: return log1pOf(a);
     case Primitive::Tanh: return tanhOf(a);
+    case Primitive::Sin: return sinOf(a);
+    case Primitive::Cos: return cosOf(a);
+    case Primitive::Tan: return tanOf(a);
     case Primitive::Atan: return atanOf(a);
     case Primitive::Sinh: return sinhOf(a);
     case Primitive::Cosh: return coshOf(a);
@@ -70,3 +76,5 @@ auto isOrdinary(Real x) { return differ(x + x, x); }
 #undef INF
 #undef NOT_A_NUMBER
 #undef precise
+#undef CHANGED
+#undef OUT_OF_LINE

@@ -80,6 +80,9 @@ Expr pullBack(const Expr& node, size_t operand, const Expr& gradient) {
     case Primitive::Log: return g / a;
     case Primitive::Log1p: return g / (a + 1);
     case Primitive::Tanh: return g * tanhSlope(a, node);
+    case Primitive::Sin: return g * of(Primitive::Cos);
+    case Primitive::Cos: return -(g * of(Primitive::Sin));
+    case Primitive::Tan: return g * (node * node + 1);
     case Primitive::Atan: return atanGradient(a, g);
     case Primitive::Sinh: return g * of(Primitive::Cosh);
     case Primitive::Cosh: return g * of(Primitive::Sinh);

@@ -9,7 +9,7 @@ namespace ulp {
 // clang-format off
 enum class Primitive : uint8_t {
   Input, Constant, Position, Slot,
-  Neg, Abs, Sqrt, Exp, Expm1, Log, Log1p, Tanh, Atan, Sinh, Cosh, Log2, Exp2, Erf, Erfc,
+  Neg, Abs, Sqrt, Exp, Expm1, Log, Log1p, Tanh, Sin, Cos, Tan, Atan, Sinh, Cosh, Log2, Exp2, Erf, Erfc,
   Exponent, Round, Floor,
   Add, Sub, Mul, Div, Maximum, Ldexp, Less, LessEqual, Equal, Select,
   Charge, Accrue,
@@ -38,7 +38,7 @@ struct PrimitiveInfo {
   int roundoffs;
 };
 
-inline constexpr std::array<PrimitiveInfo, 50> primitives{{
+inline constexpr std::array<PrimitiveInfo, 53> primitives{{
     {"input", Family::Source, 0, 0},
     {"constant", Family::Source, 0, 0},
     {"position", Family::Source, 0, 0},
@@ -51,6 +51,9 @@ inline constexpr std::array<PrimitiveInfo, 50> primitives{{
     {"log", Family::Arithmetic, 1, 4},
     {"log1p", Family::Arithmetic, 1, 4},
     {"tanh", Family::Arithmetic, 1, 4},
+    {"sin", Family::Arithmetic, 1, 4},
+    {"cos", Family::Arithmetic, 1, 4},
+    {"tan", Family::Arithmetic, 1, 6},
     {"atan", Family::Arithmetic, 1, 4},
     {"sinh", Family::Arithmetic, 1, 6},
     {"cosh", Family::Arithmetic, 1, 4},
@@ -97,6 +100,8 @@ constexpr Family familyOf(Primitive primitive) { return infoOf(primitive).family
 constexpr bool isComparison(Primitive primitive) {
   return primitive >= Primitive::Less && primitive <= Primitive::Equal;
 }
+
+constexpr bool isPeriodic(Primitive primitive) { return primitive >= Primitive::Sin && primitive <= Primitive::Tan; }
 
 constexpr bool isAnchor(Primitive primitive) {
   return primitive == Primitive::Anchor || primitive == Primitive::Likely;

@@ -9,9 +9,9 @@ namespace ulp {
 /// What each arithmetic primitive means, for any number type with the <cmath> functions.
 template <class T>
 T applyScalar(Primitive primitive, const T& a, const T& b, const T& c, const Rate& rate = {}) {
-  using std::abs, std::atan, std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::floor, std::isfinite,
-      std::isinf, std::isnan, std::ldexp, std::log, std::log1p, std::log2, std::logb, std::rint, std::sinh, std::sqrt,
-      std::tanh;
+  using std::abs, std::atan, std::cos, std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::floor,
+      std::isfinite, std::isinf, std::isnan, std::ldexp, std::log, std::log1p, std::log2, std::logb, std::rint,
+      std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
   const auto ordinary = [](const T& value) { return isfinite(value) && value != 0; };
   switch (primitive) {
     case Primitive::Neg: return -a;
@@ -22,6 +22,9 @@ T applyScalar(Primitive primitive, const T& a, const T& b, const T& c, const Rat
     case Primitive::Log: return log(a);
     case Primitive::Log1p: return log1p(a);
     case Primitive::Tanh: return tanh(a);
+    case Primitive::Sin: return sin(a);
+    case Primitive::Cos: return cos(a);
+    case Primitive::Tan: return tan(a);
     case Primitive::Atan: return atan(a);
     case Primitive::Sinh: return sinh(a);
     case Primitive::Cosh: return cosh(a);

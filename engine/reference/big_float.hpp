@@ -68,6 +68,9 @@ class BigFloat {
   friend BigFloat log2(const BigFloat& a) { return of(mpfr_log2, a); }
   friend BigFloat exp2(const BigFloat& a) { return of(mpfr_exp2, a); }
   friend BigFloat floor(const BigFloat& a) { return of(mpfr_rint_floor, a); }
+  friend BigFloat sin(const BigFloat& a) { return of(mpfr_sin, a); }
+  friend BigFloat cos(const BigFloat& a) { return of(mpfr_cos, a); }
+  friend BigFloat tan(const BigFloat& a) { return of(mpfr_tan, a); }
   friend BigFloat erf(const BigFloat& a) { return of(mpfr_erf, a); }
   friend BigFloat erfc(const BigFloat& a) { return of(mpfr_erfc, a); }
   friend BigFloat logb(const BigFloat& a) { return static_cast<double>(mpfr_get_exp(a.value_) - 1); }

@@ -38,7 +38,8 @@ Traits traitsOf(const Expr& node, const NodeMap<Traits>& known) {
   }
   const bool sweeps = primitive == P::Sum || node->family() == Family::Compound;
   own.cancels =
-      own.cancels || sweeps || (own.rounds && (primitive == P::Add || primitive == P::Sub || isLogarithm(primitive)));
+      own.cancels || sweeps ||
+      (own.rounds && (primitive == P::Add || primitive == P::Sub || isLogarithm(primitive) || isPeriodic(primitive)));
   if (primitive == P::Sum || primitive == P::Matmul) {
     Axes axes = primitive == P::Sum ? axesOf(*node.get()) : Axes{node->operands[0]->rank() - 1};
     const auto terms = static_cast<double>(sizeOf(extentsOn(node->operands[0]->shape, axes)));
@@ -108,7 +109,8 @@ class BoundBuilder : public Propagation {
     if (node->primitive == P::Exp && mayCancel(b))
       return bound * exp(-maximum(-(b + bound * 0.5), -maximum(b, constantLike(0, b))));
     // Where a function turns, its slope says nothing.
-    if (node->primitive == P::Cosh) return abs(pullBack(node, operand, bound)) + bound * bound * shrink_;
+    if (node->primitive == P::Cosh || isPeriodic(node->primitive))
+      return abs(pullBack(node, operand, bound)) + bound * bound * shrink_;
     // A divisor is often the same all along a slice, and then its part is better worked out once.
     if (node->primitive != P::Div || sizeOf(b->shape) == sizeOf(node->shape)) return pullBack(node, operand, bound);
     return operand == 0 ? bound * (constantLike(1, b) / b) : node * (bound / b);
@@ -146,6 +148,7 @@ class BoundBuilder : public Propagation {
       if (!spread) continue;
       total = apply(P::Accrue, {total, spread, fallbackOf(node, index)});
     }
+    if (primitive == P::Tan && of(a)) return total + doubt(apply(P::Cos, {a}), of(a));
     // Where a function is flat, its slope says nothing about an operand that may be far off.
     const bool flattens = node->operands.size() == 1 && !partial;
     return flattens && of(a) && mayCancel(a) ? total + doubt(abs(a) * 0x1p-10 + 1, of(a)) : total;

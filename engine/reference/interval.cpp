@@ -19,6 +19,8 @@ int compute(P primitive, BigFloat& result, const BigFloat& a, const BigFloat& b,
     case P::Log: return mpfr_log(out, a.raw(), mode);
     case P::Log1p: return mpfr_log1p(out, a.raw(), mode);
     case P::Tanh: return mpfr_tanh(out, a.raw(), mode);
+    case P::Sin: return mpfr_sin(out, a.raw(), mode);
+    case P::Cos: return mpfr_cos(out, a.raw(), mode);
     case P::Atan: return mpfr_atan(out, a.raw(), mode);
     case P::Sinh: return mpfr_sinh(out, a.raw(), mode);
     case P::Cosh: return mpfr_cosh(out, a.raw(), mode);
@@ -90,6 +92,24 @@ Interval fromEnds(P primitive, const Interval& a, const Interval& b) {
   return result;
 }
 
+/// A sine or cosine moves no farther than its argument does.
+Interval waveOf(P primitive, const Interval& a) {
+  constexpr double mostOctaves = 1 << 16;  // reducing a larger argument would take too long
+  const bool isTame = isfinite(a.low) && isfinite(a.high) && (a.guess == 0 || logb(a.guess) < mostOctaves);
+  if (isSpecial(a)) return notANumber;
+  Interval result;
+  result.unknown = a.unknown;
+  BigFloat width = 1;
+  if (isTame) {
+    enclose(result, compute(primitive, result.guess, a.guess, a.guess, MPFR_RNDN));
+    if (a.isExact()) return result;
+    compute(P::Sub, width, a.high, a.low, MPFR_RNDU);
+  }
+  compute(P::Sub, result.low, result.low, width, MPFR_RNDD);
+  compute(P::Add, result.high, result.high, width, MPFR_RNDU);
+  return result;
+}
+
 /// Either of two values.
 Interval hullOf(const Interval& a, const Interval& b, const BigFloat& guess) {
   Interval result = exactly(guess);
@@ -139,6 +159,8 @@ Interval computed(P primitive, const Interval& a, const Interval& b, const Inter
   if (primitive == P::Select) return hullOf(b, c, guess());
   if (primitive == P::Sub && a.origin == b.origin && isReal(a)) return 0;
   if (primitive == P::Div && a.origin == b.origin && isReal(a) && !reachesZero(a)) return 1;
+  if (primitive == P::Tan) return fromEnds(P::Div, waveOf(P::Sin, a), waveOf(P::Cos, a));
+  if (isPeriodic(primitive)) return waveOf(primitive, a);
   if (primitive == P::Cosh) return fromEnds(primitive, computed(P::Abs, a, a, a), computed(P::Abs, a, a, a));
   if (primitive != P::Abs && primitive != P::Maximum) return fromEnds(primitive, a, b);
   if (primitive == P::Abs && a.isExact()) return exactly(guess());

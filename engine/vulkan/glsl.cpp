@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/tensor/embedded.hpp"
+#include "engine/vulkan/kernel.hpp"
 
 namespace ulp {
 namespace {
@@ -30,17 +31,25 @@ const Patterns strictPatterns{{P::Neg, "-{0}"},
 
 // GLSL has these for f32 only.
 const Patterns nativePatterns{{P::Exp, "exp({0})"},         {P::Expm1, "exp({0}) - 1.0"}, {P::Log, "log({0})"},
-                              {P::Log1p, "log(1.0 + {0})"}, {P::Tanh, "tanh({0})"},       {P::Atan, "atan({0})"},
+                              {P::Log1p, "log(1.0 + {0})"}, {P::Tanh, "tanh({0})"},       {P::Sin, "sin({0})"},
+                              {P::Cos, "cos({0})"},         {P::Tan, "tan({0})"},         {P::Atan, "atan({0})"},
                               {P::Sinh, "sinh({0})"},       {P::Cosh, "cosh({0})"},       {P::Log2, "log2({0})"},
                               {P::Exp2, "exp2({0})"},       {P::Maximum, "max({0}, {1})"}};
 
-/// The shared text with each K(literal) at this width.
-std::string functionsFor(bool wide) {
-  std::string text = fmt::format("{}{}", embeddedText("shaders/real.glsl"), embeddedText("shaders/elementary.glsl"));
+/// A shared text at one width, with each K(literal) at that width too.
+std::string atWidth(std::string text, bool wide) {
   for (size_t at = text.find("K("); wide && at != std::string::npos; at = text.find("K(", at + 1))
     text.insert(text.find(')', at), "LF");
   return fmt::format("#define Real {}\n#define WIDE {}\n{}#undef Real\n#undef WIDE\n", wide ? "double" : "float", wide,
                      text);
+}
+
+/// Long functions that few stages call are left out of the others, which compile faster for it.
+std::string functionsFor(const Stage& stage) {
+  std::string text = fmt::format("{}{}", embeddedText("shaders/real.glsl"), embeddedText("shaders/elementary.glsl"));
+  if (std::ranges::any_of(stage.instructions, isPeriodic, &Instruction::primitive))
+    text += embeddedText("shaders/trigonometric.glsl");
+  return text;
 }
 
 }  // namespace
@@ -77,11 +86,11 @@ std::string glslArithmetic(Primitive primitive, DType dtype, const std::vector<s
   return needsRounding(primitive) ? glslRounded(value, dtype, dtype) : value;
 }
 
-std::string glslLibrary(bool usesF64) {
-  static const std::string narrow = functionsFor(false);
-  static const std::string wide = functionsFor(true);
-  return fmt::format("#define USES_F64 {}\n#define K(literal) (literal)\n{}{}{}", usesF64 ? 1 : 0,
-                     embeddedText("shaders/common.glsl"), narrow, usesF64 ? wide : "");
+std::string glslLibrary(const Stage& stage) {
+  const std::string functions = functionsFor(stage);
+  return fmt::format("#define USES_F64 {}\n#define K(literal) (literal)\n{}{}{}", usesF64(stage) ? 1 : 0,
+                     embeddedText("shaders/common.glsl"), atWidth(functions, false),
+                     usesF64(stage) ? atWidth(functions, true) : "");
 }
 
 }  // namespace ulp

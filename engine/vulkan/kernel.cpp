@@ -30,7 +30,7 @@ class Generator {
     if (kernel_.parameters.size() > 4096) throw Error("the formula has too many tensors and constants for one shader");
     kernel_.main = replaced(replaced(skeleton, "$DECLARATIONS", declarations_), "$BODY", uniforms_ + body_);
     kernel_.source = fmt::format("#version 450\n#define PARAMETER_ROWS {}\n{}{}", kernel_.parameters.size() / 4,
-                                 glslLibrary(usesF64(stage_)), kernel_.main);
+                                 glslLibrary(stage_), kernel_.main);
     return std::move(kernel_);
   }
 

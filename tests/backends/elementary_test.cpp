@@ -22,6 +22,9 @@ Tensor sweep(DType dtype) {
     for (const double reach : {0.5, 1.0, 2.0, 11.0, 28.0, 105.0, 160.0, 750.0, 1100.0})
       values.push_back(std::uniform_real_distribution(-reach, reach)(random));
   }
+  // Nearest to multiples of pi / 2, and the two values of all that come nearest to one.
+  for (int quarters = 1; quarters <= 200; ++quarters) values.push_back(quarters * std::numbers::pi / 2);
+  values.insert(values.end(), {std::ldexp(16367173.0, 72), std::ldexp(6381956970095103.0, 797)});
   return {dtype, {std::ssize(values)}, values};
 }
 
@@ -92,13 +95,25 @@ class ElementaryTest : public QObject {
   void cleanup() { VERIFY_CLEAN(joined(takeValidationMessages(), "\n")); }
 
   void functionsMeetTheirBounds() {
-    const std::vector<Elementary> functions{
-        {"exp", mpfr_exp, 1.5},           {"expm1", mpfr_expm1, 2},      {"log", mpfr_log, 1.5},
-        {"log1p", mpfr_log1p, 2},         {"tanh", mpfr_tanh, 2},        {"erf", mpfr_erf, 2},
-        {"erfc", mpfr_erfc, 5},           {"atan", mpfr_atan, 1.5},      {"sinh", mpfr_sinh, 3},
-        {"cosh", mpfr_cosh, 2},           {"log2", mpfr_log2, 2},        {"exp2", mpfr_exp2, 1.5},
-        {"sqrt", mpfr_sqrt, 0.5},         {"floor", mpfr_rint_floor, 0}, {"ceil", mpfr_rint_ceil, 0},
-        {"round", mpfr_rint_roundeven, 0}};
+    const std::vector<Elementary> functions{{"exp", mpfr_exp, 1.5},
+                                            {"expm1", mpfr_expm1, 2},
+                                            {"log", mpfr_log, 1.5},
+                                            {"log1p", mpfr_log1p, 2},
+                                            {"tanh", mpfr_tanh, 2},
+                                            {"erf", mpfr_erf, 2},
+                                            {"erfc", mpfr_erfc, 5},
+                                            {"sin", mpfr_sin, 1},
+                                            {"cos", mpfr_cos, 1},
+                                            {"tan", mpfr_tan, 3},
+                                            {"atan", mpfr_atan, 1.5},
+                                            {"sinh", mpfr_sinh, 3},
+                                            {"cosh", mpfr_cosh, 2},
+                                            {"log2", mpfr_log2, 2},
+                                            {"exp2", mpfr_exp2, 1.5},
+                                            {"sqrt", mpfr_sqrt, 0.5},
+                                            {"floor", mpfr_rint_floor, 0},
+                                            {"ceil", mpfr_rint_ceil, 0},
+                                            {"round", mpfr_rint_roundeven, 0}};
     std::string faults;
     for (const DType dtype : {DType::F32, DType::F64}) {
       for (const Elementary& function : functions) faults += checkFunction(function, sweep(dtype));
@@ -157,4 +172,6 @@ class ElementaryTest : public QObject {
 };
 
 QTEST_GUILESS_MAIN(ElementaryTest)
+#include <numbers>
+
 #include "elementary_test.moc"
