@@ -27,6 +27,7 @@ struct Lanes {
   static constexpr int mantissaBits = hwy::MantissaBits<T>();
 
   static constexpr bool wide() { return sizeof(T) == 8; }
+  static constexpr bool fusesMad() { return HWY_NATIVE_FMA != 0; }
   Real splat(double value) { return hn::Set(Tag(), static_cast<T>(value)); }
   Real choose(Test test, Real a, Real b) { return hn::IfThenElse(test, a, b); }
   Real onlyIf(Test test, Real a) { return hn::IfThenElseZero(test, a); }

@@ -1,7 +1,7 @@
 // The arithmetic primitives as pure functions of lanes: the lanewise form of `applyScalar`. Like elementary.glsl, this
 // text goes inside a class, which makes `Real` either a SIMD vector or a value of a loop that is being compiled.
-// That class defines wide(), splat, choose, onlyIf, both, differ, mad, atMost, atLeast, roundEven, isNan, copySign,
-// negated, squareRoot, maximumOf, keepBits, orBits, mantissaToExponent and exponentToMantissa.
+// That class defines wide(), fusesMad(), splat, choose, onlyIf, both, differ, mad, atMost, atLeast, roundEven, isNan,
+// copySign, negated, squareRoot, maximumOf, keepBits, orBits, mantissaToExponent and exponentToMantissa.
 
 #define WIDE wide()
 #define K(literal) splat(literal)
@@ -21,6 +21,7 @@ Real twoTo(Real k) { return mantissaToExponent(k + biasedWholes()); }
 Real exponentField(Real x) { return orBits(exponentToMantissa(x), K(WIDE ? 0x1p52 : 0x1p23)) - biasedWholes(); }
 
 #include "shaders/elementary.glsl"
+#include "shaders/fma.glsl"
 #include "shaders/trigonometric.glsl"
 
 Real roundedTo(Real x, const Format& format) {
@@ -64,6 +65,7 @@ auto isOrdinary(Real x) { return differ(x + x, x); }
     case Primitive::LessEqual: return onlyIf(a <= b, K(1));
     case Primitive::Equal: return onlyIf(a == b, K(1));
     case Primitive::Select: return choose(a == K(0), c, b);
+    case Primitive::Fma: return fusesMad() ? mad(a, b, c) : fmaOf(a, b, c);
     case Primitive::Charge:
       return onlyIf(both(isOrdinary(b), isOrdinary(c)), mad(abs(a), K(rate.relative), K(rate.absolute)));
     case Primitive::Accrue: return a + choose(abs(b) < INF, abs(b), c);

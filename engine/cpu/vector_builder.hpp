@@ -78,6 +78,7 @@ class VectorBuilder {
   }
 
   [[nodiscard]] bool wide() const { return program_.wide; }
+  static constexpr bool fusesMad() { return true; }
   [[nodiscard]] bool avx512() const { return program_.avx512; }
   Real bits(uint64_t pattern) { return add({Code::Constant, {-1, -1, -1}, pattern}); }
 

@@ -11,7 +11,7 @@ enum class Primitive : uint8_t {
   Input, Constant, Position, Slot,
   Neg, Abs, Sqrt, Exp, Expm1, Log, Log1p, Tanh, Sin, Cos, Tan, Atan, Sinh, Cosh, Log2, Exp2, Erf, Erfc,
   Exponent, Round, Floor,
-  Add, Sub, Mul, Div, Maximum, Ldexp, Less, LessEqual, Equal, Select,
+  Add, Sub, Mul, Div, Maximum, Ldexp, Less, LessEqual, Equal, Select, Fma,
   Charge, Accrue,
   Copy, Cast, Gather, Observe,
   Detach, Anchor, Likely, Custom,
@@ -38,7 +38,7 @@ struct PrimitiveInfo {
   int roundoffs;
 };
 
-inline constexpr std::array<PrimitiveInfo, 53> primitives{{
+inline constexpr std::array<PrimitiveInfo, 54> primitives{{
     {"input", Family::Source, 0, 0},
     {"constant", Family::Source, 0, 0},
     {"position", Family::Source, 0, 0},
@@ -74,6 +74,7 @@ inline constexpr std::array<PrimitiveInfo, 53> primitives{{
     {"less_equal", Family::Arithmetic, 2, 0},
     {"equal", Family::Arithmetic, 2, 0},
     {"where", Family::Arithmetic, 3, 0},
+    {"fma", Family::Arithmetic, 3, 4},     // the reference spells it out, so it needs no error bound
     {"charge", Family::Arithmetic, 3, 0},  // these two make up error bounds: see scalar.hpp
     {"accrue", Family::Arithmetic, 3, 0},
     {"copy", Family::Elementwise, 0, 0},  // broadcasts to the node's shape

@@ -9,9 +9,9 @@ namespace ulp {
 /// What each arithmetic primitive means, for any number type with the <cmath> functions.
 template <class T>
 T applyScalar(Primitive primitive, const T& a, const T& b, const T& c, const Rate& rate = {}) {
-  using std::abs, std::atan, std::cos, std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::floor,
-      std::isfinite, std::isinf, std::isnan, std::ldexp, std::log, std::log1p, std::log2, std::logb, std::rint,
-      std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
+  using std::abs, std::atan, std::cos, std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::fma,
+      std::floor, std::isfinite, std::isinf, std::isnan, std::ldexp, std::log, std::log1p, std::log2, std::logb,
+      std::rint, std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
   const auto ordinary = [](const T& value) { return isfinite(value) && value != 0; };
   switch (primitive) {
     case Primitive::Neg: return -a;
@@ -46,6 +46,7 @@ T applyScalar(Primitive primitive, const T& a, const T& b, const T& c, const Rat
     case Primitive::LessEqual: return T(a <= b ? 1 : 0);
     case Primitive::Equal: return T(a == b ? 1 : 0);
     case Primitive::Select: return a != 0 ? b : c;
+    case Primitive::Fma: return fma(a, b, c);
     // The rounding error of a result `a` made from `b` and `c`. Every primitive is exact on zeros and non-finite
     // operands; from any others, an infinite result has overflowed and its error is infinite too.
     case Primitive::Charge:

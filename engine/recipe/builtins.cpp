@@ -173,6 +173,10 @@ void addArithmetic(Table& table) {
     add(table, infoOf(marker).name, {"a"},
         [=](const Expr& a, const Values&, const Context&) { return mark(marker, a); });
   }
+  add(table, "fma", {"a", "b", "c"}, [](const Expr&, const Values& in, const Context& context) {
+    const Exprs terms = unified(P::Fma, Value(in).tensors(), context);
+    return context.isReference ? terms[0] * terms[1] + terms[2] : apply(P::Fma, terms);
+  });
   add(table, "cast", {"a", "to"}, [](const Expr& a, const Values& in, const Context& context) {
     return context.isReference ? roundedExactly(cast(a, context.dtype), in[1].dtype()) : rounded(a, in[1].dtype());
   });

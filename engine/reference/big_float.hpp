@@ -73,6 +73,7 @@ class BigFloat {
   friend BigFloat tan(const BigFloat& a) { return of(mpfr_tan, a); }
   friend BigFloat erf(const BigFloat& a) { return of(mpfr_erf, a); }
   friend BigFloat erfc(const BigFloat& a) { return of(mpfr_erfc, a); }
+  friend BigFloat fma(const BigFloat& a, const BigFloat& b, const BigFloat& c) { return of(mpfr_fma, a, b, c); }
   friend BigFloat logb(const BigFloat& a) { return static_cast<double>(mpfr_get_exp(a.value_) - 1); }
   friend BigFloat ldexp(BigFloat a, int exponent) {
     mpfr_mul_2si(a.value_, a.value_, exponent, MPFR_RNDN);

@@ -27,14 +27,15 @@ const Patterns strictPatterns{{P::Neg, "-{0}"},
                               {P::LessEqual, "{3}({0} <= {1})"},
                               {P::Equal, "{3}({0} == {1})"},
                               {P::Select, "({0} == 0 ? {2} : {1})"},
+                              {P::Fma, "fmaOf({0}, {1}, {2})"},
                               {P::Copy, "{0}"}};
 
 // GLSL has these for f32 only.
-const Patterns nativePatterns{{P::Exp, "exp({0})"},         {P::Expm1, "exp({0}) - 1.0"}, {P::Log, "log({0})"},
-                              {P::Log1p, "log(1.0 + {0})"}, {P::Tanh, "tanh({0})"},       {P::Sin, "sin({0})"},
-                              {P::Cos, "cos({0})"},         {P::Tan, "tan({0})"},         {P::Atan, "atan({0})"},
-                              {P::Sinh, "sinh({0})"},       {P::Cosh, "cosh({0})"},       {P::Log2, "log2({0})"},
-                              {P::Exp2, "exp2({0})"},       {P::Maximum, "max({0}, {1})"}};
+const Patterns nativePatterns{
+    {P::Exp, "exp({0})"},   {P::Expm1, "exp({0}) - 1.0"},  {P::Log, "log({0})"},          {P::Log1p, "log(1.0 + {0})"},
+    {P::Tanh, "tanh({0})"}, {P::Sin, "sin({0})"},          {P::Cos, "cos({0})"},          {P::Tan, "tan({0})"},
+    {P::Atan, "atan({0})"}, {P::Sinh, "sinh({0})"},        {P::Cosh, "cosh({0})"},        {P::Log2, "log2({0})"},
+    {P::Exp2, "exp2({0})"}, {P::Maximum, "max({0}, {1})"}, {P::Fma, "fma({0}, {1}, {2})"}};
 
 /// A shared text at one width, with each K(literal) at that width too.
 std::string atWidth(std::string text, bool wide) {
@@ -49,6 +50,8 @@ std::string functionsFor(const Stage& stage) {
   std::string text = fmt::format("{}{}", embeddedText("shaders/real.glsl"), embeddedText("shaders/elementary.glsl"));
   if (std::ranges::any_of(stage.instructions, isPeriodic, &Instruction::primitive))
     text += embeddedText("shaders/trigonometric.glsl");
+  if (std::ranges::count(stage.instructions, P::Fma, &Instruction::primitive) > 0)
+    text += embeddedText("shaders/fma.glsl");
   return text;
 }
 

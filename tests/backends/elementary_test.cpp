@@ -72,18 +72,50 @@ std::string checkFunction(const Elementary& function, const Tensor& x) {
   });
 }
 
-/// Nearest-even by MPFR, in the format's exponent range.
-double roundedByMpfr(DType dtype, double value) {
+/// a b + c to nearest-even by MPFR, in the format's exponent range.
+double roundedByMpfr(DType dtype, double a, double b = 1, double c = -0.0) {
   const Format& format = formatOf(dtype);
+  BigFloat::setPrecision(64);
   const mpfr_exp_t usualMinimum = mpfr_get_emin();
-  mpfr_set_emin(format.minExponent - format.mantissaBits + 1);
   mpfr_t number;
   mpfr_init2(number, format.mantissaBits + 1);
-  mpfr_subnormalize(number, mpfr_set_d(number, value, MPFR_RNDN), MPFR_RNDN);
+  const int error = mpfr_fma(number, BigFloat(a).raw(), BigFloat(b).raw(), BigFloat(c).raw(), MPFR_RNDN);
+  mpfr_set_emin(format.minExponent - format.mantissaBits + 1);
+  mpfr_subnormalize(number, mpfr_check_range(number, error, MPFR_RNDN), MPFR_RNDN);
   const double rounded = mpfr_get_d(number, MPFR_RNDN);
   mpfr_clear(number);
   mpfr_set_emin(usualMinimum);
   return std::abs(rounded) > format.largest ? std::copysign(format.overflow, rounded) : rounded;
+}
+
+/// Factors and addends of any size, among them short mantissas that make ties, and sums that cancel or are subnormal.
+std::array<std::vector<double>, 3> awkwardTriples(DType dtype) {
+  std::mt19937_64 random(5);
+  const Format& format = formatOf(dtype);
+  const auto upTo = [&](int most) { return static_cast<int>(random() % (most + 1)); };
+  const auto near = [&](int octave) {
+    const double mantissa = 1 + std::ldexp(upTo(8) - 4, -3 - upTo(format.mantissaBits - 3));
+    return roundTo(dtype, std::ldexp(upTo(1) == 0 ? mantissa : -mantissa, octave));
+  };
+  std::array<std::vector<double>, 3> terms;
+  const auto add = [&](double a, double b, double c) {
+    terms[0].push_back(a);
+    terms[1].push_back(b);
+    terms[2].push_back(c);
+  };
+  const std::array specials{0.0, -0.0, 1.0, -format.largest, format.smallestSubnormal(), infinity, notANumber};
+  for (size_t n = 0; n < 343; ++n) add(specials[n % 7], specials[n / 7 % 7], specials[n / 49]);
+  for (int draw = 0; draw < 10000; ++draw) {
+    add(decode(dtype, random()), decode(dtype, random()), decode(dtype, random()));
+    for (const int octave : {0, (format.minExponent - upTo(format.mantissaBits)) / 2, 1 - format.minExponent / 2}) {
+      const double a = near(octave);
+      const double b = near(octave);
+      add(a, b,
+          upTo(3) == 0 ? roundTo(dtype, -a * b)
+                       : near(2 * octave + upTo(5 * format.mantissaBits) - 3 * format.mantissaBits));
+    }
+  }
+  return terms;
 }
 
 }  // namespace
@@ -119,6 +151,21 @@ class ElementaryTest : public QObject {
       for (const Elementary& function : functions) faults += checkFunction(function, sweep(dtype));
     }
     VERIFY_CLEAN(faults);
+  }
+
+  void fmaRoundsOnce() {
+    for (const DType dtype : {DType::F32, DType::F64}) {
+      const std::array<std::vector<double>, 3> terms = awkwardTriples(dtype);
+      const Shape shape{std::ssize(terms[0])};
+      std::vector<double> wanted;
+      for (int64_t i = 0; i < shape[0]; ++i)
+        wanted.push_back(roundedByMpfr(dtype, terms[0][i], terms[1][i], terms[2][i]));
+      const std::map<std::string, Tensor> tensors{
+          {"a", {dtype, shape, terms[0]}}, {"b", {dtype, shape, terms[1]}}, {"c", {dtype, shape, terms[2]}}};
+      VERIFY_CLEAN(everywhere([&](const Run& run) {
+        return differenceOf(evaluateFormula("fma(a, b, c)", tensors, run).values(), wanted);
+      }));
+    }
   }
 
   void castsRoundEveryValueAndTieToEven() {
