@@ -1,42 +1,76 @@
 #include "engine/graph/cone.hpp"
 
+#include <numeric>
+
 #include "engine/graph/build.hpp"
 
 namespace ulp {
 namespace {
 
-/// The axes whose extent is not 1.
-Axes longAxes(const Shape& shape) {
-  Axes axes = allAxes(rankOf(shape));
-  std::erase_if(axes, [&](int axis) { return shape[axis] == 1; });
-  return axes;
+/// The same elements as `box` of a reshaped tensor, and as few more as makes them a box on both sides.
+std::pair<Box, Box> reshapedBoxes(const Shape& from, const Shape& to, const Box& box) {
+  Box source = wholeBox(from);
+  Box result = wholeBox(to);
+  // Axes fall into runs that hold equally many elements on both sides. Each run is cut on its first axis alone.
+  for (size_t in = 0, out = 0; sizeOf(to) > 0;) {
+    while (in < from.size() && from[in] == 1) ++in;
+    while (out < to.size() && to[out] == 1) ++out;
+    if (in == from.size()) break;
+    const size_t firstIn = in;
+    const size_t firstOut = out;
+    int64_t sizeIn = from[in++];
+    int64_t sizeOut = to[out++];
+    while (sizeIn != sizeOut) sizeIn < sizeOut ? sizeIn *= from[in++] : sizeOut *= to[out++];
+    const int64_t strideIn = sizeIn / from[firstIn];
+    const int64_t strideOut = sizeOut / to[firstOut];
+    const int64_t unit = std::lcm(strideIn, strideOut);
+    const int64_t begin = box[firstOut].start * strideOut / unit * unit;
+    const int64_t count = divideUp((box[firstOut].start + box[firstOut].count) * strideOut, unit) * unit - begin;
+    source[firstIn] = {begin / strideIn, count / strideIn};
+    result[firstOut] = {begin / strideOut, count / strideOut};
+  }
+  return {source, result};
 }
 
-/// Whether a part of the node can be computed from parts of its operands.
-bool isDivisible(const Node& node) {
-  if (node.primitive == Primitive::Slice)
-    return std::ranges::all_of(node.as<Box>(), [](const Range& range) { return range.step == 1; });
-  if (node.primitive != Primitive::Reshape)
-    return node.primitive != Primitive::Scatter && node.primitive != Primitive::Position;
-  const Shape& source = node.operands[0]->shape;
-  return extentsOn(source, longAxes(source)) == extentsOn(node.shape, longAxes(node.shape));
+/// The least box around `box` that the node can compute alone.
+Box computableBox(const Node& node, Box box) {
+  if (node.primitive == Primitive::Position) return wholeBox(node.shape);
+  if (node.primitive == Primitive::Reshape) return reshapedBoxes(node.operands[0]->shape, node.shape, box).second;
+  if (node.primitive == Primitive::Fold) box[0] = {0, node.shape[0]};  // every state
+  if (node.primitive == Primitive::Scatter) {
+    for (const int axis : axesOf(node)) box[axis] = {0, node.shape[axis]};
+  }
+  return box;
+}
+
+/// The stretch of an operand that `part` of the positions in `range` lie in.
+Range stretchOf(const Range& range, const Range& part) {
+  if (part.count == 0) return {};
+  const int64_t first = range.start + part.start * range.step;
+  const int64_t last = first + (part.count - 1) * range.step;
+  return {std::min(first, last), std::abs(last - first) + 1};
 }
 
 Box demandOfView(const Node& view, const Box& box) {
   const Shape& source = view.operands[0]->shape;
+  if (view.primitive == Primitive::Reshape) return reshapedBoxes(source, view.shape, box).first;
   Box demand = wholeBox(source);
-  if (view.primitive == Primitive::Reshape) {
-    const Axes from = longAxes(view.shape);
-    const Axes to = longAxes(source);
-    for (size_t index = 0; index < from.size(); ++index) demand[to[index]] = box[from[index]];
-    return demand;
-  }
   for (size_t axis = 0; axis < box.size(); ++axis) {
     if (view.primitive == Primitive::Permute) demand[view.as<Axes>()[axis]] = box[axis];
-    if (view.primitive == Primitive::Slice)
-      demand[axis] = {view.as<Box>()[axis].start + box[axis].start, box[axis].count};
+    if (view.primitive == Primitive::Slice) demand[axis] = stretchOf(view.as<Box>()[axis], box[axis]);
   }
   return demand;
+}
+
+/// The detail of a node that computes just `box`, from just what that demands.
+Node::Detail detailWithin(const Node& node, const Box& box) {
+  if (node.primitive != Primitive::Slice) return node.detail;
+  Box ranges = node.as<Box>();
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    const int64_t step = ranges[axis].step;
+    ranges[axis] = {step > 0 || box[axis].count == 0 ? 0 : (1 - box[axis].count) * step, box[axis].count, step};
+  }
+  return ranges;
 }
 
 /// The axis that a matmul or a gather needs all of, even if the result has the same extent there.
@@ -53,13 +87,56 @@ void include(Box& box, const Box& other) {
   }
 }
 
+Expr within(const ConePart& part, Box box) {
+  for (size_t axis = 0; axis < box.size(); ++axis) box[axis].start -= part.box[axis].start;
+  return slice(part.value, box);
+}
+
+Exprs orderBehind(const std::vector<Demand>& demands) {
+  Exprs roots;
+  for (const Demand& demand : demands) roots.push_back(demand.root);
+  return topologicalOrder(roots);
+}
+
+NodeMap<Box> boxesAlong(const Exprs& order, const std::vector<Demand>& demands) {
+  NodeMap<Box> boxes;
+  const auto ask = [&](const Expr& node, const Box& box) {
+    include(boxes.try_emplace(node.get(), box).first->second, box);
+  };
+  for (const auto& [root, box] : demands) ask(root, box);
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    if (!boxes.contains(node->get())) continue;
+    Box& box = boxes[node->get()];
+    box = computableBox(*node->get(), box);
+    for (size_t index = 0; index < operandsUsed(*node->get()); ++index)
+      ask((*node)->operands[index], demandOn(*node->get(), index, box));
+  }
+  return boxes;
+}
+
+NodeMap<ConePart> coneOf(const std::vector<Demand>& demands) {
+  const Exprs order = orderBehind(demands);
+  const NodeMap<Box> boxes = boxesAlong(order, demands);
+  NodeMap<ConePart> parts;
+  for (const Expr& node : order) {
+    if (!boxes.contains(node.get())) continue;
+    const Box& box = boxes.at(node.get());
+    Exprs operands;
+    for (size_t index = 0; index < operandsUsed(*node.get()); ++index)
+      operands.push_back(within(parts.at(node->operands[index].get()), demandOn(*node.get(), index, box)));
+    parts[node.get()] = {box, node->primitive == Primitive::Input ? input(node->as<Tensor>().sliced(box), node->dtype)
+                                                                  : makeNode(node->primitive, node->dtype, shapeOf(box),
+                                                                             operands, detailWithin(*node.get(), box))};
+  }
+  return parts;
+}
+
 }  // namespace
 
 Box demandOn(const Node& node, size_t operand, const Box& box) {
+  if (node.family() == Family::View) return demandOfView(node, box);
   const Shape& shape = node.operands[operand]->shape;
   Box demand = wholeBox(shape);
-  if (!isDivisible(node)) return demand;
-  if (node.family() == Family::View) return demandOfView(node, box);
   const size_t skipped = box.size() - shape.size();
   for (int axis = 0; axis < rankOf(shape); ++axis) {
     if (shape[axis] == node.shape[skipped + axis] && axis != innerAxis(node, operand))
@@ -68,41 +145,15 @@ Box demandOn(const Node& node, size_t operand, const Box& box) {
   return demand;
 }
 
-NodeMap<ConePart> coneOf(const Expr& root, const Box& wanted) {
-  const Exprs order = topologicalOrder({root});
-  NodeMap<ConePart> parts{{root.get(), {wanted}}};
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (!parts.contains(node->get())) continue;
-    Box& box = parts[node->get()].box;
-    if (!isDivisible(*node->get())) box = wholeBox((*node)->shape);
-    if ((*node)->primitive == Primitive::Fold) box[0] = {0, (*node)->shape[0]};  // every state
-    for (size_t index = 0; index < operandsUsed(*node->get()); ++index) {
-      const Box demand = demandOn(*node->get(), index, box);
-      include(parts.try_emplace((*node)->operands[index].get(), ConePart{demand}).first->second.box, demand);
-    }
-  }
-  for (const Expr& node : order) {
-    if (!parts.contains(node.get())) continue;
-    ConePart& part = parts[node.get()];
-    Exprs operands;
-    for (size_t index = 0; index < operandsUsed(*node.get()); ++index) {
-      const ConePart& source = parts[node->operands[index].get()];
-      Box within = demandOn(*node.get(), index, part.box);
-      for (size_t axis = 0; axis < within.size(); ++axis) within[axis].start -= source.box[axis].start;
-      operands.push_back(slice(source.value, within));
-    }
-    const bool narrowed = node->primitive == Primitive::Slice && isDivisible(*node.get());
-    part.value = node->primitive == Primitive::Input
-                     ? input(node->as<Tensor>().sliced(part.box), node->dtype)
-                     : makeNode(node->primitive, node->dtype, shapeOf(part.box), operands,
-                                narrowed ? wholeBox(shapeOf(part.box)) : node->detail);
-  }
-  return parts;
-}
+NodeMap<Box> boxesBehind(const std::vector<Demand>& demands) { return boxesAlong(orderBehind(demands), demands); }
 
-Expr partOf(const Expr& root, const Box& wanted) {
-  const ConePart part = coneOf(root, wanted).at(root.get());
-  return part.box == wanted ? part.value : slice(part.value, wanted);
+NodeMap<ConePart> coneOf(const Expr& root, const Box& wanted) { return coneOf({{root, wanted}}); }
+
+Exprs partsFor(const std::vector<Demand>& demands) {
+  const NodeMap<ConePart> cone = coneOf(demands);
+  Exprs parts;
+  for (const auto& [root, box] : demands) parts.push_back(within(cone.at(root.get()), box));
+  return parts;
 }
 
 }  // namespace ulp

@@ -17,8 +17,8 @@ constexpr int64_t productsPerElement = 32;  // that cost what one elementwise st
 std::pair<int64_t, int64_t> workOf(const Expr& value, const Shape& piece) {
   int64_t largest = 0;
   int64_t total = 0;
-  for (const auto& [node, part] : coneOf(value, wholeBox(piece))) {
-    int64_t work = sizeOf(shapeOf(part.box));
+  for (const auto& [node, box] : boxesBehind({{value, wholeBox(piece)}})) {
+    int64_t work = sizeOf(shapeOf(box));
     if (node->primitive == Primitive::Matmul) work *= divideUp(node->operands[0]->shape.back(), productsPerElement);
     largest = std::max(largest, work);
     total += work;

@@ -99,8 +99,8 @@ struct Direction {
 
 int64_t inputsBehindOneElement(const Expr& value) {
   int64_t count = 0;
-  for (const auto& [node, part] : coneOf(value, sliceThrough(Coordinates(value->rank()), value->shape, {})))
-    count += isFloatInput(*node) ? sizeOf(shapeOf(part.box)) : 0;
+  for (const auto& [node, box] : boxesBehind({{value, sliceThrough(Coordinates(value->rank()), value->shape, {})}}))
+    count += isFloatInput(*node) ? sizeOf(shapeOf(box)) : 0;
   return count;
 }
 

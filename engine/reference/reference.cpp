@@ -109,13 +109,14 @@ std::pair<std::vector<Tensor>, int64_t> Reference::sharpValues(const std::stop_t
 int64_t Reference::termsOf(size_t output, int64_t element) const {
   const Expr& value = outputs_[output].value;
   int64_t terms = 1;
-  for (const auto& [node, part] : coneOf(value, sliceThrough(unravel(element, value->shape), value->shape, {}))) {
+  for (const auto& [node, box] :
+       boxesBehind({{value, sliceThrough(unravel(element, value->shape), value->shape, {})}})) {
     // Views and gathers take their whole operand into the cone, though only sweeps go through all of theirs.
     if (node->family() != Family::Reduction && node->family() != Family::Compound) continue;
     const int64_t length = node->primitive == Primitive::Matmul
                                ? node->operands[0]->shape.back()
                                : sizeOf(extentsOn(domainOf(node->operands), axesOf(*node)));
-    terms = std::max(terms, length * sizeOf(shapeOf(part.box)));
+    terms = std::max(terms, length * sizeOf(shapeOf(box)));
   }
   return terms;
 }
