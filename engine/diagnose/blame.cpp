@@ -191,9 +191,7 @@ class Tracer {
   }
 
   std::string ownEvent(const Point& point, const std::vector<Point>& operands) {
-    const bool sums =
-        point.node->primitive == P::Sum || point.node->primitive == P::Matmul || point.node->primitive == P::Scatter;
-    const DType dtype = sums ? accumulate_.value_or(point.node->dtype) : point.node->dtype;
+    const DType dtype = addsUp(point.node->primitive) ? accumulate_.value_or(point.node->dtype) : point.node->dtype;
     const Format& format = formatOf(dtype);
     const std::string place = point.at.empty() ? "" : " at " + describe(point.at);
     const Real exact = exactResult(point, operands, [](const Point& operand) { return operand.got; });
@@ -212,7 +210,8 @@ class Tracer {
                          point.node->primitive == P::Matmul ? largestTerm(operands) : "");
     if (std::abs(point.got) < format.smallestNormal() && exact != 0)
       return fmt::format("underflowed {}{}, where {}", format.name, place, sum);
-    const bool absorbed = point.node->primitive == P::Sum || std::ranges::count(operands, point.got, &Point::got) > 0;
+    const bool absorbed = point.node->primitive == P::Sum || point.node->primitive == P::Cumsum ||
+                          std::ranges::count(operands, point.got, &Point::got) > 0;
     return fmt::format("{} in {}{}, where {} in place of {}", absorbed ? "absorbed small terms" : "rounded",
                        format.name, place, sum, trueDecimal(dtype, exact));
   }

@@ -26,8 +26,7 @@ std::vector<Step> stepsIn(const Program& program, const Expr& root, const NodeMa
     // A step's own copy of an input is none of its work.
     if (node->primitive == Primitive::Copy && node->operands[0]->primitive == Primitive::Input) continue;
     const auto earlier = std::ranges::find(steps, *label, &Step::label);
-    bool adds = node->primitive == Primitive::Add || node->primitive == Primitive::Sub ||
-                node->primitive == Primitive::Sum || node->primitive == Primitive::Matmul;
+    bool adds = node->primitive == Primitive::Add || node->primitive == Primitive::Sub || addsUp(node->primitive);
     if (earlier != steps.end()) {
       adds = adds || earlier->adds;
       steps.erase(earlier);

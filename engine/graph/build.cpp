@@ -68,6 +68,11 @@ Expr reduce(Primitive reduction, const Expr& a, const Axes& axes) {
   return makeNode(reduction, a->dtype, shape, {a}, Reduction{axes});
 }
 
+Expr cumsum(const Expr& a, int axis) {
+  if (a->shape[axis] == 1 || sizeOf(a->shape) == 0) return a;
+  return makeNode(Primitive::Cumsum, a->dtype, a->shape, {a}, Reduction{{axis}});
+}
+
 Exprs fold(const Exprs& starts, const Exprs& items, const Axes& axes, const Exprs& next) {
   const Shape domain = domainOf(items);
   const Shape shape = reducedShape(domain, axes);

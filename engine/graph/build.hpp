@@ -30,6 +30,9 @@ Expr mark(Primitive marker, const Expr& a);
 Expr reduce(Primitive reduction, const Expr& a, const Axes& axes);
 inline Expr sum(const Expr& a, const Axes& axes) { return reduce(Primitive::Sum, a, axes); }
 
+/// The running totals along `axis`.
+Expr cumsum(const Expr& a, int axis);
+
 /// The final states of a loop over `axes` in row-major order. `next` is written in slots: states, then items.
 Exprs fold(const Exprs& starts, const Exprs& items, const Axes& axes, const Exprs& next);
 

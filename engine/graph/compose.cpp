@@ -52,6 +52,8 @@ Expr sliceAxis(const Expr& a, int axis, Range range) {
   return slice(a, box);
 }
 
+Expr flipped(const Expr& a, int axis) { return sliceAxis(a, axis, {a->shape[axis] - 1, a->shape[axis], -1}); }
+
 Expr reduceTo(Primitive reduction, const Expr& a, const Shape& shape) {
   const Expr whole = broadcast(a, broadcastShapes(a->shape, shape));
   const Shape wanted = aligned(shape, whole->rank());

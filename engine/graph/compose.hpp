@@ -9,6 +9,7 @@ namespace ulp {
 Expr swapLastAxes(const Expr& a);
 Axes inverseOf(const Axes& order);
 Expr sliceAxis(const Expr& a, int axis, Range range);
+Expr flipped(const Expr& a, int axis);
 
 /// Undoes broadcasting: reduces `a` over the axes that `shape` lacks or has at extent 1.
 Expr reduceTo(Primitive reduction, const Expr& a, const Shape& shape);

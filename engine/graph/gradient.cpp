@@ -37,7 +37,11 @@ Expr maxGradient(const Expr& a, const Expr& result, const Expr& gradient, const 
 
 Expr sliceGradient(Expr gradient, const Box& box, const Shape& shape) {
   for (int axis = 0; axis < rankOf(shape); ++axis) {
-    const Range& range = box[axis];
+    Range range = box[axis];
+    if (range.step == -1) {
+      gradient = flipped(gradient, axis);
+      range = {range.start - range.count + 1, range.count};
+    }
     if (range.step == 1) {
       gradient = pad(gradient, axis, range.start, shape[axis] - range.start - range.count, constantLike(0, gradient));
     } else {
@@ -104,6 +108,10 @@ Expr pullBack(const Expr& node, size_t operand, const Expr& gradient) {
     case Primitive::Scatter: return first ? gather(g, b, node->as<int>()) : Expr{};
     case Primitive::Sum: return broadcast(g, a->shape);
     case Primitive::Max: return maxGradient(a, node, g, axesOf(*node.get()));
+    case Primitive::Cumsum: {
+      const int axis = axesOf(*node.get())[0];
+      return flipped(cumsum(flipped(g, axis), axis), axis);
+    }
     case Primitive::Matmul: return first ? matmul(g, swapLastAxes(b)) : matmul(swapLastAxes(a), g);
     case Primitive::Reshape: return reshape(g, a->shape);
     case Primitive::Permute: return permute(g, inverseOf(node->as<Axes>()));

@@ -3,31 +3,13 @@
 #include <unordered_set>
 
 #include "engine/graph/compose.hpp"
+#include "engine/graph/sums.hpp"
 
 namespace ulp {
 namespace {
 
 constexpr int64_t segmentLength = 8192;
 constexpr int64_t largestAlarm = 1024;
-
-/// Adds neighbours, level by level. An odd one out waits for the next level.
-Expr pairwiseSum(const Expr& a, const Axes& axes) {
-  Expr level = flattenToLast(a, axes);
-  const int last = level->rank() - 1;
-  while (level->shape.back() > 1) {
-    const int64_t pairs = level->shape.back() / 2;
-    const int64_t odd = level->shape.back() % 2;
-    level = sliceAxis(level, last, {0, pairs + odd, 2}) +
-            pad(sliceAxis(level, last, {1, pairs, 2}), last, 0, odd, constantLike(-0.0, a));
-  }
-  return reshape(level, reducedShape(a->shape, axes));
-}
-
-Exprs kahanStep(const Exprs& slots) {
-  const Expr term = slots[2] - slots[1];
-  const Expr total = slots[0] + term;
-  return {total, where(isFinite(total), (total - slots[0]) - term, 0)};  // inf - inf would turn an infinite sum to NaN
-}
 
 Expr withAxisAt(const Expr& a, int fromEnd) {
   Shape shape = a->shape;
@@ -40,7 +22,7 @@ Expr withBody(const Expr& node, Exprs operands, const RewriteRule& rule) {
   if (node->primitive != Primitive::Fold) return withOperands(node, std::move(operands));
   const Loop& loop = node->as<Loop>();
   return makeNode(node->primitive, node->dtype, node->shape, std::move(operands),
-                  Loop{loop.axes, rewrite(loop.next, rule)});
+                  Loop{loop.axes, rewrite(loop.next, rule), loop.keepsHistory});
 }
 
 class Expander {
@@ -64,6 +46,8 @@ class Expander {
         return fitsIn(tensor.dtype(), node->dtype) ? node : cast(input(tensor, tensor.dtype()), node->dtype);
       }
       case Primitive::Sum: return cast(orderedSum(operands[0], axesOf(*node.get())), node->dtype);
+      case Primitive::Cumsum:
+        return cast(cumsumInOrder(accumulated(operands[0]), axesOf(*node.get())[0], order_), node->dtype);
       case Primitive::Max: return reduceInSegments(Primitive::Max, operands[0], axesOf(*node.get()));
       case Primitive::Matmul: return expandMatmul(node, operands);
       case Primitive::Scatter: return expandScatter(node, operands);
@@ -96,24 +80,20 @@ class Expander {
     return reshape(reduceInSegments(reduction, parts, {0}), shape);
   }
 
+  [[nodiscard]] Expr accumulated(const Expr& terms) const {
+    return isFloat(terms->dtype) ? cast(terms, arithmetic_.accumulate.value_or(terms->dtype)) : terms;
+  }
+
   [[nodiscard]] Expr orderedSum(const Expr& terms, const Axes& axes) const {
-    const Expr a = isFloat(terms->dtype) ? cast(terms, arithmetic_.accumulate.value_or(terms->dtype)) : terms;
-    const Expr zero = constantLike(0, a);
-    switch (arithmetic_.order.value_or(SumOrder::Auto)) {
-      case SumOrder::Auto: break;
-      case SumOrder::Sequential:
-        return foldInLanes({zero}, {a}, axes, [](const Exprs& slots) { return Exprs{slots[0] + slots[1]}; })[0];
-      case SumOrder::Pairwise: return pairwiseSum(a, axes);
-      case SumOrder::Kahan: return foldInLanes({zero, zero}, {a}, axes, kahanStep)[0];
-    }
-    return reduceInSegments(Primitive::Sum, a, axes);
+    return order_ == SumOrder::Auto ? reduceInSegments(Primitive::Sum, accumulated(terms), axes)
+                                    : sumInOrder(accumulated(terms), axes, order_);
   }
 
   [[nodiscard]] Expr expandMatmul(const Expr& node, const Exprs& operands) const {
     const DType accumulate = arithmetic_.accumulate.value_or(node->dtype);
     const Expr a = cast(operands[0], accumulate);
     const Expr b = cast(operands[1], accumulate);
-    const bool plain = arithmetic_.order.value_or(SumOrder::Auto) == SumOrder::Auto && !arithmetic_.flushToZero;
+    const bool plain = order_ == SumOrder::Auto && !arithmetic_.flushToZero;
     if (plain && (accumulate == DType::F32 || accumulate == DType::F64)) return cast(matmul(a, b), node->dtype);
     // The products are a virtual tensor: they fuse into the sum and are never stored.
     const DType product = fitsIn(node->dtype, accumulate) ? accumulate : node->dtype;
@@ -125,11 +105,10 @@ class Expander {
   Expr expandScatter(const Expr& node, const Exprs& operands) {
     constexpr double fewRepeats = 16;
     const int axis = node->as<int>();
-    const Expr values =
-        isFloat(node->dtype) ? cast(operands[0], arithmetic_.accumulate.value_or(node->dtype)) : operands[0];
+    const Expr values = accumulated(operands[0]);
     const auto scattered = [&](const Expr& terms) { return scatterAdd(terms, operands[1], axis, node->shape[axis]); };
     const Expr plain = scattered(values);
-    const bool oneByOne = arithmetic_.order == SumOrder::Sequential || !isFloat(node->dtype);
+    const bool oneByOne = order_ == SumOrder::Sequential || !isFloat(node->dtype);
     if (oneByOne || static_cast<double>(values->shape[axis]) <= fewRepeats) return cast(plain, node->dtype);
     const Expr repeats = cast(scattered(filled(1, DType::Index, values->shape)), values->dtype);
     const Expr mean = plain / repeats;
@@ -139,6 +118,7 @@ class Expander {
 
   const Arithmetic& arithmetic_;
   const Tactics& tactics_;
+  SumOrder order_ = arithmetic_.order.value_or(SumOrder::Auto);
   Exprs alarms_;
   std::unordered_set<const Node*> tests_;
 };

@@ -58,6 +58,8 @@ struct Reduction {
 struct Loop {
   Axes axes;
   Exprs next;  ///< each state after one step, in terms of slots that number the operands
+  /// Set by lowering alone. The result is then flat: the first state after each step, and then the final states.
+  bool keepsHistory = false;
   bool operator==(const Loop&) const = default;
 };
 
@@ -100,7 +102,7 @@ Exprs rewrite(const Exprs& roots, const RewriteRule& rule);
 /// The same formulas with every float computed in `dtype`, so that casts no longer round.
 Exprs retype(const Exprs& roots, DType dtype);
 
-/// The shape that these broadcast to. A reduction, fold or scatter runs over that of its operands.
+/// The shape that these broadcast to. A reduction, fold, cumsum or scatter runs over that of its operands.
 Shape domainOf(const Exprs& nodes);
 /// The axes along which it does.
 Axes axesOf(const Node& node);

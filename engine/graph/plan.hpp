@@ -36,7 +36,7 @@ enum class StageKind : uint8_t {
   Map,       ///< no reduction; as planned, one slice
   Slices,    ///< reductions over whole slices, and whatever comes before and after them
   Segments,  ///< reductions over parts of slices
-  Fold,      ///< its stores are its states, in order
+  Fold,      ///< its stores are its states, in order, and then any history
   Scatter,
   Matmul,  ///< slices are the batch; two loads and a store, all row-major matrices
 };

@@ -15,7 +15,7 @@ enum class Primitive : uint8_t {
   Charge, Accrue,
   Copy, Cast, Gather, Observe,
   Detach, Anchor, Likely, Custom,
-  Sum, Max, Fold, Scatter, Matmul,
+  Sum, Max, Fold, Cumsum, Scatter, Matmul,
   Reshape, Permute, Slice,
 };
 // clang-format on
@@ -38,7 +38,7 @@ struct PrimitiveInfo {
   int roundoffs;
 };
 
-inline constexpr std::array<PrimitiveInfo, 54> primitives{{
+inline constexpr std::array<PrimitiveInfo, 55> primitives{{
     {"input", Family::Source, 0, 0},
     {"constant", Family::Source, 0, 0},
     {"position", Family::Source, 0, 0},
@@ -88,6 +88,7 @@ inline constexpr std::array<PrimitiveInfo, 54> primitives{{
     {"sum", Family::Reduction, 0, 4},
     {"max", Family::Reduction, 0, 0},
     {"fold", Family::Compound, 0, 0},
+    {"cumsum", Family::Compound, 0, 4},  // lowered to folds
     {"scatter_add", Family::Compound, 0, 4},
     {"matmul", Family::Compound, 0, 4},
     {"reshape", Family::View, 0, 0},
@@ -111,6 +112,11 @@ constexpr bool isAnchor(Primitive primitive) {
 /// Whether a result may fall between the values of a narrow dtype that holds the operands.
 constexpr bool needsRounding(Primitive primitive) {
   return infoOf(primitive).roundoffs > 0 || primitive == Primitive::Exponent;
+}
+
+/// Whether it adds many terms, and so has an accumulator and an order.
+constexpr bool addsUp(Primitive primitive) {
+  return primitive == Primitive::Sum || (primitive >= Primitive::Cumsum && primitive <= Primitive::Matmul);
 }
 
 /// The arithmetic that joins two parts of a reduction.

@@ -114,12 +114,16 @@ void StageBuilder::deliver(const Expr& root) {
 
 void StageBuilder::deliverFold(const Expr& fold) {
   const Exprs& next = fold->as<Loop>().next;
+  const bool keepsHistory = fold->as<Loop>().keepsHistory;
   const Location location = locate_(fold);
+  Layout states = Layout::rowMajor(reducedShape(domain_, axes_));
+  states.offset = keepsHistory ? sizeOf(domain_) : 0;
   std::vector<int> slots;
   for (const Expr& operand : fold->operands) slots.push_back(emit(operand));
   for (int64_t state = 0; state < std::ssize(next); ++state) {
     slots[state] = add({Primitive::Slot, fold->dtype, {slots[state]}, {}, true});
-    stage_.stores.push_back({slots[state], accessTo(location.buffer, location.layout.withoutFirstAxis(state))});
+    stage_.stores.push_back({slots[state], accessTo(location.buffer, states)});
+    states.offset += sizeOf(states.shape);
   }
   NodeMap<int> body;
   for (const Expr& node : topologicalOrder(next)) {
@@ -130,6 +134,10 @@ void StageBuilder::deliverFold(const Expr& fold) {
   // Copies, so that one state may take another's old value.
   for (const Expr& state : next)
     stage_.nextStates.push_back(add({Primitive::Copy, fold->dtype, {body.at(state.get())}}));
+  if (keepsHistory) {
+    const int history = add({Primitive::Copy, fold->dtype, {body.at(next[0].get())}});
+    stage_.stores.push_back({history, accessTo(location.buffer, Layout::rowMajor(domain_))});
+  }
 }
 
 void StageBuilder::deliverScatter(const Expr& scatter) {

@@ -34,7 +34,7 @@ int64_t longestSumIn(const Expr& root) {
   int64_t longest = 1;
   for (const Expr& node : topologicalOrder({root})) {
     if (node->primitive == Primitive::Matmul) longest = std::max(longest, node->operands[0]->shape.back());
-    if (node->primitive == Primitive::Sum || node->primitive == Primitive::Scatter)
+    if (addsUp(node->primitive) && node->primitive != Primitive::Matmul)
       longest = std::max(longest, sizeOf(extentsOn(domainOf(node->operands), axesOf(*node.get()))));
   }
   return longest;

@@ -85,14 +85,17 @@ class Roughener {
     const Expr a = operands[0];
     const Expr b = operands.back();
     const auto over = [&](const Expr& terms) {
-      return widened(node, node->primitive == P::Sum ? Exprs{terms} : Exprs{terms, b}, wide_);
+      return widened(node, operands.size() == 1 ? Exprs{terms} : Exprs{terms, b}, wide_);
     };
     const Expr squares = isProduct ? matmul(a * a, b * b) : over(a * a);
     // Adding a zero is exact.
     const Expr terms = isProduct ? constantLike(static_cast<double>(a->shape.back()), a)
                                  : maximum(over(equal(equal(a, 0), 0)), constantLike(1, a));
     if (roundings_.sums && (!roundings_.onlySums || roundings_.onlySums->contains(node.get()))) {
-      const Expr lost = slip(sizeOfSum(total, squares, terms), *roundings_.sums);
+      // A running total hands each of its roundings on to all later ones.
+      const bool runs = node->primitive == P::Cumsum && roundings_.order == Roundings::Order::Loop;
+      const Expr lost = runs ? over(where(equal(a, 0), 0, slip(total, *roundings_.sums)))
+                             : slip(sizeOfSum(total, squares, terms), *roundings_.sums);
       total = total + (isProduct ? lost : where(equal(terms, 1), 0, lost));
       // Each product rounds too, which counts where they underflow.
       if (isProduct) total = total + slip(sqrt(squares / terms), *roundings_.sums) * sqrt(terms);
@@ -143,7 +146,7 @@ class Roughener {
     Expr value;
     if (primitive == P::Fold) {
       value = foldStep(node, std::move(operands));
-    } else if (errs && (primitive == P::Sum || primitive == P::Matmul || primitive == P::Scatter)) {
+    } else if (errs && addsUp(primitive)) {
       value = sumStep(node, std::move(operands));
     } else if (errs && roundings_.steps) {
       // GPUs take exp as a power of two, and round the argument on the way.

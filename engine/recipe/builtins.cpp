@@ -169,6 +169,9 @@ void addArithmetic(Table& table) {
       return reduce(primitive, isFloat(a->dtype) ? cast(a, context.dtype) : a, axesFor(a->shape, context));
     });
   }
+  add(table, "cumsum", {"a"}, [](const Expr& a, const Values&, const Context& context) {
+    return a->rank() == 0 ? a : cumsum(cast(a, context.dtype), oneAxis(a, context));
+  });
   for (const P marker : {P::Detach, P::Anchor, P::Likely}) {
     add(table, infoOf(marker).name, {"a"},
         [=](const Expr& a, const Values&, const Context&) { return mark(marker, a); });

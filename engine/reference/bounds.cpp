@@ -51,6 +51,8 @@ Traits traitsOf(const Expr& node, const NodeMap<Traits>& known) {
     const double ownSlack = (primitive == P::Matmul && node->dtype == DType::F64 ? terms : std::log2(terms)) / 4;
     own.slack = own.inQuadrature ? 2 * std::max(own.slack * std::sqrt(terms), ownSlack) : std::max(own.slack, ownSlack);
   }
+  // Running totals take up to 16 roundings at each of log16(n) levels.
+  if (primitive == P::Cumsum) own.slack += std::log2(16 * node->shape[axesOf(*node.get())[0]]);
   if (primitive == P::Scatter) own.slack = std::max(own.slack, 8.0);
   own.rounds = own.rounds || sweeps || infoOf(primitive).roundoffs > 0 ||
                (primitive == P::Constant && !node->as<Literal>().exact.empty());
@@ -208,6 +210,10 @@ class BoundBuilder : public Propagation {
     switch (node->primitive) {
       case P::Sum: return total(node);
       case P::Matmul: return product(node);
+      case P::Cumsum: {
+        const Expr terms = cast(positionIn(a->shape, axesOf(*node.get())) + 1, a->dtype);
+        return plus(sumCharge(node, withOperands(node, {a * a}), terms, 0), movedAlong(node));
+      }
       case P::Scatter: {
         const auto scattered = [&](const Expr& values) { return withOperands(node, {values, b}); };
         const Expr terms = scattered(filled(1, a->dtype, a->shape));

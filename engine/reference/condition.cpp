@@ -59,6 +59,7 @@ class Tangents : public Propagation {
         return plus(of(a) ? matmul(whole(of(a), a), sized(b)) : Expr{},
                     of(b) ? matmul(sized(a), whole(of(b), b)) : Expr{});
       case P::Sum:
+      case P::Cumsum:
       case P::Gather:
       case P::Scatter: return movedAlong(node);
       default: break;

@@ -122,6 +122,18 @@ class PointEvaluator {
     });
   }
 
+  /// Each total is an earlier one plus a run of terms whose length is a power of two, so neighbours share their work.
+  T runningTotal(Cell& cell, int64_t element) {
+    const Axes axes = axesOf(*cell.node.get());
+    const Coordinates at = unravel(element, cell.node->shape);
+    const Layout slice = sliceOf(cell.node->shape, axes, at);
+    const int64_t end = at[axes[0]] + 1;
+    const int64_t begin = end & (end - 1);
+    const T run = pairwise(Primitive::Add, begin, end,
+                           [&](int64_t position) { return value(*cell.operands[0], slice.offsetOf(position)); });
+    return begin == 0 ? run : applyTo(Primitive::Add, remembered(cell, slice.offsetOf(begin - 1)), run, run);
+  }
+
   T folded(Cell& cell, const Coordinates& at) {
     const Loop& loop = cell.node->template as<Loop>();
     const Shape domain = domainOf(cell.node->operands);
@@ -185,6 +197,7 @@ class PointEvaluator {
       }
       case Primitive::Matmul: return product(cell, unravel(element, node.shape));
       case Primitive::Scatter: return scattered(cell, unravel(element, node.shape));
+      case Primitive::Cumsum: return runningTotal(cell, element);
       case Primitive::Fold: return folded(cell, unravel(element, node.shape));
       default:
         return elementwise(node, [&](size_t index) -> const T& {

@@ -116,7 +116,7 @@ int64_t Reference::termsOf(size_t output, int64_t element) const {
     const int64_t length = node->primitive == Primitive::Matmul
                                ? node->operands[0]->shape.back()
                                : sizeOf(extentsOn(domainOf(node->operands), axesOf(*node)));
-    terms = std::max(terms, length * sizeOf(shapeOf(box)));
+    terms = std::max(terms, (node->primitive == Primitive::Cumsum ? 1 : length) * sizeOf(shapeOf(box)));
   }
   return terms;
 }

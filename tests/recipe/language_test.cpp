@@ -93,6 +93,17 @@ class LanguageTest : public QObject {
       VERIFY_CLEAN(check("sum(x)", "[300]", in(order), ones));
   }
 
+  void runningTotals() {
+    VERIFY_CLEAN(check("cumsum(x) + 100 * cumsum(x, axis=0)", "[[101,203,306],[504,709,915]]"));
+    VERIFY_CLEAN(check("grad(cumsum(x), x, x)", "[[6,5,3],[15,11,6]]"));
+    const Tensor ones = generate({Pattern::Constant}, {2, 70001}, DType::F32);
+    for (const SumOrder order : {SumOrder::Auto, SumOrder::Sequential, SumOrder::Pairwise, SumOrder::Kahan}) {
+      VERIFY_CLEAN(check("max(abs(cumsum(x) - position(x) - 1))", "[[0],[0]]", {.arithmetic = {.order = order}}, ones));
+      VERIFY_CLEAN(check("cumsum(x[0, :320])[-1]", order == SumOrder::Sequential ? "256" : "320",
+                         {.arithmetic = {.accumulate = DType::BF16, .order = order}}, ones));
+    }
+  }
+
   void switchesThatChangeRounding() {
     VERIFY_CLEAN(check("(x + 1e8) - 1e8", "[[1,2,3],[4,5,6]]", {.arithmetic = {.foldScalars = true}}));
     VERIFY_CLEAN(check("ldexp(x, -128) > 0", "[[0,0,0],[1,1,1]]", {.arithmetic = {.flushToZero = true}}));
