@@ -131,6 +131,18 @@ Expr permute(const Expr& a, const Axes& order) {
   return order == identity ? a : makeNode(Primitive::Permute, a->dtype, extentsOn(a->shape, order), {a}, order);
 }
 
+Expr windows(const Expr& a, int64_t size, const Sliding& sliding) {
+  const auto& [axis, step, dilation] = sliding;
+  if (std::min({size, step, dilation}) < 1) throw Error("a window's size, step and dilation must be at least 1");
+  const int64_t length = a->shape[axis];
+  if (size - 1 > (length - 1) / dilation || length == 0)
+    throw Error("a window of {} with dilation {} does not fit in {}", size, dilation, counted(length, "element"));
+  Shape shape = withExtent(a->shape, axis, (length - 1 - (size - 1) * dilation) / step + 1);
+  shape.push_back(size);
+  return makeNode(Primitive::Windows, a->dtype, shape, {a},
+                  Sliding{axis, std::min(step, length), std::min(dilation, length)});
+}
+
 Expr slice(const Expr& a, const Box& box) {
   return box == wholeBox(a->shape) ? a : makeNode(Primitive::Slice, a->dtype, shapeOf(box), {a}, box);
 }

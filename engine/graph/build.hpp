@@ -48,6 +48,7 @@ Expr scatterAdd(const Expr& values, const Expr& indices, int axis, int64_t exten
 Expr reshape(const Expr& a, const Shape& shape);
 Expr permute(const Expr& a, const Axes& order);
 Expr slice(const Expr& a, const Box& box);
+Expr windows(const Expr& a, int64_t size, const Sliding& sliding);
 
 inline Expr operator-(const Expr& a) { return apply(Primitive::Neg, {a}); }
 inline Expr operator+(const Expr& a, const Expr& b) { return apply(Primitive::Add, {a, b}); }

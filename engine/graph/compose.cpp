@@ -87,15 +87,28 @@ Expr flattenToLast(const Expr& a, const Axes& axes) {
   return reshape(permute(a, order), shape);
 }
 
+Expr gatherOr(const Expr& a, const Expr& indices, int axis, const Expr& fill) {
+  const Expr last = constantLike(static_cast<double>(a->shape[axis] - 1), indices);
+  return where(maximum(less(indices, 0), less(last, indices)), fill, gather(a, indices, axis));
+}
+
 Expr pad(const Expr& a, int axis, int64_t before, int64_t after, const Expr& fill) {
   if (before < 0 || after < 0) throw Error("padding cannot be negative");
   if (before + after == 0) return a;
   Shape shape = a->shape;
   shape[axis] += before + after;
-  const Expr source = position(shape, axis) + static_cast<double>(-before);
-  const Expr outside =
-      maximum(less(source, 0), less(constantLike(static_cast<double>(a->shape[axis] - 1), source), source));
-  return where(outside, fill, gather(a, source, axis));
+  return gatherOr(a, position(shape, axis) + static_cast<double>(-before), axis, fill);
+}
+
+Expr spacedOut(const Expr& a, int axis, int64_t step) {
+  if (step == 1) return a;
+  Shape shape = a->shape;
+  shape.insert(shape.begin() + axis + 1, 1);
+  const Expr column = reshape(a, shape);
+  shape[axis + 1] = step;
+  Shape merged = a->shape;
+  merged[axis] *= step;
+  return reshape(where(equal(position(shape, axis + 1), 0), column, 0), merged);
 }
 
 Expr concatenate(const Expr& a, const Expr& b, int axis) {

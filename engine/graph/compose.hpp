@@ -23,6 +23,12 @@ Expr oneHot(const Shape& shape, const Coordinates& at, DType dtype);
 /// The other axes in order, then `axes` merged into one.
 Expr flattenToLast(const Expr& a, const Axes& axes);
 
+/// A gather that gives `fill` for an index outside the axis.
+Expr gatherOr(const Expr& a, const Expr& indices, int axis, const Expr& fill);
+
+/// `a` with `step` - 1 zeros after each position on `axis`.
+Expr spacedOut(const Expr& a, int axis, int64_t step);
+
 Expr pad(const Expr& a, int axis, int64_t before, int64_t after, const Expr& fill);
 Expr concatenate(const Expr& a, const Expr& b, int axis);
 

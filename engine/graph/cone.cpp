@@ -54,6 +54,14 @@ Range stretchOf(const Range& range, const Range& part) {
 Box demandOfView(const Node& view, const Box& box) {
   const Shape& source = view.operands[0]->shape;
   if (view.primitive == Primitive::Reshape) return reshapedBoxes(source, view.shape, box).first;
+  if (view.primitive == Primitive::Windows) {
+    const auto& [axis, step, dilation] = view.as<Sliding>();
+    const Range starts = stretchOf({0, 0, step}, box[axis]);
+    const Range taps = stretchOf({0, 0, dilation}, box.back());
+    Box covered(box.begin(), box.end() - 1);
+    covered[axis] = {starts.start + taps.start, std::max<int64_t>(starts.count + taps.count - 1, 0)};
+    return covered;
+  }
   Box demand = wholeBox(source);
   for (size_t axis = 0; axis < box.size(); ++axis) {
     if (view.primitive == Primitive::Permute) demand[view.as<Axes>()[axis]] = box[axis];

@@ -53,6 +53,23 @@ Expr sliceGradient(Expr gradient, const Box& box, const Shape& shape) {
   return gradient;
 }
 
+/// Each element collects from the windows that hold it. That is a gather, which unlike a scatter needs no order.
+Expr windowsGradient(const Expr& gradient, const Sliding& sliding, const Shape& shape) {
+  constexpr int64_t shortAxis = 16;  // loops are slow along one, so it does not stay last
+  Axes order = allAxes(rankOf(shape));
+  if (shape.back() < shortAxis) std::ranges::rotate(order, order.end() - 1);
+  const int along = inverseOf(order)[sliding.axis] + 1;
+  Axes tapsFirst = order;
+  tapsFirst.insert(tapsFirst.begin(), rankOf(shape));
+  const Expr byStart = spacedOut(permute(gradient, tapsFirst), along, sliding.step);
+
+  Shape domain = byStart->shape;
+  domain[along] = shape[sliding.axis];
+  const Expr start = position(domain, along) - position(domain, 0) * static_cast<double>(sliding.dilation);
+  const Expr terms = gatherOr(byStart, start, along, constantLike(0, gradient));
+  return permute(reshape(sum(terms, {0}), extentsOn(shape, order)), inverseOf(order));
+}
+
 /// The nodes on a path from a source, the only ones whose gradients are worth building.
 std::unordered_set<const Node*> dependentOn(const Exprs& sources, const Exprs& order) {
   std::unordered_set<const Node*> dependent;
@@ -116,6 +133,7 @@ Expr pullBack(const Expr& node, size_t operand, const Expr& gradient) {
     case Primitive::Reshape: return reshape(g, a->shape);
     case Primitive::Permute: return permute(g, inverseOf(node->as<Axes>()));
     case Primitive::Slice: return sliceGradient(g, node->as<Box>(), a->shape);
+    case Primitive::Windows: return windowsGradient(g, node->as<Sliding>(), a->shape);
     case Primitive::Fold: throw Error("a fold has no derived gradient: give backward steps after y, or detach it");
     default: return {};
   }

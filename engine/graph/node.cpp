@@ -90,7 +90,12 @@ bool isPowerOfTwo(const Expr& node) {
 std::optional<Layout> viewLayout(const Node& view, const Layout& operand) {
   if (view.primitive == Primitive::Permute) return operand.permuted(view.as<Axes>());
   if (view.primitive == Primitive::Slice) return operand.sliced(view.as<Box>());
-  return operand.reshaped(view.shape);
+  if (view.primitive == Primitive::Reshape) return operand.reshaped(view.shape);
+  const auto& [axis, step, dilation] = view.as<Sliding>();
+  Layout layout{view.shape, operand.strides, operand.offset};
+  layout.strides.push_back(operand.strides[axis] * dilation);
+  layout.strides[axis] *= step;
+  return layout;
 }
 
 }  // namespace ulp

@@ -63,14 +63,22 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
+/// Windows along `axis`, whose elements lie on a new last axis. The node's shape tells their number and size.
+struct Sliding {
+  int axis;
+  int64_t step;
+  int64_t dilation;
+  bool operator==(const Sliding&) const = default;
+};
+
 /// A recipe's own backward steps: from the result and its gradient to one gradient for each further operand.
 using GradientRule = std::function<Exprs(const Expr& result, const Expr& gradient)>;
 using Backward = std::shared_ptr<const GradientRule>;
 
 struct Node {
   /// `int` is an axis or a slot's number; `Axes` a permutation.
-  using Detail =
-      std::variant<std::monostate, int, Tensor, Literal, Rate, Reduction, Loop, Axes, Box, Backward, Observer*>;
+  using Detail = std::variant<std::monostate, int, Tensor, Literal, Rate, Reduction, Loop, Sliding, Axes, Box, Backward,
+                              Observer*>;
 
   Primitive primitive;
   DType dtype;  ///< what the result is rounded to

@@ -16,7 +16,7 @@ enum class Primitive : uint8_t {
   Copy, Cast, Gather, Observe,
   Detach, Anchor, Likely, Custom,
   Sum, Max, Fold, Cumsum, Scatter, Matmul,
-  Reshape, Permute, Slice,
+  Reshape, Permute, Windows, Slice,
 };
 // clang-format on
 
@@ -38,7 +38,7 @@ struct PrimitiveInfo {
   int roundoffs;
 };
 
-inline constexpr std::array<PrimitiveInfo, 55> primitives{{
+inline constexpr std::array<PrimitiveInfo, 56> primitives{{
     {"input", Family::Source, 0, 0},
     {"constant", Family::Source, 0, 0},
     {"position", Family::Source, 0, 0},
@@ -93,6 +93,7 @@ inline constexpr std::array<PrimitiveInfo, 55> primitives{{
     {"matmul", Family::Compound, 0, 4},
     {"reshape", Family::View, 0, 0},
     {"permute", Family::View, 0, 0},
+    {"windows", Family::View, 0, 0},
     {"slice", Family::View, 0, 0},
 }};
 

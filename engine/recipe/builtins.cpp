@@ -204,6 +204,11 @@ void addViews(Table& table) {
     for (const int64_t axis : in[1].integers()) order.push_back(resolveAxis(axis, a->rank()));
     return permute(a, order);
   });
+  table["windows"] = {
+      {"a", "size", "step", "dilation"}, 2, [](In in, Around context) -> Value {
+        const auto orOne = [](const Value& value) { return value.isNone() ? 1 : value.integer(); };
+        return windows(in[0].tensor(), in[1].integer(), {oneAxis(in[0].tensor(), context), orOne(in[2]), orOne(in[3])});
+      }};
   add(table, "pad", {"a", "before", "after", "fill"}, [](const Expr& a, In in, Around context) {
     checkLimits({in[1].integer(), in[2].integer()});
     const Exprs both = unified(P::Maximum, {a, in[3].tensor()}, context);

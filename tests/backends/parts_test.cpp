@@ -33,9 +33,11 @@ class PartsTest : public QObject {
  private slots:
   void aPartHoldsWhatTheWholeDoes() {
     std::mt19937 random(1);
-    for (const char* formula : {"reshape(x * 2, (6, 4, 1, 5, 2))", "reshape(sum(x) + x, (8, 30))",
-                                "(x + 1)[::-2, 1::3, 8:1:-3]", "scatter_add(x, x, 12)", "cumsum(x, axis=1)",
-                                "grad(x[:, ::2] * x[:, 1::2], x)", "reshape(transpose(x) @ x, (2, 2, 100))"}) {
+    for (const char* formula :
+         {"reshape(x * 2, (6, 4, 1, 5, 2))", "reshape(sum(x) + x, (8, 30))", "(x + 1)[::-2, 1::3, 8:1:-3]",
+          "scatter_add(x, 5 - position(x), 12)", "cumsum(x, axis=1)", "windows(x + 1, 3, 2, 2)",
+          "grad(windows(x, 2, 3, axis=1) ** 2, x)", "grad(x[:, ::2] * x[:, 1::2], x)",
+          "reshape(transpose(x) @ x, (2, 2, 100))"}) {
       const Expr root = graphOf(formula);
       const Tensor whole = evaluate({{root, DType::F32}})[0];
       for (int draw = 0; draw < 30; ++draw) {

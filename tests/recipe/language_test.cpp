@@ -48,6 +48,14 @@ class LanguageTest : public QObject {
     VERIFY_CLEAN(check("scatter_add(x, position(x) > 0, 2)", "[[1,5],[4,11]]"));
   }
 
+  void slidingWindows() {
+    VERIFY_CLEAN(check("windows(x, 2)", "[[[1,2],[2,3]],[[4,5],[5,6]]]"));
+    VERIFY_CLEAN(check("windows(x, 2, axis=0)", "[[[1,4],[2,5],[3,6]]]"));
+    VERIFY_CLEAN(check("windows(reshape(x, -1), 2, step=2, dilation=3)", "[[1,4],[3,6]]"));
+    VERIFY_CLEAN(check("grad(windows(reshape(x, -1), 3, 2) ** 2, x)", "[[2,4,12],[8,10,0]]"));
+    VERIFY_HAS(refusal("y = windows(x, 2, 1, 3)"), "a window of 2 with dilation 3 does not fit in 3 elements");
+  }
+
   void positionsMeetOtherValuesWithoutLoss() {
     VERIFY_CLEAN(check("concatenate(position(x[0]), x[0] / 2)", "[0,1,2,0.5,1,1.5]"));
     VERIFY_CLEAN(check("pad(position(x[0]), 1, 0, 0.5)", "[0.5,0,1,2]"));
