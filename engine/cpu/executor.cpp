@@ -117,8 +117,8 @@ class CpuExecutable : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> prepareOnCpu(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic) {
-  return prepareHopefully(wanted, arithmetic, tacticsOnCpu(),
-                          [](Plan plan) { return std::make_unique<CpuExecutable>(std::move(plan)); });
+  return prepareGraph(wanted, arithmetic, tacticsOnCpu(),
+                      [](Plan plan) { return std::make_unique<CpuExecutable>(std::move(plan)); });
 }
 
 std::vector<Tensor> evaluate(const std::vector<Wanted>& wanted, const std::stop_token& stop) {

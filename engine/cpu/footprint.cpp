@@ -1,13 +1,15 @@
 #include "engine/cpu/footprint.hpp"
 
 #include "engine/cpu/worker.hpp"
+#include "engine/graph/piecewise.hpp"
 #include "engine/tensor/memory.hpp"
 
 namespace ulp {
 
 Tactics tacticsOnCpu() {
   constexpr int64_t longestCachedRow = 1 << 18;
-  return {longestCachedRow, blockLength};
+  constexpr int64_t largestStep = 1 << 21;
+  return {longestCachedRow, blockLength, largestStep};
 }
 
 size_t peakBytesOf(const Plan& plan) {
@@ -20,13 +22,18 @@ size_t peakBytesOf(const Plan& plan) {
 }
 
 void checkMemoryFor(const std::vector<Wanted>& wanted) {
-  Exprs roots;
-  for (const Wanted& one : wanted) roots.push_back(one.value);
   // Small work is refused soon enough by running it, and planning twice would slow it.
   constexpr int64_t manyElements = 1 << 22;
-  if (std::ranges::all_of(topologicalOrder(roots), [](const Expr& node) { return sizeOf(node->shape) < manyElements; }))
+  if (std::ranges::all_of(topologicalOrder(valuesOf(wanted)),
+                          [](const Expr& node) { return sizeOf(node->shape) < manyElements; }))
     return;
   Tactics tactics = tacticsOnCpu();
+  if (needsPieces(wanted, tactics.largestStep)) {
+    size_t bytes = 0;  // the pieces are small beside what they are gathered in
+    for (const auto& [value, storage, mayBeView] : wanted)
+      bytes += sizeOf(value->shape) * bytesOf(value->dtype) * (value->primitive == Primitive::Observe ? 2 : 1);
+    return checkMemory(bytes);
+  }
   tactics.hopeful = true;
   checkMemory(peakBytesOf(makePlan(wanted, {}, tactics)));
 }

@@ -15,7 +15,8 @@ namespace ulp {
 namespace {
 
 constexpr double notableUlps = 16;
-constexpr double puzzlingUlps = 100;  // within a budget, they call for a reason
+constexpr double puzzlingUlps = 100;             // within a budget, they call for a reason
+constexpr int64_t mostTermsExplained = 1 << 26;  // behind one element; past that a reason takes longer than the verdict
 
 /// "y[3, 5]".
 std::string placeOf(const RunResult& result, size_t output, int64_t element) {
@@ -92,13 +93,15 @@ std::string whyWithinBudget(const RunResult& result, const std::stop_token& stop
   if (!fitsIn(storage, coarsestOf(declared)))
     return fmt::format("The declared arithmetic rounds to {}, which is coarser than {}.", nameOf(coarsestOf(declared)),
                        nameOf(storage));
+  const int64_t terms = longestSumIn(result.setting->reference.outputs()[output].value);
+  if (result.setting->reference.termsOf(output, worst.element) > mostTermsExplained)
+    return fmt::format("The worst is at {}, where a sound kernel sums {}.", place, counted(terms, "term"));
   if (const double condition = conditionNumber(result, output, worst.element, stop);
       condition * notableUlps > worst.ulps) {
     return fmt::format(
         "The worst is at {}, whose condition number is {:.3g}: any rounding on the way may grow so many times.", place,
         condition);
   }
-  const int64_t terms = longestSumIn(result.setting->reference.outputs()[output].value);
   return fmt::format("The worst is at {}, where the roundings of a sound kernel{} may add up to {} ULP.", place,
                      terms > 1 ? fmt::format(" that sums {}", counted(terms, "term")) : "",
                      formatUlps(result.budgetAt(output, worst.element, stop)));

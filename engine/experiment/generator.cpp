@@ -104,6 +104,11 @@ Tensor repeatedPattern(const Generator& generator, const Shape& shape) {
 }  // namespace
 
 Tensor generate(const Generator& generator, const Shape& shape, DType dtype) {
+  if (generator.pattern == Pattern::Causal && rankOf(shape) > 2 && dtype == DType::Bool) {  // the same for every head
+    checkLimits({shape.begin(), shape.end() - 2});
+    const Tensor matrix = generate(generator, {shape.end() - 2, shape.end()}, dtype);
+    return matrix.viewed(matrix.layout().broadcast(shape));
+  }
   checkLimits(shape);
   const Tensor pattern = isFloat(dtype) && sizeOf(shape) >= 8192 ? repeatedPattern(generator, shape) : Tensor();
   return pattern ? evaluate({{input(pattern, DType::F64) * generator.scale + generator.offset, dtype}})[0]

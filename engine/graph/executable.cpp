@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "engine/graph/piecewise.hpp"
 #include "engine/tensor/stopwatch.hpp"
 
 namespace ulp {
@@ -36,8 +37,6 @@ class HopefulExecutable : public Executable {
   std::unique_ptr<Executable> careful_;
 };
 
-}  // namespace
-
 std::unique_ptr<Executable> prepareHopefully(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,
                                              Tactics tactics, const Preparer& prepare) {
   const auto prepareCareful = [=] { return prepare(makePlan(wanted, arithmetic, tactics)); };
@@ -47,6 +46,15 @@ std::unique_ptr<Executable> prepareHopefully(const std::vector<Wanted>& wanted, 
   std::unique_ptr<Executable> hopeful = prepare(std::move(plan));
   if (alarms == 0) return hopeful;
   return std::make_unique<HopefulExecutable>(std::move(hopeful), alarms, prepareCareful);
+}
+
+}  // namespace
+
+std::unique_ptr<Executable> prepareGraph(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,
+                                         const Tactics& tactics, const Preparer& prepare) {
+  return prepareInPieces(wanted, tactics.largestStep, [=](const std::vector<Wanted>& piece) {
+    return prepareHopefully(piece, arithmetic, tactics, prepare);
+  });
 }
 
 }  // namespace ulp

@@ -25,9 +25,11 @@ class Executable {
 };
 
 using Preparer = std::function<std::unique_ptr<Executable>(Plan)>;
+using GraphPreparer = std::function<std::unique_ptr<Executable>(const std::vector<Wanted>&)>;
 
-/// Runs a plan that takes every `likely` test to hold, and the whole plan only if one does not.
-std::unique_ptr<Executable> prepareHopefully(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,
-                                             Tactics tactics, const Preparer& prepare);
+/// Makes a graph ready on the backend whose plans `prepare` makes ready. A large graph runs in pieces. Each runs a plan
+/// that takes every `likely` test to hold, and the whole plan only if one does not.
+std::unique_ptr<Executable> prepareGraph(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,
+                                         const Tactics& tactics, const Preparer& prepare);
 
 }  // namespace ulp

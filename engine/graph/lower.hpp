@@ -12,7 +12,8 @@ inline constexpr int64_t longestSlice = 16384;
 struct Tactics {
   int64_t longestRow = longestSlice;  ///< in place of `longestSlice`, for slices along the last axes
   int64_t segmentLanes = 1;
-  bool hopeful = false;  ///< leaves out the branch that a `likely` test does not take
+  int64_t largestStep = int64_t{1} << 24;  ///< in elements; a graph with a larger one is run in pieces
+  bool hopeful = false;                    ///< leaves out the branch that a `likely` test does not take
 };
 
 struct Lowered {

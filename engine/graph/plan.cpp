@@ -198,10 +198,14 @@ int Stage::passes() const {
   return last + 1;
 }
 
-Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Tactics& tactics) {
+Exprs valuesOf(const std::vector<Wanted>& wanted) {
   Exprs values;
   for (const Wanted& output : wanted) values.push_back(output.value);
-  auto [roots, alarms] = lower(values, arithmetic, tactics);
+  return values;
+}
+
+Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Tactics& tactics) {
+  auto [roots, alarms] = lower(valuesOf(wanted), arithmetic, tactics);
   for (size_t index = 0; index < roots.size(); ++index) {
     const auto& [value, storage, mayBeView] = wanted[index];
     const Expr source = mayBeView ? sourceOf(roots[index], storage) : roots[index];

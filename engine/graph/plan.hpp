@@ -83,6 +83,8 @@ struct Wanted {
   bool mayBeView = false;  ///< of an input, or a broadcast of a smaller result; else it is row-major and its own
 };
 
+Exprs valuesOf(const std::vector<Wanted>& wanted);
+
 /// Fuses the graph into stages. Fusion never changes a rounding.
 Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Tactics& tactics = {});
 

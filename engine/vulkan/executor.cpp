@@ -9,7 +9,7 @@ DeviceInfo vulkanDevice(const VulkanOptions& options) { return examinedTarget(op
 
 std::unique_ptr<Executable> prepareOnVulkan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,
                                             const VulkanOptions& options) {
-  return prepareHopefully(wanted, arithmetic, {}, [=](Plan plan) {
+  return prepareGraph(wanted, arithmetic, {}, [=](Plan plan) {
     const Target target = examinedTarget(options, plan.stages);
     return prepareOnTarget(std::move(plan), target, options);
   });

@@ -3,6 +3,7 @@
 #include "engine/cpu/executor.hpp"
 #include "engine/graph/build.hpp"
 #include "engine/graph/cone.hpp"
+#include "engine/graph/piecewise.hpp"
 #include "tests/support/support.hpp"
 
 using namespace ulp;
@@ -43,6 +44,30 @@ class PartsTest : public QObject {
       for (int draw = 0; draw < 30; ++draw) {
         const Box box = randomBox(root->shape, random);
         VERIFY_CLEAN(differenceOf(evaluate({{partOf(root, box), DType::F32}})[0].values(), whole.sliced(box).values()));
+      }
+    }
+  }
+
+  void piecesGiveWhatTheWholeDoes() {
+    const auto tensor = [](const Shape& shape, uint64_t seed) { return normalTensor(shape, DType::F64, seed, 1); };
+    for (const auto& [queries, keys] :
+         {std::pair(Shape{2, 3, 37, 2}, Shape{2, 3, 41, 2}), {{5, 30, 2}, {33, 2}}, {{50, 2}, {50, 2}}}) {
+      const Problem problem{
+          "attention",
+          {{"q", tensor(queries, 1)}, {"k", tensor(keys, 2)}, {"v", tensor(keys, 3)}, {"dy", tensor(queries, 4)}}};
+      const Program program = compileInF64(problem, DType::F64);
+      int64_t largest = 0;
+      const GraphPreparer noting = [&](const std::vector<Wanted>& piece) {
+        for (const Expr& node : topologicalOrder(valuesOf(piece))) largest = std::max(largest, sizeOf(node->shape));
+        return prepareOnCpu(piece);
+      };
+      const auto whole = evaluate(wantedOf(program));
+      const auto pieces = prepareInPieces(wantedOf(program), 400, noting)->run({}).outputs;
+      QVERIFY2(largest <= 600, std::to_string(largest).c_str());
+      for (size_t output = 0; output < whole.size(); ++output) {
+        // A matrix product of another size adds in another order.
+        QVERIFY(std::ranges::equal(whole[output].values(), pieces[output].values(),
+                                   [](double a, double b) { return std::abs(a - b) < 1e-14; }));
       }
     }
   }

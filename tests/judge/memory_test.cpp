@@ -83,12 +83,26 @@ class MemoryTest : public QObject {
     VERIFY_HAS(errorWithin(300 * mebibytes, [&] { prepare(three, {}, vulkan); }), "384 MiB more are needed");
   }
 
+  void attentionTakesLessMemoryThanItsScores() {
+    // These take 288 MiB in f64, and the reference makes many such tensors.
+    const Experiment experiment = experimentOf("attention", {{"q", "normal(4,3072,8)"},
+                                                             {"k", "normal(seed=1)"},
+                                                             {"v", "normal(seed=2)"},
+                                                             {"mask", "causal"},
+                                                             {"dy", "normal(seed=3)"}});
+    makeProblem(experiment, DType::F32);
+    Verdict verdict = Verdict::Wrong;
+    QCOMPARE(errorWithin(900 * mebibytes, [&] { verdict = inspect(experiment, {.explain = false})[0].verdict; }),
+             "no error");
+    QCOMPARE(verdict, Verdict::Rounding);
+  }
+
   void longAttentionIsRefusedBeforeAnythingRuns() {
     const std::string heads = "constant(16,4096,128)";
     const Experiment experiment = experimentOf("attention", {{"q", heads}, {"k", heads}, {"v", heads}, {"dy", "1"}});
     makeProblem(experiment, DType::F32);  // starts the threads, whose stacks would count against the limit
     // A run that had started would keep the shortage as its own failure, and throw nothing.
-    VERIFY_HAS(errorWithin(2048 * mebibytes, [&] { inspect(experiment); }), "past the memory at hand");
+    VERIFY_HAS(errorWithin(300 * mebibytes, [&] { inspect(experiment); }), "past the memory at hand");
   }
 };
 
