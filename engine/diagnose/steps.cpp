@@ -34,9 +34,10 @@ std::vector<Step> stepsIn(const Program& program, const Expr& root, const NodeMa
     steps.push_back({*label, node, adds});
   }
   // The rescue of a gradient is no step of the recipe, so it shows only where it is needed.
-  const bool rescues = root != program.outputs[0].value && root->primitive == Primitive::Select &&
-                       root->operands[0]->primitive == Primitive::Likely;
-  if (rescues && summarise(values.at(root->operands[0].get())).lowest > 0) steps.pop_back();
+  const auto valuesOf = [&](const Expr& node) { return values.at(node.get()).values(); };
+  if (root->primitive == Primitive::Rescue && root != program.outputs[0].value &&
+      std::ranges::equal(valuesOf(root), valuesOf(root->operands[0]), sameValue))
+    steps.pop_back();
   return steps;
 }
 

@@ -37,7 +37,8 @@ Box computableBox(const Node& node, Box box) {
   if (node.primitive == Primitive::Position) return wholeBox(node.shape);
   if (node.primitive == Primitive::Reshape) return reshapedBoxes(node.operands[0]->shape, node.shape, box).second;
   if (node.primitive == Primitive::Fold) box[0] = {0, node.shape[0]};  // every state
-  if (node.primitive == Primitive::Scatter || node.primitive == Primitive::Cumsum) {
+  if (node.primitive == Primitive::Scatter || node.primitive == Primitive::Cumsum ||
+      node.primitive == Primitive::Rescue) {
     for (const int axis : axesOf(node)) box[axis] = {0, node.shape[axis]};
   }
   return box;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "engine/graph/piecewise.hpp"
+#include "engine/graph/rescue.hpp"
 #include "engine/tensor/stopwatch.hpp"
 
 namespace ulp {
@@ -20,14 +21,12 @@ class HopefulExecutable : public Executable {
 
   Result run(const std::stop_token& stop) override {
     Result first = hopeful_->run(stop);
-    const Stopwatch checking;
-    const bool failed = std::ranges::any_of(std::span(first.outputs).last(alarms_), rings);
-    first.outputs.resize(failed ? 0 : first.outputs.size() - alarms_);
-    first.computeMs += checking.ms();
-    if (!failed) return first;
+    if (!takeAlarms(first, alarms_)) return first;
+    first.outputs.clear();
     if (!careful_) careful_ = prepareCareful_();
     Result second = careful_->run(stop);
-    return {std::move(second.outputs), first.computeMs + second.computeMs, first.transferMs + second.transferMs};
+    second.addTimesOf(first);
+    return second;
   }
 
  private:
@@ -50,10 +49,21 @@ std::unique_ptr<Executable> prepareHopefully(const std::vector<Wanted>& wanted, 
 
 }  // namespace
 
+bool takeAlarms(Executable::Result& result, size_t count) {
+  const Stopwatch checking;
+  const bool anyRings = std::ranges::any_of(std::span(result.outputs).last(count), rings);
+  result.outputs.resize(result.outputs.size() - count);
+  result.computeMs += checking.ms();
+  return anyRings;
+}
+
 std::unique_ptr<Executable> prepareGraph(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic,
                                          const Tactics& tactics, const Preparer& prepare) {
-  return prepareInPieces(wanted, tactics.largestStep, [=](const std::vector<Wanted>& piece) {
+  const GraphPreparer preparePiece = [=](const std::vector<Wanted>& piece) {
     return prepareHopefully(piece, arithmetic, tactics, prepare);
+  };
+  return prepareWithRescues(wanted, [=](const std::vector<Wanted>& plain) {
+    return prepareInPieces(plain, tactics.largestStep, preparePiece);
   });
 }
 

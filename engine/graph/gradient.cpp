@@ -119,6 +119,7 @@ Expr pullBack(const Expr& node, size_t operand, const Expr& gradient) {
     case Primitive::Ldexp: return first ? apply(Primitive::Ldexp, {g, b}) : Expr{};
     case Primitive::Select: return first ? Expr{} : (operand == 1 ? where(a, g, 0) : where(a, 0, g));
     case Primitive::Fma: return operand == 2 ? g : g * node->operands[1 - operand];
+    case Primitive::Rescue:
     case Primitive::Copy:
     case Primitive::Cast: return g;
     case Primitive::Gather: return first ? scatterAdd(g, b, node->as<int>(), a->shape[node->as<int>()]) : Expr{};

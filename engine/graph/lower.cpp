@@ -9,7 +9,6 @@ namespace ulp {
 namespace {
 
 constexpr int64_t segmentLength = 8192;
-constexpr int64_t largestAlarm = 1024;
 
 Expr withAxisAt(const Expr& a, int fromEnd) {
   Shape shape = a->shape;

@@ -16,6 +16,9 @@ struct Tactics {
   bool hopeful = false;                    ///< leaves out the branch that a `likely` test does not take
 };
 
+/// A larger alarm is reduced to one element.
+inline constexpr int64_t largestAlarm = 1024;
+
 struct Lowered {
   Exprs roots;
   Exprs alarms;  ///< small f32 tensors: the roots are right if these are 0 everywhere

@@ -148,8 +148,7 @@ class PiecewiseExecutable : public Executable {
       for (size_t index = 0; index < wanted.size(); ++index) wanted[index].value = rest[index];
     }
     Result last = prepare_(wanted)->run(stop);
-    times.computeMs += last.computeMs;
-    times.transferMs += last.transferMs;
+    times.addTimesOf(last);
     return std::move(last.outputs);
   }
 

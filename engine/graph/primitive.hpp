@@ -14,7 +14,7 @@ enum class Primitive : uint8_t {
   Add, Sub, Mul, Div, Maximum, Ldexp, Less, LessEqual, Equal, Select, Fma,
   Charge, Accrue,
   Copy, Cast, Gather, Observe,
-  Detach, Anchor, Likely, Custom,
+  Detach, Anchor, Likely, Rescue, Custom,
   Sum, Max, Fold, Cumsum, Scatter, Matmul,
   Reshape, Permute, Windows, Slice,
 };
@@ -38,7 +38,7 @@ struct PrimitiveInfo {
   int roundoffs;
 };
 
-inline constexpr std::array<PrimitiveInfo, 56> primitives{{
+inline constexpr std::array<PrimitiveInfo, 57> primitives{{
     {"input", Family::Source, 0, 0},
     {"constant", Family::Source, 0, 0},
     {"position", Family::Source, 0, 0},
@@ -83,7 +83,8 @@ inline constexpr std::array<PrimitiveInfo, 56> primitives{{
     {"observe", Family::Elementwise, 0, 0},
     {"detach", Family::Marker, 0, 0},
     {"anchor", Family::Marker, 0, 0},
-    {"likely", Family::Marker, 0, 0},  // an anchor for a test that nearly always holds everywhere
+    {"likely", Family::Marker, 0, 0},   // an anchor for a test that nearly always holds everywhere
+    {"rescued", Family::Marker, 0, 0},  // see rescue.hpp
     {"custom", Family::Marker, 0, 0},
     {"sum", Family::Reduction, 0, 4},
     {"max", Family::Reduction, 0, 0},

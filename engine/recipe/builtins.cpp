@@ -5,6 +5,7 @@
 
 #include "engine/graph/compose.hpp"
 #include "engine/graph/gradient.hpp"
+#include "engine/graph/rescue.hpp"
 #include "engine/recipe/power.hpp"
 
 namespace ulp {
@@ -176,6 +177,9 @@ void addArithmetic(Table& table) {
     add(table, infoOf(marker).name, {"a"},
         [=](const Expr& a, const Values&, const Context&) { return mark(marker, a); });
   }
+  add(table, "rescued", {"a"}, [](const Expr& a, const Values&, const Context& context) {
+    return context.isReference ? a : rescued(a, axesFor(a->shape, context));
+  });
   add(table, "fma", {"a", "b", "c"}, [](const Expr&, const Values& in, const Context& context) {
     const Exprs terms = unified(P::Fma, Value(in).tensors(), context);
     return context.isReference ? terms[0] * terms[1] + terms[2] : apply(P::Fma, terms);

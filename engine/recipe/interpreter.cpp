@@ -172,7 +172,7 @@ void runSteps(Steps steps, Scope& scope, const Context& context, StepLabels* lab
 void StepLabels::claim(const Expr& value, const Label& label) {
   alive_.push_back(value);
   for (const Expr& node : topologicalOrder({value}, [&](const Expr& other) { return labels_.contains(other.get()); })) {
-    labels_.emplace(node.get(), cover_.value_or(label));
+    labels_.emplace(node.get(), label);
   }
 }
 

@@ -19,8 +19,7 @@ class StepLabels {
 
   /// Labels what `value` needs and no earlier step has claimed.
   void claim(const Expr& value, const Label& label);
-  /// While there is one, every claim gets this label.
-  void cover(std::optional<Label> label) { cover_ = std::move(label); }
+
   void name(const Expr& value, const std::string& name);
 
   /// Labels each derived gradient with the step that it comes from.
@@ -30,7 +29,6 @@ class StepLabels {
   [[nodiscard]] std::string nameOf(const Node* node) const;
 
  private:
-  std::optional<Label> cover_;
   NodeMap<Label> labels_;
   NodeMap<std::string> names_;
   Exprs alive_;  // a freed node's address could come back as another's

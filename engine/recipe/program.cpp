@@ -1,10 +1,11 @@
 #include "engine/recipe/program.hpp"
 
 #include <cmath>
+#include <unordered_set>
 
 #include "engine/graph/build.hpp"
 #include "engine/graph/gradient.hpp"
-#include "engine/recipe/rescue.hpp"
+#include "engine/graph/rescue.hpp"
 
 namespace ulp {
 namespace {
@@ -87,6 +88,18 @@ Expr differentiated(Expr y, const Problem& problem, Program& program) {
   return y;
 }
 
+/// Over a slice of one element there is no sum, but the terms that were to be summed still meet.
+bool sumsUp(const Expr& gradient, const Expr& dy, const Axes& axes) {
+  std::unordered_set<const Node*> dependent{dy.get()};
+  return std::ranges::any_of(topologicalOrder({gradient}), [&](const Expr& node) {
+    if (std::ranges::none_of(node->operands, [&](const Expr& operand) { return dependent.contains(operand.get()); }))
+      return false;
+    dependent.insert(node.get());
+    if (node->primitive == Primitive::Sub && !axes.empty()) return true;
+    return node->primitive == Primitive::Sum || node->family() == Family::Compound;
+  });
+}
+
 void addGradients(const Problem& problem, DType storage, bool rescues, Program& program) {
   const Program::Output y = program.outputs[0];
   const Tensor& given = problem.inputs.at(seedName);
@@ -104,8 +117,15 @@ void addGradients(const Problem& problem, DType storage, bool rescues, Program& 
     program.outputs.push_back({"d" + info.name, {}, problem.inputs.at(info.name).shape(), storage});
   }
   const Exprs results = gradients(y.value, dy, sources, program.labels->listener());
-  for (size_t index = 0; index < results.size(); ++index) program.outputs[index + 1].value = results[index];
-  if (rescues) rescueGradients(program, sources, problem.resolvedAxes());
+  const Axes axes = problem.resolvedAxes();
+  for (size_t index = 0; index < results.size(); ++index) {
+    Program::Output& output = *(program.outputs.end() - std::ssize(results) + static_cast<int64_t>(index));
+    output.value = results[index];
+    if (!rescues || !sumsUp(output.value, dy, axes)) continue;
+    const bool hasSlices = output.value->shape == sources[0]->shape;
+    output.value = rescued(output.value, hasSlices ? problem.sliceAxes(output.value->rank()) : Axes());
+    program.labels->claim(output.value, {fmt::format("{0} = rescued({0})", output.name)});
+  }
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <random>
+
 #include "engine/io/literal.hpp"
 #include "tests/support/support.hpp"
 
@@ -97,6 +99,49 @@ class ConventionsTest : public QObject {
          {"exp", "stable", {{"x", "[100,1000]"}, {"dy", "[1e-10,0]"}}, {"[inf,inf]", "[2.688117e33,0]"}},
          {"div", "stable", {{"a", "[1]"}, {"b", "[1e-30]"}, {"dy", "[1e-30]"}}, {"[1e30]", "[1]", "[-1e30]"}},
          {"gelu", "stable", {{"x", "[1e20]"}, {"dy", "1"}}, {"[0]", "[0]"}, {{"derivative", "2"}}}}));
+  }
+
+  void smallTermsCountBesideAnOverflow() {
+    VERIFY_CLEAN(
+        check({{"rms_norm",
+                "stable",
+                {{"x", "[1e38,0,0,0]"}, {"weight", "[1,1e38,1e-2,1]"}, {"dy", "[0,1e38,1e10,0]"}},
+                {"", "[0,2e38,2e-30,0]"}},
+               {"attention",
+                "stable",
+                {{"q", "[[1e38,1e-38]]"}, {"k", "[[0,1.414214e38],[0,0],[-1e38,0]]"}, {"v", "[[1],[0],[9]]"}},
+                {"0.7310586"}},
+               {"attention",
+                "stable",
+                {{"q", "[[1e-38]]"}, {"k", "[[0],[0]]"}, {"v", "[[2e38],[-2e38]]"}, {"dy", "3e38"}},
+                {"0"}},
+               {"attention",
+                "stable",
+                {{"q", "[[1e6,1e6]]"}, {"k", "[[1e6,1000000.0625],[1e6,1e6]]"}, {"v", "[[1],[2]]"}, {"dy", "1"}}}}));
+  }
+
+  void stableIsRightWhereHugeAndTinyValuesMix() {
+    std::mt19937 random(12);
+    const auto mixed = [&](const Shape& shape, DType dtype) {
+      const Tensor tensor = normalTensor(shape, dtype, random(), 1).copy();
+      const int reach = -formatOf(dtype).minExponent - 3;
+      for (int64_t i = 0; i < tensor.size(); ++i)
+        tensor.set(i, std::ldexp(tensor.at(i), reach * (static_cast<int>(random() % 5) - 2) / 2));
+      return given(tensor);
+    };
+    for (int draw = 0; draw < 60; ++draw) {
+      const DType dtype = draw % 4 == 0 ? DType::F64 : DType::F32;
+      Experiment experiment{.op = std::array{"rms_norm", "layer_norm", "attention"}[draw % 3],
+                            .runs = draw < 6 ? everyBackend() : std::vector<Run>(1)};
+      for (const InputInfo& input : experiment.op->inputs) {
+        if (input.role == Role::PerAxis) experiment.inputs[input.name] = mixed({4}, dtype);
+        if (!input.optional) experiment.inputs[input.name] = mixed({3, 4}, dtype);
+      }
+      experiment.inputs["dy"] = mixed({3, 4}, dtype);
+      for (const RunResult& result : inspect(experiment))
+        QVERIFY2(result.ran() && result.verdict <= Verdict::Imprecise,
+                 (std::to_string(draw) + result.failure + result.explanation).c_str());
+    }
   }
 
   void attentionSurvivesHugeScoresAndBroadcastValues() {

@@ -112,6 +112,17 @@ class LanguageTest : public QObject {
     }
   }
 
+  void rescuedStepsHaveNoLimitToTheirRange() {
+    const std::string huge = "ldexp(ldexp(x, 100), 100)";
+    for (const auto& [steps, wanted] :
+         std::map<std::string, std::string>{{"sqrt(H * H) / H + x", "[[2,3,4],[5,6,7]]"},
+                                            {"(H @ transpose(H)) / H[0, 0] / -max(-H[0])", "[[14,32],[32,77]]"},
+                                            {"ldexp(cumsum(H) + sum(H) - maximum(H, x), -200)", "[[6,7,9],[15,19,24]]"},
+                                            {"round(log(exp(100 * x)))", "[[100,200,300],[400,500,600]]"}}) {
+      VERIFY_CLEAN(check("rescued(" + replaced(steps, "H", huge) + ")", wanted));
+    }
+  }
+
   void switchesThatChangeRounding() {
     VERIFY_CLEAN(check("(x + 1e8) - 1e8", "[[1,2,3],[4,5,6]]", {.arithmetic = {.foldScalars = true}}));
     VERIFY_CLEAN(check("ldexp(x, -128) > 0", "[[0,0,0],[1,1,1]]", {.arithmetic = {.flushToZero = true}}));
