@@ -16,7 +16,7 @@ constexpr int unaryPrecedence = 9;
 /// Python's. Zero for anything that is not a binary operator.
 int precedenceOf(std::string_view symbol) {
   static constexpr std::array<std::string_view, 10> levels{
-      " or ", " and ", "", " < <= > >= == != ", " | ", " & ", " + - ", " * / // % @ ", "", " ** "};
+      " or ", " and ", "", " < <= > >= == != ", " | ", " & ", " + - ", " * / // % @ ", "", " ** ^ "};
   const std::string padded = fmt::format(" {} ", symbol);
   for (size_t level = 0; level < levels.size(); ++level) {
     if (levels[level].find(padded) != std::string_view::npos) return static_cast<int>(level) + 1;
@@ -39,8 +39,9 @@ class Parser {
     while (!atEnd()) {
       if (accept("\n") || accept(";")) continue;
       const size_t start = tokenStart_;
-      all.push_back(statement());
-      all.back().source = text_.substr(start, previousEnd_ - start);
+      const bool isBare = !is("assert") && !assigns();
+      all.push_back(isBare ? Statement{{"y"}, {}, expression()} : statement());
+      all.back().source = fmt::format("{}{}", isBare ? "y = " : "", text_.substr(start, previousEnd_ - start));
       if (!atEnd() && !is("\n") && !is(";")) fail("the end of the step");
     }
     return all;
@@ -149,6 +150,14 @@ class Parser {
     return join(head, Kind::Lambda, std::move(parameters));
   }
 
+  /// Whether the step ahead has an `=` outside brackets.
+  [[nodiscard]] bool assigns() const {
+    for (Parser ahead = *this; !ahead.atEnd() && !ahead.is("\n") && !ahead.is(";"); ahead.advance()) {
+      if (ahead.is("=") && ahead.brackets_ <= 0) return true;
+    }
+    return false;
+  }
+
   Statement statement() {
     const Syntax first = name();
     if (first.text == "assert") {
@@ -203,7 +212,8 @@ class Parser {
       left = primary();
     }
     while (token_.kind != Kind::Text && precedenceOf(token_.text) >= weakest) {
-      const Syntax symbol = advance();
+      Syntax symbol = advance();
+      if (symbol.text == "^") symbol.text = "**";
       Syntax right = operand(symbol.text == "**" ? unaryPrecedence : precedenceOf(symbol.text) + 1);
       if (precedenceOf(symbol.text) == precedenceOf("<") && precedenceOf(token_.text) == precedenceOf("<")) {
         throw FormulaError(token_, "comparisons do not chain; write (a < b) & (b < c)");
