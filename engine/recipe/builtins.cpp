@@ -13,6 +13,8 @@ namespace {
 
 using P = Primitive;
 
+constexpr size_t longestTuple = 1024;
+
 /// At most how large a whole number, or arithmetic on positions, gets.
 double reachOf(const Expr& root) {
   if (const auto number = knownBeforeRunning(root)) return std::abs(*number);
@@ -139,6 +141,36 @@ Expr ignoringStrides(const Expr& a) {
                       [](const Expr&, const Expr& gradient) { return Exprs{gradient}; });
 }
 
+/// Each position on `axis` stands `times` times in a row.
+Expr repeated(const Expr& a, int axis, int64_t times) {
+  Shape shape = a->shape;
+  shape.insert(shape.begin() + axis + 1, 1);
+  const Expr spaced = reshape(a, shape);
+  shape[axis + 1] = times;
+  checkLimits(shape);
+  Shape merged = a->shape;
+  merged[axis] *= times;
+  return reshape(broadcast(spaced, shape), merged);
+}
+
+Value arrayOf(const Values& in, const Context& context) {
+  Shape shape;
+  Values level{in[0]};
+  while (!level.empty() && level[0].as<Values>() != nullptr) {
+    shape.push_back(std::ssize(level[0].items()));
+    checkLimits(shape);
+    Values next;
+    for (const Value& row : level) {
+      if (std::ssize(row.items()) != shape.back()) throw Error("the rows of an array must be equally long");
+      std::ranges::copy(row.items(), std::back_inserter(next));
+    }
+    level = std::move(next);
+  }
+  std::vector<double> numbers;
+  for (const Value& item : level) numbers.push_back(item.number());
+  return input(Tensor(DType::F64, shape, numbers), context.dtype);
+}
+
 Value gradientOf(const Values& in, const Context& context) {
   return gradients(in[0].tensor(), in[2].isNone() ? constant(1, context.dtype) : in[2].tensor(), {in[1].tensor()})[0];
 }
@@ -208,6 +240,9 @@ void addViews(Table& table) {
     for (const int64_t axis : in[1].integers()) order.push_back(resolveAxis(axis, a->rank()));
     return permute(a, order);
   });
+  add(table, "repeat", {"a", "times"},
+      [](const Expr& a, In in, Around context) { return repeated(a, oneAxis(a, context), in[1].integer()); });
+  table["array"] = {{"rows"}, 1, arrayOf};
   table["windows"] = {
       {"a", "size", "step", "dilation"}, 2, [](In in, Around context) -> Value {
         const auto orOne = [](const Value& value) { return value.isNone() ? 1 : value.integer(); };
@@ -243,21 +278,19 @@ void addQueries(Table& table) {
   add(table, "is_integer", {"a"},
       [=](const Expr& a, In, Around context) { return number(a->dtype == DType::Index, context); });
   table["given"] = {{"input"}, 1, [=](In in, Around context) -> Value { return number(!in[0].isNone(), context); }};
+  table["len"] = {{"tuple"}, 1, [=](In in, Around context) -> Value { return number(in[0].items().size(), context); }};
+  table["fits"] = {{"shape", "within"}, 2, [=](In in, Around context) -> Value {
+                     return number(broadcastsTo(in[0].integers(), in[1].integers()), context);
+                   }};
+  table["broadcasts"] = {
+      {"shape", "other"}, 2, [=](In in, Around context) -> Value {
+        const Shape a = in[0].integers();
+        const Shape b = in[1].integers();
+        const auto agree = [](int64_t one, int64_t other) { return one == other || one == 1 || other == 1; };
+        return number(std::equal(a.rbegin(), a.rbegin() + std::min(rankOf(a), rankOf(b)), b.rbegin(), agree), context);
+      }};
   table["finfo_max"] = {
       {"dtype"}, 1, [=](In in, Around context) -> Value { return number(formatOf(in[0].dtype()).largest, context); }};
-}
-
-Range rangeOf(const Values& span, int64_t extent) {
-  const int64_t step = span[2].isNone() ? 1 : span[2].integer();
-  if (step == 0 || std::abs(step) > maxElements) throw Error("a slice cannot have the step {}", step);
-  const int64_t low = step > 0 ? 0 : -1;
-  const auto end = [&](const Value& value, bool atLow) {
-    if (value.isNone()) return atLow ? low : extent + low;
-    return std::clamp(value.integer() < 0 ? value.integer() + extent : value.integer(), low, extent + low);
-  };
-  const int64_t start = end(span[0], step > 0);
-  const int64_t distance = (end(span[1], step < 0) - start) * (step > 0 ? 1 : -1);
-  return distance > 0 ? Range{start, divideUp(distance, std::abs(step)), step} : Range{};
 }
 
 }  // namespace
@@ -273,7 +306,15 @@ const std::map<std::string_view, Builtin>& builtins() {
   return table;
 }
 
-Expr applyOperator(std::string_view symbol, const Values& operands, const Context& context) {
+Value applyOperator(std::string_view symbol, const Values& operands, const Context& context) {
+  if (operands.size() == 2 && operands[0].as<Word>() != nullptr && (symbol == "==" || symbol == "!="))
+    return constant((operands[0].word() == operands[1].word()) == (symbol == "==") ? 1 : 0, context.dtype);
+  if (symbol == "+" && operands.size() == 2 && std::ranges::all_of(operands, &Value::as<Values>)) {
+    Values both = operands[0].items();
+    std::ranges::copy(operands[1].items(), std::back_inserter(both));
+    if (both.size() > longestTuple) throw Error("the tuple is past the limit of {} items", longestTuple);
+    return both;
+  }
   const Expr a = operands.front().tensor();
   const Expr b = operands.back().tensor();
   const auto negated = [&](const Expr& test) { return compute(P::Equal, {test, constant(0, context.dtype)}, context); };
@@ -297,25 +338,6 @@ Expr applyOperator(std::string_view symbol, const Values& operands, const Contex
                                                     {"==", P::Equal}, {"|", P::Maximum}, {"or", P::Maximum}};
   const Expr folded = context.foldScalars ? foldedScalars(simple.at(symbol), a, b, context) : Expr{};
   return folded ? folded : compute(simple.at(symbol), {a, b}, context);
-}
-
-Expr subscript(const Expr& a, const Values& indices) {
-  if (std::ssize(indices) > a->rank())
-    throw Error("{} indices are too many for shape {}", indices.size(), describe(a->shape));
-  Box box = wholeBox(a->shape);
-  Axes kept = allAxes(a->rank());
-  for (int axis = 0; axis < std::ssize(indices); ++axis) {
-    const int64_t extent = a->shape[axis];
-    if (const auto* span = indices[axis].as<Values>(); span != nullptr && span->size() == 3) {
-      box[axis] = rangeOf(*span, extent);
-      continue;
-    }
-    const int64_t index = indices[axis].integer();
-    if (index < -extent || index >= extent) throw Error("index {} is out of range for extent {}", index, extent);
-    box[axis] = {index < 0 ? index + extent : index, 1};
-    std::erase(kept, axis);
-  }
-  return reshape(slice(a, box), extentsOn(shapeOf(box), kept));
 }
 
 }  // namespace ulp

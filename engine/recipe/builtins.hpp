@@ -14,9 +14,6 @@ struct Builtin {
 const std::map<std::string_view, Builtin>& builtins();
 
 /// An operator such as `+` or `not` on one or two values.
-Expr applyOperator(std::string_view symbol, const Values& operands, const Context& context);
-
-/// NumPy's basic indexing: each index is a whole number or a (start, stop, step) tuple.
-Expr subscript(const Expr& a, const Values& indices);
+Value applyOperator(std::string_view symbol, const Values& operands, const Context& context);
 
 }  // namespace ulp

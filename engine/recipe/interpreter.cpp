@@ -7,6 +7,7 @@
 #include "engine/graph/compose.hpp"
 #include "engine/graph/gradient.hpp"
 #include "engine/recipe/builtins.hpp"
+#include "engine/recipe/subscript.hpp"
 #include "engine/tensor/embedded.hpp"
 
 namespace ulp {
@@ -39,6 +40,7 @@ Value lookUp(const std::string& name, const Scope& scope, const Context& context
   if (const auto found = scope.find(name); found != scope.end()) return found->second;
   if (const auto dtype = floatNames.find(name)) return *dtype;
   if (name == "None") return {};
+  if (name == "...") return Ellipsis();
   if (name == "storage") return context.storage;
   if (name == "pi") return constant(Literal{std::numbers::pi, "pi"}, context.dtype);
   const Format& format = formatOf(context.dtype);
@@ -131,13 +133,13 @@ Value interpretHere(const Syntax& syntax, const Scope& scope, const Context& con
     case Kind::Call: return call(syntax, scope, context);
     case Kind::Conditional: return child(child(1).number() != 0 ? 0 : 2);
     case Kind::Lambda: return closure(syntax, scope);
-    case Kind::Text: throw Error("text can only be the message of an assert");
+    case Kind::Text: return Word{syntax.text};
     default: break;
   }
   Values values;
   for (size_t index = 0; index < syntax.children.size(); ++index) values.push_back(child(index));
   if (syntax.kind == Kind::Operator) return applyOperator(syntax.text, values, context);
-  if (syntax.kind == Kind::Subscript) return subscript(values[0].tensor(), {values.begin() + 1, values.end()});
+  if (syntax.kind == Kind::Subscript) return subscript(values[0], {values.begin() + 1, values.end()});
   return values;
 }
 

@@ -73,6 +73,10 @@ class Parser {
       while (isWordCharacter(peek()) || peek() == '.' || isExponentSign()) ++at_;
       return Kind::Number;
     }
+    if (text_.substr(at_).starts_with("...")) {
+      at_ += 3;
+      return Kind::Name;
+    }
     if (isWordCharacter(first)) {
       while (isWordCharacter(peek())) ++at_;
       return Kind::Name;
@@ -140,7 +144,8 @@ class Parser {
     std::vector<Syntax> items;
     while (!accept(closer)) {
       items.push_back((this->*item)());
-      if (!is(closer) && !accept(",")) fail(fmt::format("',' or '{}'", closer));
+      endsInComma_ = accept(",");
+      if (!endsInComma_ && !is(closer)) fail(fmt::format("',' or '{}'", closer));
     }
     return items;
   }
@@ -231,6 +236,7 @@ class Parser {
   Syntax subscript() {
     const Syntax head = token_;
     const auto part = [&] { return is(":") || is(",") || is("]") ? Syntax{Kind::Name, "None"} : expression(); };
+    if (is(",")) fail("an index");
     std::vector<Syntax> parts{part()};
     while (parts.size() < 3 && accept(":")) parts.push_back(part());
     if (parts.size() == 1) return parts[0];
@@ -243,7 +249,7 @@ class Parser {
     Syntax value = advance();
     if (value.kind == Kind::Operator) {
       auto items = listUntil(value.text == "(" ? ")" : "]", &Parser::expression);
-      value = items.size() == 1 ? std::move(items[0]) : join(value, Kind::Tuple, std::move(items));
+      value = items.size() == 1 && !endsInComma_ ? std::move(items[0]) : join(value, Kind::Tuple, std::move(items));
     } else if (value.kind == Kind::Name && accept("(")) {
       value = join(value, Kind::Call, listUntil(")", &Parser::argument));
     }
@@ -265,6 +271,7 @@ class Parser {
   int line_ = 1;
   int brackets_ = 0;
   int nesting_ = 0;
+  bool endsInComma_ = false;  ///< of the last list
 };
 
 }  // namespace

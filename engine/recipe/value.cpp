@@ -25,6 +25,11 @@ int64_t Value::integer() const {
   return static_cast<int64_t>(value);
 }
 
+std::string Value::word() const {
+  if (const auto* word = as<Word>()) return word->text;
+  throw Error("expected a word in quotes");
+}
+
 Values Value::items() const { return as<Values>() != nullptr ? *as<Values>() : Values(1, *this); }
 
 std::vector<int64_t> Value::integers() const {

@@ -25,8 +25,15 @@ struct Context {
 
 using Function = std::function<Value(const Values&, const Context&)>;
 
+/// Text in quotes, such as a choice of a parameter.
+struct Word {
+  std::string text;
+};
+/// The `...` among indices.
+struct Ellipsis {};
+
 /// What a name in a recipe stands for. Numbers are constant tensors; `std::monostate` is None.
-struct Value : std::variant<std::monostate, Expr, DType, Values, Function> {
+struct Value : std::variant<std::monostate, Expr, DType, Values, Function, Word, Ellipsis> {
   using variant::variant;
 
   template <class T>
@@ -40,6 +47,7 @@ struct Value : std::variant<std::monostate, Expr, DType, Values, Function> {
   [[nodiscard]] DType dtype() const;
   [[nodiscard]] double number() const;
   [[nodiscard]] int64_t integer() const;
+  [[nodiscard]] std::string word() const;
 
   /// A tuple's items, or else the value alone.
   [[nodiscard]] Values items() const;
