@@ -84,9 +84,13 @@ Report listOps(const Command& command) {
     }
     for (const ParameterInfo& parameter : op.parameters) {
       entry["parameters"][parameter.name] = parameter.fallback;
-      arguments.push_back(parameter.name + "=" + parameter.fallback);
+      arguments.push_back(parameter.name + "=" +
+                          (parameter.choices.empty() ? parameter.fallback : joined(parameter.choices, "|")));
+      if (!parameter.choices.empty()) entry["choices"][parameter.name] = parameter.choices;
     }
     report.text += fmt::format("{}({}): {}\n", op.name, joined(arguments), op.summary);
+    for (const Statement& check : inFull ? op.checks : std::vector<Statement>())
+      report.text += fmt::format("      {}\n", replaced(check.source, "\n", "\n      "));
     for (const Recipe& recipe : op.recipes) {
       entry["recipes"][recipe.name] = {{"summary", recipe.summary}, {"steps", recipe.text}};
       report.text += fmt::format("  {:<17}{}\n", recipe.name, recipe.summary);

@@ -34,6 +34,14 @@ std::string pythonNumber(double value) {
   return std::isfinite(value) ? fmt::format("{}", value) : fmt::format("float(\"{}\")", value);
 }
 
+std::string pythonValue(const Value& value) {
+  if (value.isNone()) return "None";
+  if (value.as<DType>() != nullptr) return torchName(value.dtype());
+  if (value.as<Word>() != nullptr) return fmt::format("{:?}", value.word());
+  if (value.as<Values>() != nullptr) return "(" + joined(value.items(), ", ", pythonValue) + ")";
+  return pythonNumber(value.number());
+}
+
 /// Each input in the shape that the recipe sees, so that it broadcasts the same way.
 std::string argumentLines(const Problem& problem, const Program& program) {
   std::string lines;
@@ -55,8 +63,7 @@ std::string argumentLines(const Problem& problem, const Program& program) {
   for (const ParameterInfo& parameter : problem.op->parameters) {
     const Value& value = program.scope.at(parameter.name);
     if (problem.op->pytorch.find(parameter.name) == std::string::npos) continue;
-    lines += fmt::format("{} = {}\n", parameter.name,
-                         value.as<DType>() != nullptr ? torchName(value.dtype()) : pythonNumber(value.number()));
+    lines += fmt::format("{} = {}\n", parameter.name, pythonValue(value));
   }
   return lines;
 }

@@ -111,10 +111,13 @@ Problem makeProblem(const Experiment& experiment, DType storage) {
     throw Error("{} has no input '{}'; it takes {} and dy", op.name, excerpt(name),
                 joined(op.inputs, ", ", [](const InputInfo& info) { return info.name; }));
   }
+  const auto isSupplied = [&](const InputInfo& info) { return info.optional || problem.inputs.contains(info.name); };
   for (const InputInfo& info : op.inputs) {
     const auto spec = experiment.inputs.find(info.name);
     if (spec == experiment.inputs.end() && !info.optional) throw Error("{} needs the input {}", op.name, info.name);
     if (spec == experiment.inputs.end()) continue;
+    // The op's own words say more than a shape's formula that fails.
+    if (info.optional && !info.shape.empty() && std::ranges::all_of(op.inputs, isSupplied)) checkProblem(problem);
     asEntry(info.name, [&] { addInput(problem, info, spec->second, storage); });
     if (problem.inputs.size() > 1 || op.axes == AxisUse::None) continue;
     asEntry("axis", [&] {

@@ -143,9 +143,21 @@ Value interpretHere(const Syntax& syntax, const Scope& scope, const Context& con
   return values;
 }
 
+/// With each {name} replaced by that number or shape.
+std::string filledIn(std::string message, const Scope& scope) {
+  for (const auto& [name, value] : scope) {
+    const std::string field = "{" + name + "}";
+    if (message.find(field) == std::string::npos) continue;
+    message = replaced(message, field,
+                       value.as<Values>() != nullptr ? describe(value.integers()) : fmt::format("{}", value.number()));
+  }
+  return message;
+}
+
 void runStep(const Statement& step, Scope& scope, Context context, StepLabels* labels) {
   if (step.targets.empty()) {
-    if (interpret(step.value.children[0], scope, context).number() == 0) throw Error("{}", step.value.children[1].text);
+    if (interpret(step.value.children[0], scope, context).number() == 0)
+      throw Error("{}", filledIn(step.value.children[1].text, scope));
     return;
   }
   if (!step.dtype.empty()) context.dtype = lookUp(step.dtype, scope, context).dtype();
@@ -224,17 +236,32 @@ Value interpret(const Syntax& syntax, const Scope& scope, const Context& context
   }
 }
 
+Value parameterFrom(const ParameterInfo& parameter, const std::string& text, const Scope& scope,
+                    const Context& context) {
+  if (!parameter.choices.empty()) {
+    const std::string word = lowerCase(trimmed(text));
+    if (std::ranges::count(parameter.choices, word) > 0) return Word{word};
+    throw Error("{} cannot be '{}'; choose from {}", parameter.name, excerpt(text), joined(parameter.choices));
+  }
+  const bool isList = text.find(',') != std::string::npos;  // which people type without brackets
+  Value value = interpret(parseExpression(isList ? "(" + text + ")" : text), scope, context);
+  if (value.as<Function>() != nullptr) throw Error("{} cannot be a function", parameter.name);
+  return value.items().size() == 1 ? value.items()[0] : value;
+}
+
+void runChecks(const Op& op, Scope& scope, const Context& context) { runSteps(op.checks, scope, context, nullptr); }
+
 Scope completeArguments(const Op& op, Scope given, const Context& context) {
   for (const InputInfo& input : op.inputs) {
     if (!input.optional && !given.contains(input.name)) throw Error("{} needs the input {}", op.name, input.name);
     given.try_emplace(input.name);
   }
   for (const ParameterInfo& parameter : op.parameters) {
-    if (given.contains(parameter.name)) continue;
-    const Value value = interpret(parseExpression(parameter.fallback), given, context);
-    if (value.as<Function>() != nullptr || value.as<Values>() != nullptr)
-      throw Error("the default of {} must be a number or a dtype", parameter.name);
-    given[parameter.name] = value;
+    if (!given.contains(parameter.name)) {
+      given[parameter.name] = parameterFrom(parameter, parameter.fallback, given, context);
+    } else if (!parameter.choices.empty()) {
+      given[parameter.name] = parameterFrom(parameter, given[parameter.name].word(), given, context);
+    }
   }
   return given;
 }
@@ -255,7 +282,7 @@ Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, con
     value = operands.emplace_back(copy(value.tensor()));
     gradientNames.push_back("d" + input.name);
   }
-  runSteps(op.checks, scope, context, nullptr);
+  runChecks(op, scope, context);
   runSteps(steps.first(forward), scope, context, labels);
   Expr y = scope["y"].tensor();
   if (forward == steps.size()) return y;

@@ -40,6 +40,13 @@ std::set<std::string> functionNames();
 /// Builds the graph of one expression.
 Value interpret(const Syntax& syntax, const Scope& scope, const Context& context);
 
+/// A parameter's value from its text: a choice, a dtype, None, a number or a tuple of numbers.
+Value parameterFrom(const ParameterInfo& parameter, const std::string& text, const Scope& scope,
+                    const Context& context);
+
+/// Runs the op's checks, and adds the names that they set to `scope`.
+void runChecks(const Op& op, Scope& scope, const Context& context);
+
 /// `given` with every absent optional input as None, and every absent parameter at its default.
 Scope completeArguments(const Op& op, Scope given, const Context& context);
 

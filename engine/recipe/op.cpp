@@ -82,10 +82,11 @@ Op readOp(const std::string& name, std::string_view text) {
   if (op.inputs[0].optional || op.inputs[0].role != Role::Values)
     throw Error("the first input must hold values, and cannot be optional");
   for (const toml::node& node : arrayAt(file, "parameters")) {
-    const toml::table& parameter = withKeys(tableOf(node, "parameters"), {"name", "default"});
+    const toml::table& parameter = withKeys(tableOf(node, "parameters"), {"name", "default", "choices"});
     const auto number = parameter["default"].value<double>();
-    op.parameters.push_back(
-        {checkedName(textAt(parameter, "name")), number ? fmt::format("{}", *number) : textAt(parameter, "default")});
+    op.parameters.push_back({checkedName(textAt(parameter, "name")),
+                             number ? fmt::format("{}", *number) : textAt(parameter, "default"),
+                             listAt<std::string>(parameter, "choices")});
   }
   op.resultDtype = textAt(file, "result_dtype");
   op.isOpen = valueAt<bool>(file, "open");

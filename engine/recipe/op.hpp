@@ -31,7 +31,8 @@ struct InputInfo {
 
 struct ParameterInfo {
   std::string name;
-  std::string fallback;  ///< a formula
+  std::string fallback;              ///< a formula, or one of the choices
+  std::vector<std::string> choices;  ///< if it is a word
 };
 
 struct Recipe {

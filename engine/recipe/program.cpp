@@ -28,6 +28,29 @@ void expectShape(const Tensor& tensor, const Shape& wanted) {
     throw Error("it has shape {}, but needs {}", describe(tensor.shape()), describe(wanted));
 }
 
+/// What the user typed is one number to every run, however its formula would round.
+Value asLiteral(const Value& value, DType dtype) {
+  if (value.as<Expr>() != nullptr) return constant(value.number(), dtype);
+  if (value.as<Values>() == nullptr) return value;
+  Values items;
+  for (const Value& item : value.items()) items.emplace_back(constant(item.number(), dtype));
+  return items;
+}
+
+/// What a formula about the problem sees before it is complete: the inputs so far, and the parameters that it names.
+Value valueBeforeBinding(const Problem& problem, const std::string& formula) {
+  const Context context{DType::F64, DType::F64, {}, false, 1};
+  Scope scope;
+  for (const auto& [name, tensor] : problem.inputs) scope[name] = input(tensor, DType::F64);
+  for (const ParameterInfo& parameter : problem.op->parameters) {
+    if (formula.find(parameter.name) == std::string::npos) continue;
+    const auto given = problem.parameters.find(parameter.name);
+    scope[parameter.name] = parameterFrom(
+        parameter, given == problem.parameters.end() ? parameter.fallback : given->second, scope, context);
+  }
+  return interpret(parseExpression(formula), scope, context);
+}
+
 Expr bindInput(const Problem& problem, const InputInfo& info, const Tensor& tensor, DType compute) {
   const Shape& shape = problem.first().shape();
   const Axes axes = problem.resolvedAxes();
@@ -66,15 +89,32 @@ void bindArguments(const Problem& problem, Program& program) {
                   op.parameters.empty() ? "none" : joined(op.parameters, ", ", nameOfItem));
     }
     try {
-      const Syntax syntax = parseExpression(text);
-      const Value value = interpret(syntax, {}, program.context);
-      program.scope[name] =
-          value.as<DType>() != nullptr ? value : Value(constant(value.number(), program.context.dtype));
+      program.scope[name] = asLiteral(
+          parameterFrom(*std::ranges::find(op.parameters, name, &ParameterInfo::name), text, {}, program.context),
+          program.context.dtype);
     } catch (const Error& error) {
       throw Error("parameter {}: {}", name, error.what());
     }
   }
   program.scope = completeArguments(op, program.scope, program.context);
+}
+
+/// A program that has no steps yet.
+Program withArguments(const Problem& problem, const Recipe& recipe, const Arithmetic& settled, Purpose purpose) {
+  Program program{{},
+                  settled,
+                  {*settled.compute, *settled.storage, {}, settled.foldScalars},
+                  {},
+                  std::make_shared<StepLabels>(),
+                  std::make_shared<const Recipe>(recipe),
+                  problem.op};
+  program.context.catalog = &program.op.catalog();
+  for (const int axis : problem.resolvedAxes()) program.context.axes.push_back(axis - problem.first().rank());
+  program.context.isReference = purpose == Purpose::Reference;
+  program.context.canRescale = purpose != Purpose::Reference && !isNarrow(*settled.compute) &&
+                               !isNarrow(settled.accumulate.value_or(*settled.compute));
+  bindArguments(problem, program);
+  return program;
 }
 
 /// An elementwise op that has the parameter `derivative` gives that derivative in place of its value.
@@ -161,31 +201,22 @@ bool isFloatInput(const Problem& problem, const std::string& name) {
 
 Shape usualShape(const Problem& problem, const InputInfo& info) {
   if (info.role == Role::PerAxis) return extentsOn(problem.first().shape(), problem.resolvedAxes());
-  if (info.shape.empty()) return problem.first().shape();
-  Scope scope;
-  for (const auto& [name, tensor] : problem.inputs) scope[name] = input(tensor, DType::F64);
-  return interpret(parseExpression(info.shape), scope, {DType::F64, DType::F64, {}, false, 1}).integers();
+  return info.shape.empty() ? problem.first().shape() : valueBeforeBinding(problem, info.shape).integers();
 }
 
 void checkInput(const Problem& problem, const InputInfo& info) {
   if (info.role != Role::Values) bindInput(problem, info, problem.inputs.at(info.name), DType::F64);
 }
 
+void checkProblem(const Problem& problem) {
+  Program program = withArguments(problem, problem.definition(), settle({}, {}, DType::F64), Purpose::Run);
+  program.context.calls = 1;
+  runChecks(*problem.op, program.scope, program.context);
+}
+
 Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled, Purpose purpose) {
-  Program program{{},
-                  settled,
-                  {*settled.compute, *settled.storage, {}, settled.foldScalars},
-                  {},
-                  std::make_shared<StepLabels>(),
-                  std::make_shared<const Recipe>(recipe),
-                  problem.op};
-  program.context.catalog = &program.op.catalog();
+  Program program = withArguments(problem, recipe, settled, purpose);
   const Axes axes = problem.resolvedAxes();
-  for (const int axis : axes) program.context.axes.push_back(axis - problem.first().rank());
-  program.context.isReference = purpose == Purpose::Reference;
-  program.context.canRescale = purpose == Purpose::Run && !isNarrow(*settled.compute) &&
-                               !isNarrow(settled.accumulate.value_or(*settled.compute));
-  bindArguments(problem, program);
 
   // A listed recipe is called like a function, so that its errors name no line of a text that the user did not write.
   Context context = program.context;

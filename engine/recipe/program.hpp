@@ -61,6 +61,9 @@ Shape usualShape(const Problem& problem, const InputInfo& info);
 /// Throws if one input does not suit its role.
 void checkInput(const Problem& problem, const InputInfo& info);
 
+/// Throws what the op's own checks say of the inputs so far, which must include those that it needs.
+void checkProblem(const Problem& problem);
+
 enum class Purpose : uint8_t { Run, Reference };
 
 /// Checks the problem, whose float inputs are already in the storage dtype, and builds its graph.

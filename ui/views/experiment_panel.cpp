@@ -106,21 +106,37 @@ void ExperimentPanel::matchParameters(const OpHandle& op) {
     parameters_->setVisible(!op->parameters.empty());
     keepFirst(parameters_, 0);
     parameterEdits_.clear();
-    for (const ParameterInfo& parameter : op->parameters) {
-      QLineEdit* edit = entry(qt(parameter.name), tr("A number or a formula; empty for the default"),
-                              [this, name = parameter.name](const std::string& text) {
-                                session_.edit(qt(name), [&](Experiment& experiment) {
-                                  experiment.parameters[name] = text;
-                                  if (trimmed(text).empty()) experiment.parameters.erase(name);
-                                });
-                              });
-      edit->setPlaceholderText(qt(parameter.fallback));
-      parameterEdits_[parameter.name] = edit;
-      parameters_->layout()->addWidget(row({{caption(qt(parameter.name)), 0}, {edit, 1}}));
-    }
+    parameterChoices_.clear();
+    for (const ParameterInfo& parameter : op->parameters)
+      parameters_->layout()->addWidget(row({{caption(qt(parameter.name)), 0}, {makeControl(parameter), 1}}));
   }
   const auto& given = session_.experiment().parameters;
-  for (const auto& [name, edit] : parameterEdits_) showText(edit, given.contains(name) ? qt(given.at(name)) : "");
+  for (const ParameterInfo& parameter : op->parameters) {
+    const std::string text = given.contains(parameter.name) ? given.at(parameter.name) : "";
+    if (parameter.choices.empty()) {
+      showText(parameterEdits_.at(parameter.name), qt(text));
+    } else {
+      parameterChoices_.at(parameter.name)
+          ->setCurrentText(qt(text.empty() ? parameter.fallback : lowerCase(trimmed(text))));
+    }
+  }
+}
+
+QWidget* ExperimentPanel::makeControl(const ParameterInfo& parameter) {
+  const auto set = [this, name = parameter.name](const std::string& text) {
+    session_.edit(qt(name), [&](Experiment& experiment) {
+      experiment.parameters[name] = text;
+      if (trimmed(text).empty()) experiment.parameters.erase(name);
+    });
+  };
+  if (!parameter.choices.empty()) {
+    return parameterChoices_[parameter.name] =
+               choice(qt(parameter.name), tr("A parameter of the op"), listOf(parameter.choices),
+                      [=, words = parameter.choices](int item) { set(words[item]); });
+  }
+  QLineEdit* edit = entry(qt(parameter.name), tr("A number or a formula; empty for the default"), set);
+  edit->setPlaceholderText(qt(parameter.fallback));
+  return parameterEdits_[parameter.name] = edit;
 }
 
 }  // namespace ulp::ui

@@ -16,6 +16,7 @@ class ExperimentPanel : public QWidget {
   void refresh();
   void matchInputs(const Op& op);
   void matchParameters(const OpHandle& op);
+  QWidget* makeControl(const ParameterInfo& parameter);
 
   Session& session_;
   QComboBox* op_;
@@ -32,6 +33,7 @@ class ExperimentPanel : public QWidget {
   QStringList opNames_;
   std::optional<OpHandle> parametersOf_;
   std::map<std::string, QLineEdit*> parameterEdits_;
+  std::map<std::string, QComboBox*> parameterChoices_;
 };
 
 }  // namespace ulp::ui
