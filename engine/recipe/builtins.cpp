@@ -6,6 +6,7 @@
 #include "engine/graph/compose.hpp"
 #include "engine/graph/gradient.hpp"
 #include "engine/graph/rescue.hpp"
+#include "engine/recipe/loops.hpp"
 #include "engine/recipe/power.hpp"
 
 namespace ulp {
@@ -84,18 +85,6 @@ Expr product(const Expr& a, const Expr& b, const Context& context) {
   return reshape(result, shape);
 }
 
-/// A tensor of lower rank broadcasts, so it has extent 1 on the axes that it lacks.
-Axes axesFor(const Shape& shape, const Context& context) {
-  std::vector<int64_t> axes = context.axes;
-  std::erase_if(axes, [&](int64_t axis) { return axis < -rankOf(shape) && axis >= -maxRank; });
-  return resolveAxes(axes, rankOf(shape));
-}
-
-int oneAxis(const Expr& a, const Context& context) {
-  if (context.axes.size() != 1) throw Error("this needs exactly one axis; name it with axis=");
-  return resolveAxis(context.axes[0], a->rank());
-}
-
 Value numbers(const std::vector<int64_t>& list, const Context& context) {
   Values values;
   for (const int64_t item : list) values.emplace_back(constant(static_cast<double>(item), context.dtype));
@@ -110,22 +99,6 @@ Shape checkedShape(const Value& value, int64_t size = 0) {
   }
   checkLimits(shape);
   return shape;
-}
-
-FoldStep stepOf(const Value& function, const Context& context) {
-  if (function.isNone()) return {};
-  if (function.as<Function>() == nullptr) throw Error("a fold's step and merge are functions");
-  return [=](const Exprs& in) { return (*function.as<Function>())(Values(in.begin(), in.end()), context).tensors(); };
-}
-
-Value foldOf(const Values& in, const Context& context) {
-  Exprs items = in[0].tensors();
-  Exprs starts = in[1].tensors();
-  if (items.empty() || starts.empty() || in[2].isNone()) throw Error("a fold needs an item, a state and a step");
-  for (Expr& start : starts) start = cast(start, context.dtype);
-  const Exprs states = foldInLanes(starts, items, axesFor(domainOf(items), context), stepOf(in[2], context),
-                                   in[4].isNone() ? 1 : in[4].integer(), stepOf(in[3], context));
-  return states.size() == 1 ? Value(states[0]) : Value(Values(states.begin(), states.end()));
 }
 
 /// What a kernel reads if it takes a strided input for a row-major one.
@@ -199,18 +172,18 @@ void addArithmetic(Table& table) {
   }
   for (const P primitive : {P::Sum, P::Max}) {
     add(table, infoOf(primitive).name, {"a"}, [=](const Expr& a, const Values&, const Context& context) {
-      return reduce(primitive, isFloat(a->dtype) ? cast(a, context.dtype) : a, axesFor(a->shape, context));
+      return reduce(primitive, isFloat(a->dtype) ? cast(a, context.dtype) : a, context.axesOf(a->shape));
     });
   }
   add(table, "cumsum", {"a"}, [](const Expr& a, const Values&, const Context& context) {
-    return a->rank() == 0 ? a : cumsum(cast(a, context.dtype), oneAxis(a, context));
+    return a->rank() == 0 ? a : cumsum(cast(a, context.dtype), context.oneAxisOf(a));
   });
   for (const P marker : {P::Detach, P::Anchor, P::Likely}) {
     add(table, infoOf(marker).name, {"a"},
         [=](const Expr& a, const Values&, const Context&) { return mark(marker, a); });
   }
   add(table, "rescued", {"a"}, [](const Expr& a, const Values&, const Context& context) {
-    return context.isReference ? a : rescued(a, axesFor(a->shape, context));
+    return context.isReference ? a : rescued(a, context.axesOf(a->shape));
   });
   add(table, "fma", {"a", "b", "c"}, [](const Expr&, const Values& in, const Context& context) {
     const Exprs terms = unified(P::Fma, Value(in).tensors(), context);
@@ -222,6 +195,7 @@ void addArithmetic(Table& table) {
   add(table, "matmul", {"a", "b"},
       [](const Expr& a, const Values& in, const Context& context) { return product(a, in[1].tensor(), context); });
   table["fold"] = {{"items", "start", "step", "merge", "lanes"}, 3, foldOf};
+  table["scan"] = {{"items", "start", "step", "block"}, 3, scanOf};
   table["grad"] = {{"of", "by", "seed"}, 2, gradientOf};
 }
 
@@ -241,27 +215,27 @@ void addViews(Table& table) {
     return permute(a, order);
   });
   add(table, "repeat", {"a", "times"},
-      [](const Expr& a, In in, Around context) { return repeated(a, oneAxis(a, context), in[1].integer()); });
+      [](const Expr& a, In in, Around context) { return repeated(a, context.oneAxisOf(a), in[1].integer()); });
   table["array"] = {{"rows"}, 1, arrayOf};
-  table["windows"] = {
-      {"a", "size", "step", "dilation"}, 2, [](In in, Around context) -> Value {
-        const auto orOne = [](const Value& value) { return value.isNone() ? 1 : value.integer(); };
-        return windows(in[0].tensor(), in[1].integer(), {oneAxis(in[0].tensor(), context), orOne(in[2]), orOne(in[3])});
-      }};
+  table["windows"] = {{"a", "size", "step", "dilation"}, 2, [](In in, Around context) -> Value {
+                        const auto orOne = [](const Value& value) { return value.isNone() ? 1 : value.integer(); };
+                        return windows(in[0].tensor(), in[1].integer(),
+                                       {context.oneAxisOf(in[0].tensor()), orOne(in[2]), orOne(in[3])});
+                      }};
   add(table, "pad", {"a", "before", "after", "fill"}, [](const Expr& a, In in, Around context) {
     checkLimits({in[1].integer(), in[2].integer()});
     const Exprs both = unified(P::Maximum, {a, in[3].tensor()}, context);
-    return pad(both[0], oneAxis(a, context), in[1].integer(), in[2].integer(), both[1]);
+    return pad(both[0], context.oneAxisOf(a), in[1].integer(), in[2].integer(), both[1]);
   });
   add(table, "concatenate", {"a", "b"}, [](const Expr& a, In in, Around context) {
     const Exprs both = unified(P::Maximum, {a, in[1].tensor()}, context);
-    return concatenate(both[0], both[1], oneAxis(a, context));
+    return concatenate(both[0], both[1], context.oneAxisOf(a));
   });
   add(table, "gather", {"a", "indices"},
-      [](const Expr& a, In in, Around context) { return gather(a, in[1].tensor(), oneAxis(a, context)); });
+      [](const Expr& a, In in, Around context) { return gather(a, in[1].tensor(), context.oneAxisOf(a)); });
   add(table, "scatter_add", {"a", "indices", "extent"}, [](const Expr& a, In in, Around context) {
     checkLimits({in[2].integer()});
-    return scatterAdd(cast(a, context.dtype), in[1].tensor(), oneAxis(a, context), in[2].integer());
+    return scatterAdd(cast(a, context.dtype), in[1].tensor(), context.oneAxisOf(a), in[2].integer());
   });
 }
 
@@ -270,10 +244,10 @@ void addQueries(Table& table) {
   using Around = const Context&;
   const auto number = [](auto value, Around context) { return constant(static_cast<double>(value), context.dtype); };
   add(table, "position", {"a"},
-      [](const Expr& a, In, Around context) { return positionIn(a->shape, axesFor(a->shape, context)); });
+      [](const Expr& a, In, Around context) { return positionIn(a->shape, context.axesOf(a->shape)); });
   add(table, "shape", {"a"}, [](const Expr& a, In, Around context) { return numbers(a->shape, context); });
   add(table, "count", {"a"}, [=](const Expr& a, In, Around context) {
-    return number(sizeOf(extentsOn(a->shape, axesFor(a->shape, context))), context);
+    return number(sizeOf(extentsOn(a->shape, context.axesOf(a->shape))), context);
   });
   add(table, "is_integer", {"a"},
       [=](const Expr& a, In, Around context) { return number(a->dtype == DType::Index, context); });

@@ -4,6 +4,17 @@
 
 namespace ulp {
 
+Axes Context::axesOf(const Shape& shape) const {
+  std::vector<int64_t> present = axes;
+  std::erase_if(present, [&](int64_t axis) { return axis < -rankOf(shape) && axis >= -maxRank; });
+  return resolveAxes(present, rankOf(shape));
+}
+
+int Context::oneAxisOf(const Expr& a) const {
+  if (axes.size() != 1) throw Error("this needs exactly one axis; name it with axis=");
+  return resolveAxis(axes[0], a->rank());
+}
+
 Expr Value::tensor() const {
   if (const auto* tensor = as<Expr>()) return *tensor;
   throw Error("expected a tensor or a number{}", isNone() ? ", but that input was not given" : "");

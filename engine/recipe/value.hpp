@@ -21,6 +21,10 @@ struct Context {
   bool canRescale = false;
   bool isReference = false;          ///< the graph will be widened to give the true value
   const Catalog* catalog = nullptr;  ///< of the ops that may be called; the built-in ones if there is none
+
+  /// A tensor of lower rank broadcasts, so it has extent 1 on the axes that it lacks.
+  [[nodiscard]] Axes axesOf(const Shape& shape) const;
+  [[nodiscard]] int oneAxisOf(const Expr& a) const;
 };
 
 using Function = std::function<Value(const Values&, const Context&)>;
