@@ -91,7 +91,7 @@ void addRecipeOptions(CLI::App& app, RunSettings& run) {
 }
 
 void addGotOption(CLI::App& app, RunSettings& run) {
-  addAssignments(app, "--got", "NAME=SOURCE", "An output made elsewhere: y, or a gradient such as dx",
+  addAssignments(app, "--got", "NAME=SOURCE", "An output made elsewhere: y, attention's lse, or a gradient such as dx",
                  [&](const std::string& name, const std::string& source) {
                    run.recorded.outputs[name] = parseSource(source, declaredDtype(app));
                  });
@@ -116,7 +116,7 @@ CLI::App& addExperimentOptions(CLI::App& verb, Experiment& experiment) {
 }
 
 void addJudgingOptions(CLI::App& app, Command& command) {
-  app.add_option("--out", command.outputFolder, "Write y.npy and each dNAME.npy there")->type_name("DIR");
+  app.add_option("--out", command.outputFolder, "Write each output there, such as y.npy and dx.npy")->type_name("DIR");
   app.add_option("--save", command.outputFile, "Save the experiment, to open in the window")
       ->type_name("FILE.ulpscope");
   app.add_option("--reproducer", command.reproducerFolder, "Write the worst slice and a PyTorch script there")

@@ -30,7 +30,7 @@ Experiment forWindow(Experiment experiment) {
   experiment.inputs.try_emplace(op.inputs[0].name, usual["x"]);
   // An outside gradient came of a dy that we cannot guess.
   const bool bringsGradient =
-      std::ranges::any_of(given.recorded.outputs, [](const auto& output) { return output.first != "y"; });
+      std::ranges::any_of(given.recorded.outputs, [&](const auto& output) { return !op.isResult(output.first); });
   if (!bringsGradient) experiment.inputs.try_emplace(seedName, usual[seedName]);
   supplyInputs(experiment);
   return experiment;

@@ -82,6 +82,8 @@ Report listOps(const Command& command) {
       entry["inputs"].push_back(input.name);
       arguments.push_back(input.optional ? "[" + input.name + "]" : input.name);
     }
+    entry["outputs"] = {"y"};
+    for (const Statistic& statistic : op.statistics) entry["outputs"].push_back(statistic.name);
     for (const ParameterInfo& parameter : op.parameters) {
       entry["parameters"][parameter.name] = parameter.fallback;
       arguments.push_back(parameter.name + "=" +

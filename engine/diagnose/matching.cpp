@@ -108,7 +108,7 @@ class Lineup {
       const Recipe recipe = recipeOf(*evidence_.problem.op, suspect.run);
       const Program program =
           compile(evidence_.problem, recipe, settle(suspect.run.arithmetic, recipe, evidence_.reference.storage()));
-      const Expr& root = program.outputs[evidence_.output].value;
+      const Expr& root = program.valueOf(evidence_.output);
       if (root->shape != output_.value->shape || (suspect.unwritten && evidence_.output > 0)) return {};
       const Numbers replay = bySlice(runPart(root, box_, evidence_.storage, program.arithmetic, {}, stop_));
       if (suspect.unwritten && std::ranges::all_of(replay, [](double value) { return std::isnan(value); })) return {};

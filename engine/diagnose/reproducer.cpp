@@ -77,19 +77,21 @@ std::string expectedLines(const Problem& problem, const Program& program, const 
   }
   std::string lines = fmt::format(
       "\n# PyTorch's own answer, in f64.\n[{0}] = [t.double().requires_grad_() for t in [{0}]]\n", joined(floats));
+  const std::vector<std::string_view> steps = split(trimmed(problem.op->pytorch), '\n');
+  for (const std::string_view step : std::span(steps).first(steps.size() - 1)) lines += fmt::format("{}\n", step);
   if (problem.op->axes != AxisUse::None && problem.resolvedAxes().empty()) {
     // To PyTorch an empty list of axes means all of them, so each element gets an axis of its own.
-    lines += fmt::format("y = (lambda {0}, dim: {1})({0}.unsqueeze(-1), -1)\n", problem.op->inputs[0].name,
-                         problem.op->pytorch);
+    lines +=
+        fmt::format("y = (lambda {0}, dim: {1})({0}.unsqueeze(-1), -1)\n", problem.op->inputs[0].name, steps.back());
   } else {
-    lines += fmt::format("y = {}\n", problem.op->pytorch);
+    lines += fmt::format("y = {}\n", steps.back());
   }
-  if (output != "y") {
+  if (!problem.op->isResult(output)) {
     lines += fmt::format("y = y.reshape({})\ny.backward({}.expand_as(y))\n", describe(program.outputs[0].shape),
                          loading(seedName, DType::F64));
   }
   return lines + fmt::format("print(\"PyTorch, f64:\", {}.reshape(got.shape)[worst].item())\n",
-                             output == "y" ? "y" : output.substr(1) + ".grad");
+                             problem.op->isResult(output) ? output : output.substr(1) + ".grad");
 }
 
 std::string wholeTestLines(const WholeTest& test, const std::string& name) {

@@ -93,7 +93,7 @@ std::vector<StepReport> analyseSteps(const RunResult& result, size_t output, int
                                      const std::stop_token& stop) {
   const Program& program = *result.program;
   const Expr& root = program.outputs.at(output).value;
-  if (sizeOf(root->shape) == 0) return {};
+  if (!root || sizeOf(root->shape) == 0) return {};
   const Axes axes = result.setting->problem.sliceAxes(root->rank());
   const auto sliceOf = [&](int64_t at) { return sliceThrough(unravel(at, root->shape), root->shape, axes); };
   const Computed& where = *result.run.computed();

@@ -51,9 +51,9 @@ Suspect planted(const toml::table& fault, const Bindings& bindings, const Recipe
       lines.push_back(filledIn(text("each_input"), {{"input", name}}));
   }
   // The recipe's own backward steps would know nothing of the fault.
-  lines.push_back(fault.contains("steps")
-                      ? text("steps")
-                      : joined(base.forwardSteps(), "\n", [](const Statement& step) { return step.source; }));
+  lines.push_back(fault.contains("steps") ? text("steps")
+                                          : joined(problem.op->forwardSteps(base), "\n",
+                                                   [](const Statement& step) { return step.source; }));
   lines.push_back(text("after"));
   std::erase(lines, "");
   if (lines.size() > 1 || fault.contains("steps")) suspect.run.steps = Formula{joined(lines, "\n"), base.name};
@@ -125,8 +125,7 @@ std::vector<Rival> rivalsOf(const Setting& setting, size_t output) {
     rivals.push_back({number, suspect.isFitted, [=, &problem = setting.problem] {
                         return compile(problem, recipeOf(*problem.op, suspect.run), settle({}, {}, storage),
                                        Purpose::Reference)
-                            .outputs[output]
-                            .value;
+                            .valueOf(output);
                       }});
   }
   return rivals;

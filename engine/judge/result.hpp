@@ -30,6 +30,7 @@ struct RunResult : Answer {
   double inspectMs = 0;
 
   [[nodiscard]] bool ran() const { return failure.empty(); }
+  [[nodiscard]] bool hasGradients() const { return setting->problem.inputs.contains(seedName); }
   [[nodiscard]] LargestError largestError() const;
   [[nodiscard]] double maxUlps() const { return largestError().ulps; }
   /// The dtype in whose ULPs an output is judged: the storage dtype, or an outside output's own if that is narrower.

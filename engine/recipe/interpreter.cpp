@@ -83,7 +83,7 @@ Value callOp(const Op& op, const Values& positional, const Scope& keywords, cons
   for (size_t index = 0; index < names.size(); ++index) {
     if (!values[index].isNone()) arguments.emplace(names[index], values[index]);
   }
-  return applyRecipe(op, op.stable(), completeArguments(op, arguments, context), context);
+  return applyRecipe(op, op.stable(), completeArguments(op, arguments, context), context).y;
 }
 
 /// Any call may name its own axes, which then hold for everything inside it.
@@ -266,10 +266,10 @@ Scope completeArguments(const Op& op, Scope given, const Context& context) {
   return given;
 }
 
-Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, const Context& context,
-                 StepLabels* labels) {
+Results applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, const Context& context,
+                    StepLabels* labels) {
   const Steps steps = recipe.statements;
-  const size_t forward = recipe.forwardSteps().size();
+  const size_t forward = op.forwardSteps(recipe).size();
   if (forward == 0) throw Error("the formula has no step that sets y");
 
   // Each input gets a node of its own, so that its gradient here is told from its other uses.
@@ -284,8 +284,11 @@ Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, con
   }
   runChecks(op, scope, context);
   runSteps(steps.first(forward), scope, context, labels);
-  Expr y = scope["y"].tensor();
-  if (forward == steps.size()) return y;
+  const Expr y = scope["y"].tensor();
+  Exprs statistics;
+  for (const Statistic& statistic : op.statistics)
+    statistics.push_back(scope.contains(statistic.name) ? scope[statistic.name].tensor() : Expr());
+  if (forward == steps.size()) return {y, statistics};
 
   auto backward = [=](const Expr& result, const Expr& gradient) {
     Scope saved = scope;
@@ -301,7 +304,7 @@ Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, con
     }
     return parts;
   };
-  return withBackward(y, operands, backward);
+  return {withBackward(y, operands, backward), statistics};
 }
 
 }  // namespace ulp

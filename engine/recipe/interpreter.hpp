@@ -50,9 +50,14 @@ void runChecks(const Op& op, Scope& scope, const Context& context);
 /// `given` with every absent optional input as None, and every absent parameter at its default.
 Scope completeArguments(const Op& op, Scope given, const Context& context);
 
-/// Builds the graph of `recipe` and returns its `y`, which carries the recipe's backward steps if it has any.
+struct Results {
+  Expr y;            ///< it carries the recipe's backward steps, if there are any
+  Exprs statistics;  ///< null where the recipe does not set one
+};
+
+/// Builds the graph of `recipe`.
 /// `labels` must outlive the building of gradients.
-Expr applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, const Context& context,
-                 StepLabels* labels = nullptr);
+Results applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, const Context& context,
+                    StepLabels* labels = nullptr);
 
 }  // namespace ulp

@@ -1,5 +1,7 @@
 #include "engine/recipe/op.hpp"
 
+#include <functional>
+
 #include "engine/recipe/toml.hpp"
 
 namespace ulp {
@@ -48,6 +50,10 @@ Recipe readRecipe(const toml::table& table) {
   return recipe;
 }
 
+bool isSet(std::span<const Statement> steps, const std::string& name) {
+  return std::ranges::any_of(steps, [&](const Statement& step) { return step.sets(name); });
+}
+
 Witness readWitness(const toml::table& table, const Recipe& stable) {
   withKeys(table, {"steps", "kept", "kept_alike", "summed_in_storage", "loses"});
   Witness witness{stable, listAt<std::string>(table, "kept"), listAt<std::string>(table, "kept_alike"),
@@ -58,9 +64,7 @@ Witness readWitness(const toml::table& table, const Recipe& stable) {
   for (const auto& [output, how] : tableAt(table, "loses"))
     witness.loses.emplace(output.str(), valueOf<std::string>(how, "loses"));
   for (const std::string& name : witness.kept) {
-    const auto sets = [&](const Statement& step) { return std::ranges::count(step.targets, name) > 0; };
-    if (std::ranges::none_of(witness.recipe.statements, sets))
-      throw Error("the witness has no step '{}' to keep", excerpt(name));
+    if (!isSet(witness.recipe.statements, name)) throw Error("the witness has no step '{}' to keep", excerpt(name));
   }
   return witness;
 }
@@ -70,7 +74,7 @@ Witness readWitness(const toml::table& table, const Recipe& stable) {
 Op readOp(const std::string& name, std::string_view text) {
   const toml::table file = parseToml(text);
   withKeys(file, {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
-                  "result_dtype", "open", "pytorch", "masked", "witness"});
+                  "result_dtype", "open", "pytorch", "masked", "witness", "outputs"});
   Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
         valueAt<bool>(file, "reduces")};
   for (const toml::node& node : arrayAt(file, "inputs")) {
@@ -88,6 +92,10 @@ Op readOp(const std::string& name, std::string_view text) {
                              number ? fmt::format("{}", *number) : textAt(parameter, "default"),
                              listAt<std::string>(parameter, "choices")});
   }
+  for (const toml::node& node : arrayAt(file, "outputs")) {
+    const toml::table& output = withKeys(tableOf(node, "outputs"), {"name", "axis"});
+    op.statistics.push_back({checkedName(textAt(output, "name")), valueAt<int64_t>(output, "axis", -1)});
+  }
   op.resultDtype = textAt(file, "result_dtype");
   op.isOpen = valueAt<bool>(file, "open");
   op.maskedForm = textAt(file, "masked");
@@ -99,12 +107,23 @@ Op readOp(const std::string& name, std::string_view text) {
   if (op.recipes.empty() || op.stable().kind != Recipe::Kind::Stable)
     throw Error("the first [[recipe]] must be named stable");
   op.witness = readWitness(tableAt(file, "witness"), op.stable());
+  for (const Statistic& statistic : op.statistics) {
+    for (const Recipe* recipe : {&op.stable(), &std::as_const(op).witness.recipe}) {
+      if (!isSet(op.forwardSteps(*recipe), statistic.name))
+        throw Error("the steps of {} do not set the output {}", recipe->name, statistic.name);
+    }
+  }
   return op;
 }
 
-std::span<const Statement> Recipe::forwardSteps() const {
-  const auto isResult = [](const Statement& step) { return std::ranges::count(step.targets, "y") > 0; };
-  return {statements.begin(), std::find_if(statements.rbegin(), statements.rend(), isResult).base()};
+std::span<const Statement> Op::forwardSteps(const Recipe& recipe) const {
+  const std::vector<Statement>& steps = recipe.statements;
+  const auto afterY =
+      std::find_if(steps.rbegin(), steps.rend(), [](const Statement& step) { return step.sets("y"); }).base();
+  const auto setsResult = [&](const Statement& step) {
+    return std::ranges::any_of(step.targets, std::bind_front(&Op::isResult, this));
+  };
+  return {steps.begin(), afterY == steps.begin() ? afterY : std::find_if_not(afterY, steps.end(), setsResult)};
 }
 
 const Recipe& Op::recipe(std::string_view wanted) const {

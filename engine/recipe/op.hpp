@@ -35,6 +35,12 @@ struct ParameterInfo {
   std::vector<std::string> choices;  ///< if it is a word
 };
 
+/// An output beside y that has one value for each slice along `axis`, such as attention's lse. It has no gradient.
+struct Statistic {
+  std::string name;
+  int64_t axis = -1;
+};
+
 struct Recipe {
   enum class Kind : uint8_t {
     Stable,  ///< the op's definition
@@ -55,9 +61,6 @@ struct Recipe {
   bool wrapsAxes = false;           ///< modulo the rank
 
   bool isUsual = false;  ///< kernels are commonly written this way, so known faults are planted in it
-
-  /// Up to the last that sets y. The rest are the backward steps.
-  [[nodiscard]] std::span<const Statement> forwardSteps() const;
 };
 
 /// How libraries compute an op. The judge runs it with shifted roundings, to see what a sound kernel may lose.
@@ -77,6 +80,7 @@ struct Op {
   bool reduces = false;
   std::vector<InputInfo> inputs;
   std::vector<ParameterInfo> parameters;
+  std::vector<Statistic> statistics;
   std::vector<Statement> checks;           ///< run before every recipe
   std::map<std::string, Syntax> floors;    ///< by output: the magnitude under whose noise a tail may be lost
   std::map<std::string, Syntax> disputed;  ///< by output: true where the op has no agreed value
@@ -86,7 +90,7 @@ struct Op {
 
   bool isOpen = false;     ///< it stands for no function of its own: each run's formula is that run's reference too
   std::string maskedForm;  ///< the op that does the same under a mask
-  std::string pytorch;     ///< the same function as a Python expression, for reproducers
+  std::string pytorch;     ///< the same function in Python, for reproducers; its last line is y
   std::string ownText;     ///< the file, if it is the user's
 
   [[nodiscard]] bool takes(std::string_view input) const {
@@ -95,6 +99,13 @@ struct Op {
   [[nodiscard]] bool has(std::string_view parameter) const {
     return std::ranges::count(parameters, parameter, &ParameterInfo::name) > 0;
   }
+  /// Outputs are numbered from y, through the statistics, to the gradients.
+  [[nodiscard]] int firstGradient() const { return 1 + static_cast<int>(statistics.size()); }
+  [[nodiscard]] bool isResult(std::string_view output) const {
+    return output == "y" || std::ranges::count(statistics, output, &Statistic::name) > 0;
+  }
+  /// Up to the last that sets y, and any statistics straight after it. The rest are the backward steps.
+  [[nodiscard]] std::span<const Statement> forwardSteps(const Recipe& recipe) const;
   [[nodiscard]] const Recipe& recipe(std::string_view wanted) const;
   [[nodiscard]] const Recipe& stable() const { return recipes.front(); }
 };

@@ -140,6 +140,20 @@ bool sumsUp(const Expr& gradient, const Expr& dy, const Axes& axes) {
   });
 }
 
+/// Kernels keep these in the compute dtype, for their backward pass.
+void addStatistics(const Exprs& values, Program& program) {
+  for (size_t index = 0; index < values.size(); ++index) {
+    const Statistic& statistic = program.op->statistics[index];
+    Program::Output& output =
+        program.outputs.emplace_back(Program::Output{statistic.name, {}, {}, defaultCompute(program.context.storage)});
+    if (!values[index]) continue;
+    output.value = cast(values[index], program.context.dtype);
+    output.shape = output.value->shape;
+    const int axis = output.shape.empty() ? -1 : resolveAxis(statistic.axis, output.value->rank());
+    if (axis >= 0 && output.shape[axis] == 1) output.shape.erase(output.shape.begin() + axis);
+  }
+}
+
 void addGradients(const Problem& problem, DType storage, bool rescues, Program& program) {
   const Program::Output y = program.outputs[0];
   const Tensor& given = problem.inputs.at(seedName);
@@ -221,7 +235,7 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
   // A listed recipe is called like a function, so that its errors name no line of a text that the user did not write.
   Context context = program.context;
   context.calls = recipe.kind == Recipe::Kind::Formula ? 0 : 1;
-  Expr y = applyRecipe(*problem.op, *program.recipe, program.scope, context, program.labels.get());
+  auto [y, statistics] = applyRecipe(*problem.op, *program.recipe, program.scope, context, program.labels.get());
   if (!isFloat(y->dtype)) y = cast(y, program.context.dtype);
   y = differentiated(y, problem, program);
   checkLimits(y->shape);
@@ -230,15 +244,23 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
                         y->shape == reducedShape(y->shape, axes);
   program.outputs.push_back({"y", y, squeezes ? extentsOn(y->shape, otherAxes(axes, y->rank())) : y->shape,
                              target.empty() ? *settled.storage : program.scope[target].dtype()});
+  addStatistics(statistics, program);
   if (problem.inputs.contains(seedName))
     addGradients(problem, recipe.keepsGradientsWide ? *settled.compute : *settled.storage,
                  recipe.kind == Recipe::Kind::Stable && !problem.op->isOpen && program.context.canRescale, program);
-  for (const Program::Output& output : program.outputs) program.scope[output.name] = output.value;
+  for (const Program::Output& output : program.outputs) {
+    if (output.value) program.scope[output.name] = output.value;
+  }
   return program;
 }
 
 Program compileInF64(const Problem& problem, DType storage) {
   return compile(problem, problem.definition(), {storage, DType::F64}, Purpose::Reference);
+}
+
+const Expr& Program::valueOf(size_t output) const {
+  if (!outputs.at(output).value) throw Error("these steps do not set {}", outputs[output].name);
+  return outputs[output].value;
 }
 
 std::map<std::string, Expr> Program::floatInputs(const Problem& problem) const {

@@ -33,7 +33,7 @@ struct Problem {
 struct Program {
   struct Output {
     std::string name;
-    Expr value;  ///< reduced axes are still there, at extent 1
+    Expr value;  ///< reduced axes are still there, at extent 1; null for a statistic that the recipe lacks
     Shape shape;
     DType storage;
   };
@@ -45,6 +45,8 @@ struct Program {
   std::shared_ptr<const Recipe> recipe;  ///< the graph's backward steps point into these two
   OpHandle op;
 
+  /// Throws if the recipe lacks it.
+  [[nodiscard]] const Expr& valueOf(size_t output) const;
   /// The float inputs by name, dy included.
   [[nodiscard]] std::map<std::string, Expr> floatInputs(const Problem& problem) const;
 };

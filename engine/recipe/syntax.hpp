@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,8 @@ struct Statement {
   std::string dtype;                 ///< of `name: dtype = ...`
   Syntax value;
   std::string source;
+
+  [[nodiscard]] bool sets(std::string_view name) const { return std::ranges::count(targets, name) > 0; }
 };
 
 /// An Error whose message already says where.

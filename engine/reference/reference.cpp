@@ -19,7 +19,12 @@ Expr annotation(const std::map<std::string, Syntax>& formulas, const std::string
   Scope scope = program.scope;
   scope["output"] = output.value;
   const Expr value = cast(interpret(found->second, scope, program.context).tensor(), program.context.dtype);
-  return broadcastsTo(value->shape, output.value->shape) ? value : reduceTo(Primitive::Max, value, {});
+  // Along an axis where the two differ, one element speaks for all.
+  const Shape& own = output.value->shape;
+  Shape shared(own.end() - std::min(value->rank(), rankOf(own)), own.end());
+  std::transform(shared.rbegin(), shared.rend(), value->shape.rbegin(), shared.rbegin(),
+                 [](int64_t wanted, int64_t extent) { return wanted == extent ? extent : 1; });
+  return reduceTo(Primitive::Max, value, shared);
 }
 
 /// Runs just what one element depends on. That takes a plan, but is far quicker over a slice than a PointEvaluator.

@@ -71,9 +71,10 @@ std::string gistOf(const Tensor& tensor) {
 }
 
 std::pair<Verdict, Tensor> worstGradient(const RunResult& result) {
-  if (result.outputs.size() == 1) return {Verdict::Rounding, {}};
-  const auto worst = std::max_element(result.tallies.begin() + 1, result.tallies.end(),
-                                      [](const Tally& a, const Tally& b) { return a.verdict < b.verdict; });
+  if (!result.hasGradients()) return {Verdict::Rounding, {}};
+  const auto worst =
+      std::max_element(result.tallies.begin() + result.setting->problem.op->firstGradient(), result.tallies.end(),
+                       [](const Tally& a, const Tally& b) { return a.verdict < b.verdict; });
   return {worst->verdict, result.outputs.at(worst - result.tallies.begin())};
 }
 

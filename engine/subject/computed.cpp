@@ -14,8 +14,9 @@ class RecipeSubject : public Subject {
     if (!executable_ || problem_ != problem) build(problem, reference);
     const Executable::Result computed = executable_->run(stop);
     Answer answer{{}, program_->arithmetic, program_, device_, {}, computed.computeMs, computed.transferMs};
-    for (size_t index = 0; index < computed.outputs.size(); ++index)
-      answer.outputs.push_back(computed.outputs[index].reshaped(program_->outputs[index].shape));
+    auto next = computed.outputs.begin();
+    for (const Program::Output& output : program_->outputs)
+      answer.outputs.push_back(output.value ? (next++)->reshaped(output.shape) : Tensor());
     return answer;
   }
 
@@ -26,10 +27,13 @@ class RecipeSubject : public Subject {
     const Recipe recipe = recipeOf(*problem.op, run_);
     program_ =
         std::make_shared<const Program>(compile(problem, recipe, settle(run_.arithmetic, recipe, reference.storage())));
-    const Shape& needed = reference.outputs()[0].shape;
-    if (program_->outputs[0].shape != needed)
-      throw Error("the formula gives y the shape {}, but the op's is {}", describe(program_->outputs[0].shape),
-                  describe(needed));
+    for (int index = 0; index < problem.op->firstGradient(); ++index) {
+      const Program::Output& output = program_->outputs[index];
+      const Shape& needed = reference.outputs()[index].shape;
+      if (output.value && output.shape != needed)
+        throw Error("the formula gives {} the shape {}, but the op's is {}", output.name, describe(output.shape),
+                    describe(needed));
+    }
     const Computed& where = *run_.computed();
     executable_ = prepare(wantedOf(*program_), program_->arithmetic, where);
     if (where.backend == Backend::Vulkan) device_ = vulkanDevice(where.vulkan).label();
@@ -66,7 +70,9 @@ std::unique_ptr<Executable> prepare(const std::vector<Wanted>& wanted, const Ari
 
 std::vector<Wanted> wantedOf(const Program& program) {
   std::vector<Wanted> wanted;
-  for (const Program::Output& output : program.outputs) wanted.push_back({output.value, output.storage, true});
+  for (const Program::Output& output : program.outputs) {
+    if (output.value) wanted.push_back({output.value, output.storage, true});
+  }
   return wanted;
 }
 

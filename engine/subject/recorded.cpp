@@ -25,7 +25,7 @@ class RecordedSubject : public Subject {
   RecordedSubject(Recorded recorded, const Arithmetic& declared)
       : recorded_(std::move(recorded)), declared_(declared) {}
 
-  Answer run(const Problem& /*problem*/, const Reference& reference, const std::stop_token& /*stop*/) override {
+  Answer run(const Problem& problem, const Reference& reference, const std::stop_token& /*stop*/) override {
     const auto& outputs = reference.outputs();
     Answer answer{std::vector<Tensor>(outputs.size()), settle(declared_, {}, reference.storage())};
     for (const auto& [name, spec] : recorded_.outputs) {
@@ -33,7 +33,7 @@ class RecordedSubject : public Subject {
       if (output == outputs.end()) {
         throw Error("there is no output '{}'; there is {}{}", excerpt(name),
                     joined(outputs, ", ", [](const auto& other) { return other.name; }),
-                    outputs.size() == 1 ? ", and a gradient needs the input dy" : "");
+                    problem.inputs.contains(seedName) ? "" : ", and a gradient needs the input dy");
       }
       answer.outputs[output - outputs.begin()] = fitted(spec, *output);
     }

@@ -60,6 +60,7 @@ std::vector<Opening::Place> placesOf(const OpHandle& op) {
   if (!op->maskedForm.empty()) places.push_back({"mask"});
   places.push_back({seedName});
   places.push_back({"y", true});
+  for (const Statistic& statistic : op->statistics) places.push_back({statistic.name, true});
   for (const InputInfo& input : op->inputs) {
     if (input.role == Role::Values || input.role == Role::PerAxis) places.push_back({"d" + input.name, true});
   }
@@ -147,8 +148,8 @@ void applyOpening(Experiment& experiment, const Opening& opening) {
     (place.isOutput ? setOutsideOutput : setInput)(experiment, place.name, loadInput(source.path, source.part));
   }
   // Beside inputs from files, a generated dy is not the one that an outside gradient came of.
-  const auto bringsGradient = [](const Opening::Place& place) {
-    return place.source && place.isOutput && place.name != "y";
+  const auto bringsGradient = [&](const Opening::Place& place) {
+    return place.source && place.isOutput && !opening.op->isResult(place.name);
   };
   const auto isGenerated = [&](const std::string& name) {
     return experiment.inputs.contains(name) && std::holds_alternative<Generator>(experiment.inputs[name].source);

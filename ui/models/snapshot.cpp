@@ -49,9 +49,10 @@ Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop)
       entry.mask = spread("mask", first.shape());
     for (size_t index = 0; index < outputs.size(); ++index) {
       const Shape& shape = outputs[index].value->shape;
-      entry.outputs.push_back({outputs[index].name, index == 0 ? problem.op->inputs[0].name : seedName,
-                               index == 0 ? layerOf(first, first.shape())
-                                          : layerOf(spread(seedName, outputs[0].shape), outputs[0].value->shape),
+      const bool isResult = problem.op->isResult(outputs[index].name);
+      entry.outputs.push_back({outputs[index].name, isResult ? problem.op->inputs[0].name : seedName,
+                               isResult ? layerOf(first, first.shape())
+                                        : layerOf(spread(seedName, outputs[0].shape), outputs[0].value->shape),
                                result.ran() && result.outputs[index] ? layerOf(result.outputs[index], shape) : Layer(),
                                layerOf(setting.truths[index].value, shape),
                                setting.truths[index].bound.reshaped(aligned(shape, rank))});

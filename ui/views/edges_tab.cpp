@@ -84,7 +84,7 @@ EdgesTab::EdgesTab(Session& session)
   const auto load = [this](int line, int column) {
     Experiment edge = cases_[0].at(column).experiment;
     const std::vector<RunResult>& results = cases_[0].at(column).results;
-    if (!results.empty() && results.at(line).outputs.size() == 1) edge.inputs.erase(seedName);
+    if (!results.empty() && !results.at(line).hasGradients()) edge.inputs.erase(seedName);
     const Run stable = edge.runs[0];
     edge.runs = {edge.runs.at(line)};
     if (table_->item(line, column)->text().contains('|'))

@@ -10,7 +10,10 @@ namespace ulp::ui {
 GradientTab::GradientTab(Session& session)
     : LiveView(session),
       output_(choice("gradient output", tr("Whose gradient to show"), {},
-                     [&session](int item) { session.look([=](Focus& focus) { focus.output = item + 1; }); })),
+                     [&session](int item) {
+                       session.look(
+                           [&](Focus& focus) { focus.output = item + session.experiment().op->firstGradient(); });
+                     })),
       mode_(choice("gradient view", tr("What to show of it"),
                    {tr("values and errors"), tr("Jacobian and finite differences")},
                    [this](int item) { showJacobian(item == 1); })),
@@ -35,12 +38,13 @@ void GradientTab::showJacobian(bool shown) {
 void GradientTab::present(const Snapshot& snapshot, const Focus& focus) {
   const auto& outputs = snapshot.runs[focus.run].outputs;
   output_->clear();
-  for (size_t index = 1; index < outputs.size(); ++index) output_->addItem(qt(outputs[index].name));
-  output_->setCurrentIndex(std::min(std::max(focus.output, 1), output_->count()) - 1);
-  output_->parentWidget()->setVisible(outputs.size() > 1);
-  if (outputs.size() == 1) return showJacobian(false);
+  const int first = snapshot.firstGradient();
+  for (size_t index = first; index < outputs.size(); ++index) output_->addItem(qt(outputs[index].name));
+  output_->parentWidget()->setVisible(output_->count() > 0);
+  if (output_->count() == 0) return showJacobian(false);
+  output_->setCurrentIndex(std::clamp(focus.output - first, 0, output_->count() - 1));
 
-  const size_t output = output_->currentIndex() + 1;
+  const size_t output = output_->currentIndex() + first;
   QString verdicts;
   for (int run = 0; run < std::ssize(snapshot.runs); ++run) {
     const RunResult& result = snapshot.runs[run].result;

@@ -24,9 +24,9 @@ void JacobianView::look(const std::function<void(Focus&)>& change) {
 }
 
 void JacobianView::present(const Snapshot& snapshot, const Focus& selected) {
-  if (snapshot.runs[selected.run].outputs.size() < 2) return;
+  if (!snapshot.runs[selected.run].result.hasGradients()) return;
   Focus focus = selected;
-  focus.output = std::max(focus.output, 1);
+  focus.output = std::max(focus.output, snapshot.firstGradient());
   const size_t output = snapshot.outputAt(focus);
   const auto shown = session().snapshot();
   own_.logColours = focus.logColours;

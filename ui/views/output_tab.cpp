@@ -4,6 +4,7 @@
 
 #include "engine/judge/judge.hpp"
 #include "ui/models/edits.hpp"
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -32,6 +33,8 @@ QString sumEntry(const QString& name, const QColor& colour, const Tensor& slice)
 OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
     : LiveView(session),
       gradients_(gradients),
+      result_(choice(name + " output", tr("Which of the op's results to show"), {},
+                     [&session](int item) { session.look([=](Focus& focus) { focus.output = item; }); })),
       paintHint_(hintLabel(tr("Click or drag on the input's map to mask."))),
       source_(new HeatMap(session, name + " input")),
       got_(new HeatMap(session, name + " run")),
@@ -45,6 +48,8 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
   layout->setSizeConstraint(QLayout::SetNoConstraint);
   setMinimumHeight(px(230));
   paintHint_->hide();
+  result_->setMinimumContentsLength(6);
+  layout->addWidget(Figure::asHint(row({{result_, 0}, {plainLabel(), 1}})));
   layout->addWidget(paintHint_);
   layout->addWidget(row({{source_, 1}, {got_, 1}, {truth_, 1}}), 9);
   layout->addWidget(sums_);
@@ -63,10 +68,19 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
   }
 }
 
+void OutputTab::chooseOutput(const Snapshot& snapshot, const Focus& focus) {
+  const int first = snapshot.firstGradient();
+  const auto focused = static_cast<int>(snapshot.outputAt(focus));
+  output_ = gradients_ ? std::max(focused, first) : (focus.output < first ? focused : 0);
+  result_->clear();
+  for (int index = 0; index < first; ++index) result_->addItem(qt(snapshot.runs[focus.run].outputs[index].name));
+  result_->setCurrentIndex(static_cast<int>(output_));
+  result_->parentWidget()->setVisible(!gradients_ && first > 1);
+}
+
 void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
   const Snapshot::Entry& entry = snapshot.runs[focus.run];
-  const auto last = static_cast<int>(entry.outputs.size()) - 1;
-  output_ = gradients_ ? std::max(std::min(focus.output, last), 1) : 0;
+  chooseOutput(snapshot, focus);
 
   const bool exists = output_ < entry.outputs.size();
   const bool sliced = exists && entry.outputs[output_].truth.tensor.size() > 0;

@@ -20,12 +20,14 @@ class OutputTab : public LiveView {
   void resizeEvent(QResizeEvent* event) override;
 
  private:
+  void chooseOutput(const Snapshot& snapshot, const Focus& focus);
   void presentSlice(const Snapshot& snapshot, const Focus& focus);
   void paintMask(const Coordinates& element, bool first);
 
   bool gradients_;
   size_t output_ = 0;
 
+  QComboBox* result_;
   QWidget* paintHint_;
   HeatMap* source_;
   HeatMap* got_;

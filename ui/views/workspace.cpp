@@ -76,14 +76,16 @@ QWidget* Workspace::makeCentre() {
   connect(edges, &EdgesTab::loaded, this, [this] { showTab(Tab::Values); });
   auto* banner = new VerdictBanner(session_);
   connect(banner, &VerdictBanner::revealed, this, [this](int output, bool blamed) {
-    showTab(blamed ? Tab::Steps : (output == 0 ? Tab::Values : Tab::Gradient));
+    showTab(blamed ? Tab::Steps : (output < session_.experiment().op->firstGradient() ? Tab::Values : Tab::Gradient));
   });
   auto* viewBar = new ViewBar(session_);
   connect(tabs_, &QTabWidget::currentChanged, this, [this, viewBar](int index) {
     const auto tab = static_cast<Tab>(index);
     viewBar->setVisible(tab < Tab::Steps);
-    if (tab == Tab::Values || tab == Tab::Gradient)
-      session_.look([=](Focus& focus) { focus.output = tab == Tab::Values ? 0 : std::max(focus.output, 1); });
+    const int first = session_.experiment().op->firstGradient();
+    if ((tab == Tab::Values && session_.focus().output >= first) ||
+        (tab == Tab::Gradient && session_.focus().output < first))
+      session_.look([=](Focus& focus) { focus.output = tab == Tab::Values ? 0 : first; });
     if (const auto snapshot = session_.snapshot(); snapshot && tab == Tab::Check)
       session_.look(
           [&](Focus& focus) { focus.output = static_cast<int>(snapshot->runs[focus.run].result.culpritOutput); });
