@@ -151,6 +151,9 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
   addRecipeOptions(addExperimentOptions(run, command.experiment), first);
   addJudgingOptions(run, command);
   run.add_flag("--steps", command.steps, "Show each step on the worst slice, and what would cure it");
+  run.add_flag_callback(
+      "--open-calls", [&] { command.steps = command.opensCalls = true; },
+      "Like --steps, with the steps inside each op that is called");
   run.add_flag("--glsl", command.glsl, "Show the generated shaders");
 
   CLI::App& check = addVerb("check", Command::Verb::Check, "Judge an output made elsewhere, and name its fault");

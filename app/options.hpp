@@ -19,6 +19,7 @@ struct Command {
   int threads = 0;
   bool json = false;
   bool steps = false;
+  bool opensCalls = false;
   bool glsl = false;
   bool report = false;
   Verdict required = Verdict::Imprecise;  ///< the worst with which `check` succeeds

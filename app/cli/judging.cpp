@@ -9,21 +9,23 @@
 namespace ulp {
 namespace {
 
-void addSteps(Report& report, const Experiment& experiment, const RunResult& result) {
+void addSteps(Report& report, const Command& command, const RunResult& result) {
   report.json["steps"] = report.json["cures"] = Json::array();
   report.text += fmt::format("  {:>10} {:>10}  step\n", "ULP made", "inherited");
-  for (const StepReport& step : analyseSteps(result, result.culpritOutput, result.focus().value_or(0))) {
+  for (const StepReport& step : analyseSteps(result, result.culpritOutput, result.focus().value_or(0), {},
+                                             command.opensCalls ? Calls::Opened : Calls::Closed)) {
     report.text += fmt::format("{} {:>10} {:>10}  {}{}{}\n", step.atFault ? '>' : ' ', formatUlps(step.madeUlps),
                                formatUlps(step.inheritedUlps), step.label.derived ? "gradient of " : "",
-                               excerpt(step.label.source), step.events.empty() ? "" : "  <- " + step.events);
+                               excerpt(step.label.text()), step.events.empty() ? "" : "  <- " + step.events);
     report.json["steps"].push_back({{"source", step.label.source},
+                                    {"inside", step.label.callee},
                                     {"derived", step.label.derived},
                                     {"at_fault", step.atFault},
                                     {"made_ulp", step.madeUlps},
                                     {"inherited_ulp", step.inheritedUlps},
                                     {"events", step.events}});
   }
-  for (const Cure& cure : findCures(experiment, result)) {
+  for (const Cure& cure : findCures(command.experiment, result)) {
     report.text += fmt::format("with {}: {}\n", cure.description, verdictNames[cure.verdict]);
     report.json["cures"].push_back({{"description", cure.description},
                                     {"verdict", verdictNames[cure.verdict]},
@@ -53,7 +55,7 @@ Report describeRun(const Command& command, const RunResult& result, const std::s
   }
   addOutputs(report, result);
   if ((command.steps || command.glsl) && result.uncertified) throw Error("the reference has no steps to show");
-  if (command.steps && result.program) addSteps(report, command.experiment, result);
+  if (command.steps && result.program) addSteps(report, command, result);
   if (command.glsl && result.program)
     report.text += (report.json["glsl"] = shaderTextOf(*result.program, *result.run.computed())).get<std::string>();
   if (!command.reproducerFolder.empty() && result.focus())

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/cpu/executor.hpp"
+#include "engine/diagnose/explanation.hpp"
 #include "engine/diagnose/replay.hpp"
 #include "engine/graph/build.hpp"
 
@@ -90,7 +91,14 @@ void measure(StepReport& report, const Step& step, const Tensor& given, const Te
 }  // namespace
 
 std::vector<StepReport> analyseSteps(const RunResult& result, size_t output, int64_t element,
-                                     const std::stop_token& stop) {
+                                     const std::stop_token& stop, Calls calls) {
+  if (calls == Calls::Opened) {
+    RunResult opened = result;
+    opened.program = std::make_shared<const Program>(
+        compile(result.setting->problem, *result.program->recipe, result.program->arithmetic, Purpose::OpenedRun));
+    if (result.verdict != Verdict::Rounding) explain(opened, stop);
+    return analyseSteps(opened, output, element, stop);
+  }
   const Program& program = *result.program;
   const Expr& root = program.outputs.at(output).value;
   if (!root || sizeOf(root->shape) == 0) return {};

@@ -18,8 +18,11 @@ struct StepReport {
   bool atFault = false;        ///< the step that the verdict blames
 };
 
+/// Whether a call of an op is one step, or shows the steps inside it.
+enum class Calls : uint8_t { Closed, Opened };
+
 /// Forward and then backward steps, in order, for the slice of `output` through its element `element`.
 std::vector<StepReport> analyseSteps(const RunResult& result, size_t output, int64_t element,
-                                     const std::stop_token& stop = {});
+                                     const std::stop_token& stop = {}, Calls calls = Calls::Closed);
 
 }  // namespace ulp

@@ -44,9 +44,9 @@ class Expander {
         const auto& tensor = node->as<Tensor>();
         return fitsIn(tensor.dtype(), node->dtype) ? node : cast(input(tensor, tensor.dtype()), node->dtype);
       }
-      case Primitive::Sum: return cast(orderedSum(operands[0], axesOf(*node.get())), node->dtype);
+      case Primitive::Sum: return cast(orderedSum(operands[0], axesOf(*node.get()), orderOf(node)), node->dtype);
       case Primitive::Cumsum:
-        return cast(cumsumInOrder(accumulated(operands[0]), axesOf(*node.get())[0], order_), node->dtype);
+        return cast(cumsumInOrder(accumulated(operands[0]), axesOf(*node.get())[0], orderOf(node)), node->dtype);
       case Primitive::Max: return reduceInSegments(Primitive::Max, operands[0], axesOf(*node.get()));
       case Primitive::Matmul: return expandMatmul(node, operands);
       case Primitive::Scatter: return expandScatter(node, operands);
@@ -83,9 +83,13 @@ class Expander {
     return isFloat(terms->dtype) ? cast(terms, arithmetic_.accumulate.value_or(terms->dtype)) : terms;
   }
 
-  [[nodiscard]] Expr orderedSum(const Expr& terms, const Axes& axes) const {
-    return order_ == SumOrder::Auto ? reduceInSegments(Primitive::Sum, accumulated(terms), axes)
-                                    : sumInOrder(accumulated(terms), axes, order_);
+  [[nodiscard]] SumOrder orderOf(const Expr& node) const {
+    return arithmetic_.order.value_or(node->as<Reduction>().order.value_or(SumOrder::Auto));
+  }
+
+  [[nodiscard]] Expr orderedSum(const Expr& terms, const Axes& axes, SumOrder order) const {
+    return order == SumOrder::Auto ? reduceInSegments(Primitive::Sum, accumulated(terms), axes)
+                                   : sumInOrder(accumulated(terms), axes, order);
   }
 
   [[nodiscard]] Expr expandMatmul(const Expr& node, const Exprs& operands) const {
@@ -97,7 +101,7 @@ class Expander {
     // The products are a virtual tensor: they fuse into the sum and are never stored.
     const DType product = fitsIn(node->dtype, accumulate) ? accumulate : node->dtype;
     const Expr terms = cast(withAxisAt(operands[0], 0), product) * cast(withAxisAt(operands[1], 2), product);
-    return reshape(cast(orderedSum(terms, {terms->rank() - 2}), node->dtype), node->shape);
+    return reshape(cast(orderedSum(terms, {terms->rank() - 2}, order_), node->dtype), node->shape);
   }
 
   /// Adding many repeats one by one drifts. So then add them again, as small differences from their first mean.

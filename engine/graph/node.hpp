@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/graph/arithmetic.hpp"
 #include "engine/graph/primitive.hpp"
 #include "engine/tensor/tensor.hpp"
 
@@ -51,6 +52,8 @@ struct Reduction {
   int64_t segment = 0;
   /// How many results a segment stacks: its positions i mod `lanes` are reduced apart.
   int64_t lanes = 1;
+  /// That of a called recipe. A run's own choice comes before it.
+  std::optional<SumOrder> order;
   bool operator==(const Reduction&) const = default;
 };
 

@@ -85,6 +85,13 @@ Expr product(const Expr& a, const Expr& b, const Context& context) {
   return reshape(result, shape);
 }
 
+/// `total` of `terms`, added in the order of the recipe that was called.
+Expr inOrder(const Expr& total, const Expr& terms, const Context& context) {
+  if (!context.order || total == terms || !addsUp(total->primitive)) return total;
+  return makeNode(total->primitive, total->dtype, total->shape, total->operands,
+                  Reduction{.axes = axesOf(*total.get()), .order = context.order});
+}
+
 Value numbers(const std::vector<int64_t>& list, const Context& context) {
   Values values;
   for (const int64_t item : list) values.emplace_back(constant(static_cast<double>(item), context.dtype));
@@ -172,11 +179,13 @@ void addArithmetic(Table& table) {
   }
   for (const P primitive : {P::Sum, P::Max}) {
     add(table, infoOf(primitive).name, {"a"}, [=](const Expr& a, const Values&, const Context& context) {
-      return reduce(primitive, isFloat(a->dtype) ? cast(a, context.dtype) : a, context.axesOf(a->shape));
+      const Expr terms = isFloat(a->dtype) ? cast(a, context.dtype) : a;
+      return inOrder(reduce(primitive, terms, context.axesOf(a->shape)), terms, context);
     });
   }
   add(table, "cumsum", {"a"}, [](const Expr& a, const Values&, const Context& context) {
-    return a->rank() == 0 ? a : cumsum(cast(a, context.dtype), context.oneAxisOf(a));
+    const Expr terms = cast(a, context.dtype);
+    return a->rank() == 0 ? a : inOrder(cumsum(terms, context.oneAxisOf(a)), terms, context);
   });
   for (const P marker : {P::Detach, P::Anchor, P::Likely}) {
     add(table, infoOf(marker).name, {"a"},

@@ -74,16 +74,29 @@ Values inOrder(const std::string& callee, const std::vector<std::string_view>& p
   return positional;
 }
 
-Value callOp(const Op& op, const Values& positional, const Scope& keywords, const Context& context) {
+Value callOp(const Op& op, const Values& positional, Scope keywords, Context context) {
+  const auto named = keywords.extract("recipe");
+  const Recipe& chosen = named ? op.recipe(named.mapped().word()) : op.stable();
+  const Recipe& recipe = context.isReference ? op.stable() : chosen;
+  context.order = recipe.arithmetic.order;
+  if (recipe.computesInStorage) context.dtype = context.storage;
+  const StepLabel caller = context.step;
+  if (context.opened != nullptr)
+    context.step = {
+        {}, false, caller.callee + (caller.callee.empty() ? "" : " > ") + op.name, context.opened->nextCall()};
   std::vector<std::string_view> names;
   for (const InputInfo& input : op.inputs) names.emplace_back(input.name);
   for (const ParameterInfo& parameter : op.parameters) names.emplace_back(parameter.name);
   const Values values = inOrder(op.name, names, 1, positional, keywords);
   Scope arguments;
   for (size_t index = 0; index < names.size(); ++index) {
-    if (!values[index].isNone()) arguments.emplace(names[index], values[index]);
+    if (values[index].isNone()) continue;
+    // Or the callee's first step would claim the caller's work.
+    if (context.opened != nullptr && values[index].as<Expr>() != nullptr)
+      context.opened->claim(values[index].tensor(), caller);
+    arguments.emplace(names[index], values[index]);
   }
-  return applyRecipe(op, op.stable(), completeArguments(op, arguments, context), context).y;
+  return applyRecipe(op, recipe, completeArguments(op, arguments, context), context, context.opened).y;
 }
 
 /// Any call may name its own axes, which then hold for everything inside it.
@@ -160,6 +173,7 @@ void runStep(const Statement& step, Scope& scope, Context context, StepLabels* l
       throw Error("{}", filledIn(step.value.children[1].text, scope));
     return;
   }
+  context.step.source = step.source;
   if (!step.dtype.empty()) context.dtype = lookUp(step.dtype, scope, context).dtype();
   Value value = interpret(step.value, scope, context);
   if (!step.dtype.empty() && value.as<Expr>() != nullptr && value.tensor()->primitive == Primitive::Constant)
@@ -172,7 +186,7 @@ void runStep(const Statement& step, Scope& scope, Context context, StepLabels* l
   for (size_t index = 0; index < parts.size(); ++index) {
     scope[step.targets[index]] = parts[index];
     if (labels == nullptr || parts[index].as<Expr>() == nullptr) continue;
-    labels->claim(parts[index].tensor(), {step.source});
+    labels->claim(parts[index].tensor(), context.step);
     labels->name(parts[index].tensor(), step.targets[index]);
   }
 }
@@ -192,7 +206,7 @@ void StepLabels::claim(const Expr& value, const Label& label) {
 
 GradientListener StepLabels::listener() {
   return [this](const Expr& forward, const Expr& backward) {
-    if (const Label* label = labelOf(forward.get())) claim(backward, {label->source, true});
+    if (const Label* label = labelOf(forward.get())) claim(backward, {label->source, true, label->callee, label->call});
   };
 }
 

@@ -11,16 +11,14 @@ namespace ulp {
 /// Which step of a recipe each node belongs to.
 class StepLabels {
  public:
-  struct Label {
-    std::string source;
-    bool derived = false;  ///< part of the step's derived gradient
-    bool operator==(const Label&) const = default;
-  };
+  using Label = StepLabel;
 
   /// Labels what `value` needs and no earlier step has claimed.
   void claim(const Expr& value, const Label& label);
 
   void name(const Expr& value, const std::string& name);
+
+  int nextCall() { return ++calls_; }
 
   /// Labels each derived gradient with the step that it comes from.
   GradientListener listener();
@@ -32,6 +30,7 @@ class StepLabels {
   NodeMap<Label> labels_;
   NodeMap<std::string> names_;
   Exprs alive_;  // a freed node's address could come back as another's
+  int calls_ = 0;
 };
 
 /// Everything that a formula can call, sorted.

@@ -235,6 +235,7 @@ Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& 
   // A listed recipe is called like a function, so that its errors name no line of a text that the user did not write.
   Context context = program.context;
   context.calls = recipe.kind == Recipe::Kind::Formula ? 0 : 1;
+  if (purpose == Purpose::OpenedRun) context.opened = program.labels.get();
   auto [y, statistics] = applyRecipe(*problem.op, *program.recipe, program.scope, context, program.labels.get());
   if (!isFloat(y->dtype)) y = cast(y, program.context.dtype);
   y = differentiated(y, problem, program);

@@ -66,7 +66,11 @@ void checkInput(const Problem& problem, const InputInfo& info);
 /// Throws what the op's own checks say of the inputs so far, which must include those that it needs.
 void checkProblem(const Problem& problem);
 
-enum class Purpose : uint8_t { Run, Reference };
+enum class Purpose : uint8_t {
+  Run,
+  OpenedRun,  ///< the steps inside called ops get labels of their own
+  Reference,
+};
 
 /// Checks the problem, whose float inputs are already in the storage dtype, and builds its graph.
 Program compile(const Problem& problem, const Recipe& recipe, const Arithmetic& settled,

@@ -7,8 +7,20 @@
 namespace ulp {
 
 class Catalog;
+class StepLabels;
 struct Value;
 using Values = std::vector<Value>;
+
+/// Names one step of a recipe.
+struct StepLabel {
+  std::string source;
+  bool derived = false;  ///< part of the step's derived gradient
+  std::string callee;    ///< the called op whose step it is, if calls are opened
+  int call = 0;          ///< tells one call of that op from another
+
+  [[nodiscard]] std::string text() const { return callee.empty() ? source : callee + ": " + source; }
+  bool operator==(const StepLabel&) const = default;
+};
 
 /// What a primitive takes from its surroundings.
 struct Context {
@@ -21,6 +33,9 @@ struct Context {
   bool canRescale = false;
   bool isReference = false;          ///< the graph will be widened to give the true value
   const Catalog* catalog = nullptr;  ///< of the ops that may be called; the built-in ones if there is none
+  std::optional<SumOrder> order;     ///< of the recipe that was called
+  StepLabels* opened = nullptr;      ///< if it is set, the steps inside a called op are labelled too
+  StepLabel step;                    ///< the one being built
 
   /// A tensor of lower rank broadcasts, so it has extent 1 on the axes that it lacks.
   [[nodiscard]] Axes axesOf(const Shape& shape) const;

@@ -27,7 +27,7 @@ QStringList cellsOf(const StepReport& step) {
   if (summary.lowest <= summary.highest) holds << QString::number(summary.lowest, 'g', 3);
   if (summary.lowest < summary.highest) holds[0] += " to " + QString::number(summary.highest, 'g', 3);
   for (const std::string& special : specialCounts(summary)) holds << qt(special);
-  return {(step.label.derived ? "∂ " : "") + qt(excerpt(step.label.source)),
+  return {(step.label.derived ? "∂ " : "") + qt(excerpt(step.label.text())),
           qt(nameOf(step.values.dtype())),
           holds.join(", "),
           errorText(step.madeUlps),
@@ -44,9 +44,12 @@ StepsTab::StepsTab(Session& session)
       table_(readOnlyTable("steps")),
       values_(new Chart("step values")),
       cures_(named(row({}), "cures")),
+      open_(pushButton("open calls", tr("Open calls"), tr("Show the steps inside each op that these steps call"),
+                       [this] { refresh(); })),
       glsl_(pushButton("glsl", tr("GLSL"), tr("Show the shaders that Vulkan runs for these steps"),
                        [this] { refresh(); })),
       shader_(named(new QPlainTextEdit, "shader")) {
+  open_->setCheckable(true);
   glsl_->setCheckable(true);
   shader_->setReadOnly(true);
   shader_->setFont(numberFont());
@@ -69,7 +72,7 @@ StepsTab::StepsTab(Session& session)
   layout->addWidget(table_, 4);
   layout->addWidget(values_, 3);
   layout->addWidget(shader_, 7);
-  layout->addWidget(row({{cures_, 1}, {glsl_, 0}}));
+  layout->addWidget(row({{cures_, 1}, {open_, 0}, {glsl_, 0}}));
   connect(&session, &Session::statusChanged, this, [this] {
     if (this->session().fault().entry == "formula") showFault(fault_, this->session().fault().message);
   });
@@ -104,8 +107,10 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
   if (outside) presentSteps({});
   editor_->setVisible(!outside || entry.result.setting->problem.op->isOpen);
   table_->setEnabled(hasSteps);
-  glsl_->setEnabled(hasSteps);
-  glsl_->setVisible(!outside);
+  for (QPushButton* button : {open_, glsl_}) {
+    button->setEnabled(hasSteps);
+    button->setVisible(!outside);
+  }
   shader_->setVisible(hasSteps && glsl_->isChecked());
   table_->setVisible(shader_->isHidden() && !outside);
   const auto shown = session().snapshot();
@@ -114,9 +119,10 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
   if (hasSteps) {
     stepsJob_.start(
         [=, this, output = snapshot.outputAt(focus), element = snapshot.elementAt(focus),
+         calls = open_->isChecked() ? Calls::Opened : Calls::Closed,
          glsl = glsl_->isChecked()](const std::stop_token& stop) {
           const RunResult& result = shown->runs[focus.run].result;
-          return [this, steps = analyseSteps(result, output, element, stop),
+          return [this, steps = analyseSteps(result, output, element, stop, calls),
                   text = qt(glsl ? shaderTextOf(*result.program, *result.run.computed()) : "")] {
             presentSteps(steps);
             if (shader_->toPlainText() != text) shader_->setPlainText(text);
@@ -143,7 +149,7 @@ void StepsTab::presentSteps(const std::vector<StepReport>& steps) {
   table_->setRowCount(static_cast<int>(steps.size()));
   for (int line = 0; line < table_->rowCount(); ++line) {
     const StepReport& step = steps[line];
-    QString tip = tr("<pre>%1</pre>shape %2").arg(qt(step.label.source).toHtmlEscaped(), qt(describe(step.shape)));
+    QString tip = tr("<pre>%1</pre>shape %2").arg(qt(step.label.text()).toHtmlEscaped(), qt(describe(step.shape)));
     if (std::isfinite(step.headroom)) tip += tr(", %1 doublings from overflow").arg(step.headroom, 0, 'f', 1);
     if (step.label.derived) tip.prepend(tr("The derived gradient of"));
     QStringList cells = cellsOf(step);

@@ -32,6 +32,7 @@ class StepsTab : public LiveView {
   QTableWidget* table_;
   Chart* values_;
   QWidget* cures_;
+  QPushButton* open_;
   QPushButton* glsl_;
   QPlainTextEdit* shader_;
   std::vector<StepReport> steps_;
