@@ -27,7 +27,7 @@ Experiment forWindow(Experiment experiment) {
   if (std::exchange(beside.recorded, {}).outputs.empty()) beside.computed.backend = Backend::Vulkan;
   experiment.runs = {given.run(), beside.run()};
   auto usual = startingExperiment().inputs;
-  experiment.inputs.try_emplace(op.inputs[0].name, usual["x"]);
+  experiment.inputs.try_emplace(firstInputOf(experiment), usual["x"]);
   // An outside gradient came of a dy that we cannot guess.
   const bool bringsGradient =
       std::ranges::any_of(given.recorded.outputs, [&](const auto& output) { return !op.isResult(output.first); });

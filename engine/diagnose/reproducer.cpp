@@ -51,7 +51,8 @@ std::string argumentLines(const Problem& problem, const Program& program) {
       continue;
     }
     const bool whole = info.role != Role::Mask && !isFloatInput(problem, info.name);
-    lines += fmt::format("{} = {}", info.name,
+    // The user's name could be a word of Python, or one of this script.
+    lines += fmt::format("{}{} = {}", info.isAdded ? "input_" : "", info.name,
                          loading(info.name, whole ? DType::Index : problem.inputs.at(info.name).dtype()));
     lines += info.role == Role::PerAxis
                  ? fmt::format(".reshape({})\n", describe(program.scope.at(info.name).tensor()->shape))

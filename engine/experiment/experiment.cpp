@@ -6,6 +6,8 @@
 namespace ulp {
 namespace {
 
+constexpr size_t longestName = 64;
+
 std::vector<int64_t> parseAxes(const std::string& text, int rank) {
   const std::string word = lowerCase(trimmed(text));
   if (word == "none") return {};
@@ -66,6 +68,36 @@ void addInput(Problem& problem, const InputInfo& info, InputSpec spec, DType sto
 
 }  // namespace
 
+std::vector<InputInfo> inputsOf(const Experiment& experiment) {
+  const Op& op = *experiment.op;
+  std::vector<InputInfo> inputs = op.inputs;
+  if (!op.isOpen) return inputs;
+  for (const auto& [name, spec] : experiment.inputs) {
+    if (name != seedName && !op.takes(name)) inputs.push_back({.name = name, .optional = true, .isAdded = true});
+  }
+  const auto couldLead = [&](const InputInfo& input) {
+    return input.role == Role::Values && experiment.inputs.contains(input.name);
+  };
+  const auto leader = std::ranges::find_if(inputs, couldLead);
+  if (leader == inputs.end()) return inputs;
+  inputs[0].optional = true;
+  leader->optional = std::ranges::count_if(inputs, couldLead) > 1;
+  std::rotate(inputs.begin(), leader, leader + 1);
+  return inputs;
+}
+
+void checkInputName(const Experiment& experiment, const std::string& name) {
+  if (!isName(name) || name.size() > longestName)
+    throw Error("'{}' cannot name an input; use up to {} letters, digits and _, and start with a letter", excerpt(name),
+                longestName);
+  if (experiment.op->isResult(name) || experiment.op->has(name) || name == seedName)
+    throw Error("an input cannot be called {}, which has a meaning of its own", name);
+  for (const auto& [other, spec] : experiment.inputs) {
+    if (other != seedName && (name == "d" + other || other == "d" + name))
+      throw Error("{} and {} cannot both be inputs, as one names the other's gradient", other, name);
+  }
+}
+
 std::vector<Pattern> patternsFor(const InputInfo& input) {
   if (input.role == Role::Mask) return {Pattern::Causal, Pattern::Padding, Pattern::Random, Pattern::Constant};
   if (input.role == Role::Indices) return {Pattern::Integers};
@@ -85,7 +117,7 @@ std::filesystem::path placeToWrite(const Experiment& experiment, const std::file
 }
 
 void supplyInputs(Experiment& experiment) {
-  for (const InputInfo& input : experiment.op->inputs) {
+  for (const InputInfo& input : inputsOf(experiment)) {
     if (!input.optional)
       experiment.inputs.try_emplace(input.name,
                                     InputSpec{Generator{patternsFor(input)[0], {}, experiment.inputs.size() + 1}});
@@ -99,13 +131,14 @@ std::vector<int64_t> axesOf(const Experiment& experiment, int rank) {
 }
 
 DType defaultStorage(const Experiment& experiment) {
-  const auto first = experiment.inputs.find(experiment.op->inputs[0].name);
+  const auto first = experiment.inputs.find(firstInputOf(experiment));
   return first == experiment.inputs.end() ? DType::F32 : first->second.ownDtype();
 }
 
 Problem makeProblem(const Experiment& experiment, DType storage) {
-  const Op& op = *experiment.op;
-  Problem problem{experiment.op, {}, {}, experiment.keepDims, experiment.parameters};
+  const OpHandle handle = experiment.op->isOpen ? experiment.op.taking(inputsOf(experiment)) : experiment.op;
+  const Op& op = *handle;
+  Problem problem{handle, {}, {}, experiment.keepDims, experiment.parameters};
   for (const auto& [name, spec] : experiment.inputs) {
     if (name == seedName || op.takes(name)) continue;
     throw Error("{} has no input '{}'; it takes {} and dy", op.name, excerpt(name),
@@ -116,6 +149,7 @@ Problem makeProblem(const Experiment& experiment, DType storage) {
     const auto spec = experiment.inputs.find(info.name);
     if (spec == experiment.inputs.end() && !info.optional) throw Error("{} needs the input {}", op.name, info.name);
     if (spec == experiment.inputs.end()) continue;
+    if (info.isAdded) checkInputName(experiment, info.name);
     // The op's own words say more than a shape's formula that fails.
     if (info.optional && !info.shape.empty() && std::ranges::all_of(op.inputs, isSupplied)) checkProblem(problem);
     asEntry(info.name, [&] { addInput(problem, info, spec->second, storage); });
@@ -141,8 +175,11 @@ void addSeed(Problem& problem, const Experiment& experiment, DType storage) {
 
 Experiment experimentOf(const Problem& problem) {
   const Axes axes = problem.resolvedAxes();
-  Experiment experiment{
-      problem.op, {}, axes.empty() ? "none" : joined(axes, ","), problem.keepDims, problem.parameters};
+  Experiment experiment{problem.op.sibling(problem.op->name),
+                        {},
+                        axes.empty() ? "none" : joined(axes, ","),
+                        problem.keepDims,
+                        problem.parameters};
   for (const auto& [name, tensor] : problem.inputs)
     experiment.inputs[name] = {.source = tensor.copy(), .hasOwnDtype = true};
   return experiment;

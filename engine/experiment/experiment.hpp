@@ -49,6 +49,13 @@ void forEachFile(AnyExperiment& experiment, Visit visit) {
 std::filesystem::path placeToWrite(const Experiment& experiment, const std::filesystem::path& folder,
                                    const std::string& name);
 
+/// The op's inputs. An open op also takes any other that the experiment has, and leads with the first that it has.
+std::vector<InputInfo> inputsOf(const Experiment& experiment);
+inline std::string firstInputOf(const Experiment& experiment) { return inputsOf(experiment)[0].name; }
+
+/// Throws unless an open op could take one more input of this name.
+void checkInputName(const Experiment& experiment, const std::string& name);
+
 /// The generators that suit an input; the first is its default.
 std::vector<Pattern> patternsFor(const InputInfo& input);
 

@@ -105,6 +105,15 @@ OpHandle::OpHandle(const std::string& name, Catalog catalog)
   if (op_ == nullptr) throw Error("unknown op '{}'; choose from {}", excerpt(name), joined(catalog_->names()));
 }
 
+OpHandle OpHandle::taking(std::vector<InputInfo> inputs) const {
+  Op op = *op_;
+  op.inputs = std::move(inputs);
+  OpHandle handle = *this;
+  handle.altered_ = std::make_shared<const Op>(std::move(op));
+  handle.op_ = handle.altered_.get();
+  return handle;
+}
+
 void addOp(const std::string& name, const std::string& text) {
   std::shared_ptr<const Op> op = ownOp(name, text);
   const std::scoped_lock lock(usersOps().mutex);

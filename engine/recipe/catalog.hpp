@@ -49,10 +49,14 @@ class OpHandle {
   /// Another op of the same catalog.
   [[nodiscard]] OpHandle sibling(const std::string& name) const { return {name, *catalog_}; }
 
+  /// The same op with other inputs.
+  [[nodiscard]] OpHandle taking(std::vector<InputInfo> inputs) const;
+
   bool operator==(const OpHandle& other) const { return op_->name == other->name && *catalog_ == other.catalog(); }
 
  private:
   std::shared_ptr<const Catalog> catalog_;
+  std::shared_ptr<const Op> altered_;
   const Op* op_;
 };
 

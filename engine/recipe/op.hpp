@@ -26,7 +26,8 @@ struct InputInfo {
   std::string name;
   Role role = Role::Values;
   bool optional = false;
-  std::string shape;  ///< a formula for the shape that a generator takes by default
+  std::string shape;     ///< a formula for the shape that a generator takes by default
+  bool isAdded = false;  ///< to an open op, by the user
 };
 
 struct ParameterInfo {

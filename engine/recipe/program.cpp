@@ -56,7 +56,7 @@ Expr bindInput(const Problem& problem, const InputInfo& info, const Tensor& tens
   const Axes axes = problem.resolvedAxes();
   const int64_t length = problem.sliceLength();
   const Axes others = otherAxes(axes, rankOf(shape));
-  if (info.role == Role::Mask && !broadcastsTo(tensor.shape(), usualShape(problem, info))) {
+  if (info.role == Role::Mask && !problem.op->isOpen && !broadcastsTo(tensor.shape(), usualShape(problem, info))) {
     throw Error("shape {} does not broadcast to {}", describe(tensor.shape()), describe(usualShape(problem, info)));
   }
   if (info.role == Role::PerAxis) {

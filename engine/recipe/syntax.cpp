@@ -276,6 +276,12 @@ class Parser {
 
 }  // namespace
 
+bool isName(std::string_view word) {
+  constexpr std::array<std::string_view, 8> keywords{"and", "or", "not", "if", "else", "lambda", "assert", "None"};
+  return !word.empty() && !isDigit(word[0]) && std::ranges::all_of(word, isWordCharacter) &&
+         std::ranges::count(keywords, word) == 0;
+}
+
 std::vector<Statement> parseRecipe(std::string_view text) { return Parser(text).statements(); }
 Syntax parseExpression(std::string_view text) { return Parser(trimmed(text)).wholeExpression(); }
 

@@ -46,6 +46,9 @@ class FormulaError : public Error {
   FormulaError(const Syntax& at, std::string_view cause) : Error("line {}, column {}: {}", at.line, at.column, cause) {}
 };
 
+/// Whether a formula could use `word` as the name of a value.
+bool isName(std::string_view word);
+
 /// Statements are parted by newlines or semicolons.
 std::vector<Statement> parseRecipe(std::string_view text);
 Syntax parseExpression(std::string_view text);

@@ -53,7 +53,7 @@ SweepPoint pointOf(const RunResult& result, double setting, const std::stop_toke
 }  // namespace
 
 Experiment turned(Experiment experiment, Knob knob, double setting) {
-  const std::string& name = experiment.op->inputs[0].name;
+  const std::string name = firstInputOf(experiment);
   if (!experiment.inputs.contains(name)) throw Error("{} needs the input {}", experiment.op->name, name);
   std::erase_if(experiment.runs, [](const Run& run) { return !subjectOf(run)->followsInputs(); });
   if (experiment.runs.empty()) throw Error("an output made elsewhere cannot be swept; add a run");

@@ -66,7 +66,7 @@ ValueSweep sweepValues(const Experiment& experiment, const Run& run, int derivat
   const DType storage = run.arithmetic.storage.value_or(defaultStorage(experiment));
   std::vector<double> x = valuesWithin(storage, reach);
   Experiment own{experiment.op,
-                 {{op.inputs[0].name, {.source = Tensor(storage, {std::ssize(x)}, x), .hasOwnDtype = true}}},
+                 {{firstInputOf(experiment), {.source = Tensor(storage, {std::ssize(x)}, x), .hasOwnDtype = true}}},
                  "none",
                  false,
                  experiment.parameters,

@@ -23,15 +23,18 @@ Experiment startingExperiment() {
 void switchOp(Experiment& experiment, const std::string& name) {
   const OpHandle chosen = experiment.op.sibling(name);
   const Op& op = *chosen;
+  const bool isAnother = experiment.op->name != op.name;
+  const bool keepsInputs = !isAnother && op.isOpen;
   // The first input carries over, whatever the two ops call it.
-  if (auto first = experiment.inputs.extract(experiment.op->inputs[0].name))
-    experiment.inputs[op.inputs[0].name] = first.mapped();
+  if (const std::string first = firstInputOf(experiment); !keepsInputs && experiment.inputs.contains(first))
+    experiment.inputs[op.inputs[0].name] = experiment.inputs.extract(first).mapped();
 
-  if (std::exchange(experiment.op, chosen)->name != op.name) {
+  experiment.op = chosen;
+  if (isAnother) {
     for (Run& run : experiment.runs) run.steps = std::string(run.listed());
   }
   std::erase_if(experiment.inputs,
-                [&](const auto& input) { return input.first != seedName && !op.takes(input.first); });
+                [&](const auto& input) { return !keepsInputs && input.first != seedName && !op.takes(input.first); });
   supplyInputs(experiment);
   std::erase_if(experiment.parameters, [&](const auto& entry) { return !op.has(entry.first); });
   for (Run& run : experiment.runs) {
@@ -59,7 +62,7 @@ bool isPainted(const Experiment& experiment) {
 void setInput(Experiment& experiment, const std::string& name, const InputSpec& spec) {
   if (name == "mask") return useMask(experiment, spec);
   experiment.inputs[name] = spec;
-  if (!spec.hasOwnDtype || name != experiment.op->inputs[0].name) return;
+  if (!spec.hasOwnDtype || name != firstInputOf(experiment)) return;
   for (Run& run : experiment.runs) {
     if (run.recorded() != nullptr && !run.arithmetic.storage) continue;
     if (std::exchange(run.arithmetic.storage, spec.ownDtype()) != spec.ownDtype()) run.arithmetic.compute.reset();

@@ -155,7 +155,7 @@ void applyOpening(Experiment& experiment, const Opening& opening) {
     return experiment.inputs.contains(name) && std::holds_alternative<Generator>(experiment.inputs[name].source);
   };
   if (std::ranges::any_of(opening.places, bringsGradient) && isGenerated(seedName) &&
-      !isGenerated(experiment.op->inputs[0].name))
+      !isGenerated(firstInputOf(experiment)))
     experiment.inputs.erase(seedName);
 }
 

@@ -45,7 +45,8 @@ Snapshot takeSnapshot(const Experiment& experiment, const std::stop_token& stop)
       return tensor.viewed(tensor.layout().broadcast(shape));
     };
     Snapshot::Entry& entry = snapshot.runs.emplace_back(Snapshot::Entry{result});
-    if (problem.inputs.contains("mask") && problem.op->axes != AxisUse::None)
+    if (problem.inputs.contains("mask") && problem.op->axes != AxisUse::None &&
+        broadcastsTo(problem.inputs.at("mask").shape(), first.shape()))
       entry.mask = spread("mask", first.shape());
     for (size_t index = 0; index < outputs.size(); ++index) {
       const Shape& shape = outputs[index].value->shape;

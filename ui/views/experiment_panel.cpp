@@ -26,6 +26,8 @@ ExperimentPanel::ExperimentPanel(Session& session)
       axisFault_(faultLabel("axis fault")),
       parameters_(column({})),
       inputs_(column({})),
+      newInput_(named(new QLineEdit, "new input", tr("Type a name for the formula to use, and press Enter"))),
+      newInputFault_(faultLabel("new input fault")),
       runs_(column({})) {
   op_ =
       choice("op", tr("The function to inspect"), listOf(session.experiment().op.catalog().names()), [this](int item) {
@@ -48,13 +50,16 @@ ExperimentPanel::ExperimentPanel(Session& session)
     });
   });
   inputs_->layout()->setSpacing(8);
+  newInput_->setPlaceholderText(tr("+ Add an input by name"));
+  connect(newInput_, &QLineEdit::returnPressed, this, &ExperimentPanel::addInput);
+  connect(newInput_, &QLineEdit::textChanged, this, [this] { showFault(newInputFault_, ""); });
 
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(10, 4, 8, 8);
   layout->setSpacing(5);
-  for (QWidget* part : std::initializer_list<QWidget*>{heading(tr("Op")), row({{op_, 1}, {axisRow_, 0}}), axisFault_,
-                                                       summary_, hiddenOps_, parameters_, heading(tr("Inputs")),
-                                                       inputs_, heading(tr("Runs")), runs_, add_}) {
+  for (QWidget* part : std::initializer_list<QWidget*>{
+           heading(tr("Op")), row({{op_, 1}, {axisRow_, 0}}), axisFault_, summary_, hiddenOps_, parameters_,
+           heading(tr("Inputs")), inputs_, newInput_, newInputFault_, heading(tr("Runs")), runs_, add_}) {
     layout->addWidget(part);
   }
   layout->addStretch();
@@ -87,13 +92,28 @@ void ExperimentPanel::refresh() {
   add_->setEnabled(runs < mostRuns);
 }
 
+void ExperimentPanel::addInput() {
+  const std::string name = newInput_->text().trimmed().toStdString();
+  try {
+    checkInputName(session_.experiment(), name);
+  } catch (const Error& error) {
+    return showFault(newInputFault_, error.what());
+  }
+  session_.edit(tr("new input"), [&](Experiment& experiment) {
+    experiment.inputs.try_emplace(name, InputSpec{Generator{.seed = experiment.inputs.size() + 1}});
+  });
+  newInput_->clear();
+}
+
 void ExperimentPanel::matchInputs(const Op& op) {
-  std::vector<InputInfo> inputs = op.inputs;
+  newInput_->setVisible(op.isOpen);
+  if (!op.isOpen) newInput_->clear();
+  std::vector<InputInfo> inputs = inputsOf(session_.experiment());
   std::erase_if(inputs, [](const InputInfo& input) { return input.role == Role::Mask; });
   if (canMask(session_.experiment())) inputs.push_back({"mask", Role::Mask, true});
   inputs.push_back({seedName, Role::Values, true});
   QStringList names;
-  for (const InputInfo& input : inputs) names << qt(input.name);
+  for (const InputInfo& input : inputs) names << qt(input.name + (input.optional ? "?" : ""));
   names << qt(op.isOpen ? op.name : op.ownText);  // their inputs may have other roles
   if (std::exchange(inputNames_, names) == names) return;
   keepFirst(inputs_, 0);

@@ -14,6 +14,7 @@ class ExperimentPanel : public QWidget {
 
  private:
   void refresh();
+  void addInput();
   void matchInputs(const Op& op);
   void matchParameters(const OpHandle& op);
   QWidget* makeControl(const ParameterInfo& parameter);
@@ -27,6 +28,8 @@ class ExperimentPanel : public QWidget {
   QWidget* axisRow_;
   QWidget* parameters_;
   QWidget* inputs_;
+  QLineEdit* newInput_;
+  QLabel* newInputFault_;
   QWidget* runs_;
   QToolButton* add_;
   QStringList inputNames_;

@@ -180,7 +180,7 @@ void MainWindow::take(const QMimeData& offer) {
     if (url.isLocalFile()) paths.push_back(url.toLocalFile().toStdString());
   }
   if (!paths.empty()) return open(paths);
-  const std::string name = session_.experiment().op->inputs[0].name;
+  const std::string name = firstInputOf(session_.experiment());
   session_.edit(
       tr("paste"), [&](Experiment& experiment) { setInput(experiment, name, typedInput(offer.text().toStdString())); },
       name);
