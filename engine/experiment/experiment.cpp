@@ -40,15 +40,13 @@ Tensor drawnClasses(const Problem& problem, const Generator& generator) {
   return all.sliced({{0, sizeOf(slices)}, {0, 1}}).copy().reshaped(slices);
 }
 
-void checkProbabilities(const Tensor& tensor) {
+void checkProbabilities(const Tensor& tensor, std::string_view hint) {
   const Summary all = summarise(tensor);
   if (all.lowest >= 0 && all.highest <= 1 && specialCounts(all).empty()) return;
   int64_t element = 0;
   while (tensor.at(element) >= 0 && tensor.at(element) <= 1) ++element;
-  throw Error(
-      "with an entry for every class they are probabilities from 0 to 1, but there is {} at {}; class numbers have no "
-      "class axis",
-      shortestDecimal(tensor.dtype(), tensor.at(element)), describe(unravel(element, tensor.shape())));
+  throw Error("these are probabilities from 0 to 1, but there is {} at {}{}",
+              shortestDecimal(tensor.dtype(), tensor.at(element)), describe(unravel(element, tensor.shape())), hint);
 }
 
 void addInput(Problem& problem, const InputInfo& info, InputSpec spec, DType storage) {
@@ -58,12 +56,14 @@ void addInput(Problem& problem, const InputInfo& info, InputSpec spec, DType sto
   if (needed && info.role == Role::Labels && generator->pattern == Pattern::Integers)
     spec.source = drawnClasses(problem, *generator);
   // Whole numbers must not pass through the storage dtype, and labels may turn out to be such.
-  const bool exact = info.role == Role::Indices || info.role == Role::Labels;
+  const bool exact = !info.holdsFloats();
   Tensor& tensor = problem.inputs[info.name] =
       realise(spec, info.role == Role::Mask ? DType::Bool : (exact ? DType::F64 : storage), needed);
   if (isFloatInput(problem, info.name)) tensor = converted(tensor, storage);
   checkInput(problem, info);
-  if (info.role == Role::Labels && isFloatInput(problem, info.name)) checkProbabilities(tensor);
+  if (info.role == Role::Probabilities) checkProbabilities(tensor, "");
+  if (info.role == Role::Labels && isFloatInput(problem, info.name))
+    checkProbabilities(tensor, "; class numbers have no class axis");
 }
 
 }  // namespace
@@ -100,7 +100,8 @@ void checkInputName(const Experiment& experiment, const std::string& name) {
 
 std::vector<Pattern> patternsFor(const InputInfo& input) {
   if (input.role == Role::Mask) return {Pattern::Causal, Pattern::Padding, Pattern::Random, Pattern::Constant};
-  if (input.role == Role::Indices) return {Pattern::Integers};
+  if (input.role == Role::Indices || input.role == Role::Positions) return {Pattern::Integers};
+  if (input.role == Role::Probabilities) return {Pattern::Uniform, Pattern::Random, Pattern::Spike};
   if (input.role == Role::Labels) return {Pattern::Spike, Pattern::Uniform, Pattern::Integers};
   if (input.name == seedName) return {Pattern::Normal, Pattern::Constant, Pattern::Spike};
   return {Pattern::Normal, Pattern::Uniform, Pattern::Ramp, Pattern::Constant, Pattern::Spike};

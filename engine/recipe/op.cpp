@@ -7,7 +7,8 @@
 namespace ulp {
 namespace {
 
-constexpr Names<Role, 5> roleNames{"role", {"values", "mask", "indices", "labels", "per_axis"}};
+constexpr Names<Role, 7> roleNames{"role",
+                                   {"values", "mask", "indices", "labels", "per_axis", "positions", "probabilities"}};
 constexpr Names<AxisUse, 3> axisUseNames{"use of axes", {"none", "one", "any"}};
 
 /// Names go into formulas, scripts and file names.

@@ -16,8 +16,10 @@ enum class Role : uint8_t {
   Values,
   Mask,
   Indices,
-  Labels,   ///< class numbers without the class axis, or probabilities shaped like the first input
-  PerAxis,  ///< values in the shape of the op's axes
+  Labels,         ///< class numbers without the class axis, or probabilities shaped like the first input
+  PerAxis,        ///< values in the shape of the op's axes
+  Positions,      ///< whole numbers of any shape
+  Probabilities,  ///< values from 0 to 1
 };
 
 enum class AxisUse : uint8_t { None, One, Any };
@@ -28,6 +30,11 @@ struct InputInfo {
   bool optional = false;
   std::string shape;     ///< a formula for the shape that a generator takes by default
   bool isAdded = false;  ///< to an open op, by the user
+
+  /// Whether it is rounded to the storage dtype and has a gradient, whatever its shape.
+  [[nodiscard]] bool holdsFloats() const {
+    return role == Role::Values || role == Role::PerAxis || role == Role::Probabilities;
+  }
 };
 
 struct ParameterInfo {

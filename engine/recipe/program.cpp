@@ -10,15 +10,28 @@
 namespace ulp {
 namespace {
 
-Tensor checkedIndices(const Tensor& tensor, int64_t lowest, int64_t extent) {
+/// `tensor` as indices, each from `lowest` to `highest`, or else the one that is `exempt`.
+Tensor wholeNumbers(const Tensor& tensor, int64_t lowest, int64_t highest, std::optional<int64_t> exempt = {}) {
   Tensor indices(DType::Index, tensor.shape());
   for (int64_t element = 0; element < tensor.size(); ++element) {
     const double value = tensor.at(element);
-    if (value != std::trunc(value) || value < static_cast<double>(lowest) || value >= static_cast<double>(extent)) {
-      throw Error("it holds {} at {}, but needs whole numbers from {} to {}", value,
-                  describe(unravel(element, tensor.shape())), lowest, extent - 1);
+    const bool inRange =
+        value == std::trunc(value) && value >= static_cast<double>(lowest) && value <= static_cast<double>(highest);
+    if (!inRange && !(exempt && value == static_cast<double>(*exempt))) {
+      throw Error("it holds {} at {}, but needs whole numbers from {} to {}{}", value,
+                  describe(unravel(element, tensor.shape())), lowest, highest,
+                  exempt ? fmt::format(", or the ignore_index {}", *exempt) : "");
     }
-    indices.set(element, value < 0 ? value + static_cast<double>(extent) : value);
+    indices.set(element, value);
+  }
+  return indices;
+}
+
+/// Negative ones count from the end.
+Tensor indicesInto(const Tensor& tensor, int64_t extent) {
+  Tensor indices = wholeNumbers(tensor, -extent, extent - 1);
+  for (int64_t element = 0; element < indices.size(); ++element) {
+    if (indices.at(element) < 0) indices.set(element, indices.at(element) + static_cast<double>(extent));
   }
   return indices;
 }
@@ -51,6 +64,13 @@ Value valueBeforeBinding(const Problem& problem, const std::string& formula) {
   return interpret(parseExpression(formula), scope, context);
 }
 
+std::optional<int64_t> ignoredLabel(const Problem& problem) {
+  if (!problem.op->has("ignore_index")) return std::nullopt;
+  const int64_t label = valueBeforeBinding(problem, "ignore_index").integer();
+  if (std::abs(label) > maxElements) throw Error("ignore_index is past the limit of {}", maxElements);
+  return label;
+}
+
 Expr bindInput(const Problem& problem, const InputInfo& info, const Tensor& tensor, DType compute) {
   const Shape& shape = problem.first().shape();
   const Axes axes = problem.resolvedAxes();
@@ -63,12 +83,14 @@ Expr bindInput(const Problem& problem, const InputInfo& info, const Tensor& tens
     expectShape(tensor, usualShape(problem, info));
     return input(tensor.reshaped(reducedShape(shape, others)), compute);
   }
-  if (info.role == Role::Indices) return input(checkedIndices(tensor, -length, length), DType::Index);
+  if (info.role == Role::Indices) return input(indicesInto(tensor, length), DType::Index);
+  if (info.role == Role::Positions) return input(wholeNumbers(tensor, -maxElements, maxElements), DType::Index);
   if (info.role == Role::Labels) {
     const bool probabilities = isFloatInput(problem, info.name);
     expectShape(tensor, probabilities ? shape : extentsOn(shape, others));
     if (!probabilities)
-      return input(checkedIndices(tensor, 0, length).reshaped(reducedShape(shape, axes)), DType::Index);
+      return input(wholeNumbers(tensor, 0, length - 1, ignoredLabel(problem)).reshaped(reducedShape(shape, axes)),
+                   DType::Index);
   }
 
   return input(tensor, compute);
@@ -210,7 +232,7 @@ bool isFloatInput(const Problem& problem, const std::string& name) {
   const auto info = std::ranges::find(problem.op->inputs, name, &InputInfo::name);
   if (info == problem.op->inputs.end()) return true;
   if (info->role == Role::Labels) return problem.inputs.at(name).rank() == problem.first().rank();
-  return info->role == Role::Values || info->role == Role::PerAxis;
+  return info->holdsFloats();
 }
 
 Shape usualShape(const Problem& problem, const InputInfo& info) {

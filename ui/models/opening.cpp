@@ -62,7 +62,7 @@ std::vector<Opening::Place> placesOf(const OpHandle& op) {
   places.push_back({"y", true});
   for (const Statistic& statistic : op->statistics) places.push_back({statistic.name, true});
   for (const InputInfo& input : op->inputs) {
-    if (input.role == Role::Values || input.role == Role::PerAxis) places.push_back({"d" + input.name, true});
+    if (input.holdsFloats()) places.push_back({"d" + input.name, true});
   }
   return places;
 }
