@@ -48,6 +48,7 @@ class Lister {
     if (const DType storage = budget_.setting().reference.storage(); !fitsIn(compute_, storage))
       addNarrowSteps(storage);
     addTails();
+    addFastRecipes();
     addDrift();
     if (std::ranges::count(nodes_, Primitive::Matmul, [](const Expr& node) { return node->primitive; }) > 0)
       addTensorCores();
@@ -230,6 +231,25 @@ class Lister {
            spread.slack = numbersOf(evaluate({{where(isFinite(slack), slack, 0), DType::F64}}, stop)[0]);
            return spread;
          }});
+  }
+
+  void addFastRecipes() {
+    const Setting& setting = budget_.setting();
+    for (const Recipe& recipe : op_.recipes) {
+      if (recipe.shortcut.empty()) continue;
+      try {
+        const Program program =
+            compile(setting.problem, recipe, settle({}, {}, setting.reference.storage()), Purpose::Reference);
+        all_.push_back(
+            {.description = recipe.shortcut,
+             .spreadOn = [root = program.valueOf(candidate_.output), &budget = budget_](
+                             const Part& part,
+                             Stop stop) { return budget.spreadIn(budget.candidate().declared, root, part, stop); },
+             .isDear = true,
+             .lesserForm = recipe.shortcut});
+      } catch (const Error&) {  // it does not fit this problem
+      }
+    }
   }
 
   void addDrift() {

@@ -34,7 +34,8 @@ Recipe::Kind kindOf(const std::string& name, bool isModel) {
 }
 
 Recipe readRecipe(const toml::table& table) {
-  withKeys(table, {"name", "summary", "steps", "sum", "compute", "gradients", "wraps_axes", "model", "usual"});
+  withKeys(table,
+           {"name", "summary", "steps", "sum", "compute", "gradients", "wraps_axes", "model", "usual", "shortcut"});
   Recipe recipe{checkedName(textAt(table, "name")), textAt(table, "summary"),
                 std::string(trimmed(textAt(table, "steps")))};
   try {
@@ -48,6 +49,7 @@ Recipe readRecipe(const toml::table& table) {
   recipe.wrapsAxes = valueAt<bool>(table, "wraps_axes");
   recipe.kind = kindOf(recipe.name, valueAt<bool>(table, "model"));
   recipe.isUsual = valueAt<bool>(table, "usual");
+  recipe.shortcut = textAt(table, "shortcut");
   return recipe;
 }
 
@@ -75,7 +77,7 @@ Witness readWitness(const toml::table& table, const Recipe& stable) {
 Op readOp(const std::string& name, std::string_view text) {
   const toml::table file = parseToml(text);
   withKeys(file, {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
-                  "result_dtype", "open", "pytorch", "masked", "witness", "outputs"});
+                  "result_dtype", "open", "pytorch", "masked", "witness", "outputs", "edges"});
   Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
         valueAt<bool>(file, "reduces")};
   for (const toml::node& node : arrayAt(file, "inputs")) {
@@ -101,6 +103,7 @@ Op readOp(const std::string& name, std::string_view text) {
   op.isOpen = valueAt<bool>(file, "open");
   op.maskedForm = textAt(file, "masked");
   op.pytorch = textAt(file, "pytorch");
+  op.edgeView = textAt(file, "edges");
   op.checks = parseRecipe(textAt(file, "checks"));
   op.floors = formulasOf(file, "floor");
   op.disputed = formulasOf(file, "disputed");

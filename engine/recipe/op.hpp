@@ -69,6 +69,7 @@ struct Recipe {
   bool wrapsAxes = false;           ///< modulo the rank
 
   bool isUsual = false;  ///< kernels are commonly written this way, so known faults are planted in it
+  std::string shortcut;  ///< if good libraries take these steps to save time: a clause on what that costs
 };
 
 /// How libraries compute an op. The judge runs it with shifted roundings, to see what a sound kernel may lose.
@@ -99,6 +100,7 @@ struct Op {
   bool isOpen = false;     ///< it stands for no function of its own: each run's formula is that run's reference too
   std::string maskedForm;  ///< the op that does the same under a mask
   std::string pytorch;     ///< the same function in Python, for reproducers; its last line is y
+  std::string edgeView;    ///< makes a first input that suits the op from one row x of an edge case
   std::string ownText;     ///< the file, if it is the user's
 
   [[nodiscard]] bool takes(std::string_view input) const {

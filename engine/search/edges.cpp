@@ -40,8 +40,9 @@ std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, cons
   for (const auto& [name, values] : rows) {
     if (name == "fully masked" && !takesMask) continue;
     EdgeCase& edge = cases.emplace_back(EdgeCase{name, {op}});
-    edge.experiment.inputs = {{op->inputs[0].name, {Tensor(DType::F64, {1, std::ssize(values)}, values)}},
-                              {seedName, {Generator{.seed = 1}}}};
+    edge.experiment.inputs = {
+        {op->inputs[0].name, {.source = Tensor(DType::F64, {1, std::ssize(values)}, values), .view = op->edgeView}},
+        {seedName, {Generator{.seed = 1}}}};
     if (takesMask)
       edge.experiment.inputs[mask->name] = {
           Generator{.pattern = Pattern::Constant, .scale = name == "fully masked" ? 0.0 : 1.0}};

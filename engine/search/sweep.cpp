@@ -76,9 +76,18 @@ Experiment turned(Experiment experiment, Knob knob, double setting) {
 
 std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob knob, const std::stop_token& stop) {
   std::vector<std::vector<SweepPoint>> curves(experiment.runs.size());
-  for (const double setting : settingsOf(knob)) {
+  const std::vector<double> settings = settingsOf(knob);
+  for (const double setting : settings) {
+    std::vector<RunResult> results;
+    try {
+      results = inspect(turned(experiment, knob, setting), {.explain = false}, stop);
+    } catch (const Error&) {
+      // An op may refuse the shortest lengths, as one that works on pairs does.
+      const bool hasBegun = std::ranges::any_of(curves, [](const auto& curve) { return !curve.empty(); });
+      if (knob != Knob::Length || hasBegun || setting == settings.back()) throw;
+    }
     size_t run = 0;
-    for (const RunResult& result : inspect(turned(experiment, knob, setting), {.explain = false}, stop)) {
+    for (const RunResult& result : results) {
       while (!subjectOf(experiment.runs[run])->followsInputs()) ++run;
       curves[run++].push_back(pointOf(result, setting, stop));
     }
