@@ -47,7 +47,7 @@ QStringList argumentsOf(const QJsonValue& entry, const QString& flags) {
 QString withOwnNames(const QString& recipe, QString text) {
   static const QRegularExpression target(R"(^(\w+) = )", QRegularExpression::MultilineOption);
   for (const auto& match : target.globalMatch(recipe)) {
-    if (match.captured(1) != "y" && match.captured(1) != "dx")
+    if (!QStringList{"y", "dx", "mask"}.contains(match.captured(1)))
       text.replace(QRegularExpression("(?<![\\w.-])" + match.captured(1) + "\\b"), "my_" + match.captured(1));
   }
   return text;

@@ -156,9 +156,9 @@ class FiguresTest : public QObject {
           dq[query * length + i] += weights[key] * (slopes[key] - mean) * at("k", key, i) / 8;
       }
     }
-    const double ulps = largestUlpsOf(result.outputs[1], dq);
-    QVERIFY(ulps > 100 && result.tallies[1].largest.isSettled());
-    VERIFY_CLEAN(checkFigure(result.tallies[1].largest, ulps));
+    const double ulps = largestUlpsOf(result.outputs[2], dq);
+    QVERIFY(ulps > 100 && result.tallies[2].largest.isSettled());
+    VERIFY_CLEAN(checkFigure(result.tallies[2].largest, ulps));
   }
 
   void aLargestErrorThatIsNotSettledIsARange() {

@@ -12,7 +12,7 @@ struct Case {
   std::string op;
   std::string recipe;
   std::map<std::string, std::string> inputs;
-  std::vector<std::string> outputs;  ///< y, then gradients; matched to 1 part in 10^5 unless empty
+  std::vector<std::string> outputs;  ///< y, any statistics, then gradients; matched to 1 part in 10^5 unless empty
   std::map<std::string, std::string> parameters;
 };
 
@@ -151,7 +151,7 @@ class ConventionsTest : public QObject {
                {"attention",
                 "stable",
                 {{"q", "[[0]]"}, {"k", "[[1],[0]]"}, {"v", "[[[1],[0]],[[3],[0]]]"}, {"dy", "1"}},
-                {"[0.5,1.5]", "1"}}}));
+                {"[0.5,1.5]", "0.6931472", "1"}}}));
   }
 
   void longSumsOfOneSignDoNotDrift() {
@@ -176,7 +176,7 @@ class ConventionsTest : public QObject {
                  {"v", "[[3],[nan]]"},
                  {"mask", "[[1,0],[0,0]]"},
                  {"dy", "[[2],[nan]]"}},
-                {"[3,0]", "[0,0]", "[0,0]", "[2,0]"}},
+                {"[3,0]", "[1,-inf]", "[0,0]", "[0,0]", "[2,0]"}},
                {"cross_entropy",
                 "stable",
                 {{"x", "[[0,0],[0,-inf]]"}, {"labels", "[1,0]"}, {"dy", "1"}},
