@@ -17,6 +17,7 @@ Expr annotation(const std::map<std::string, Syntax>& formulas, const std::string
   const auto found = formulas.find(name);
   if (found == formulas.end()) return constant(0, program.context.dtype);
   Scope scope = program.scope;
+  runChecks(*program.op, scope, program.context);
   scope["output"] = output.value;
   const Expr value = cast(interpret(found->second, scope, program.context).tensor(), program.context.dtype);
   // Along an axis where the two differ, one element speaks for all.
