@@ -180,6 +180,7 @@ class PointEvaluator {
       case Primitive::Position: return T(static_cast<double>(element));
       case Primitive::Reshape: return value(*cell.operands[0], element);
       case Primitive::Permute:
+      case Primitive::Windows:
       case Primitive::Slice:
         return value(*cell.operands[0], viewLayout(node, Layout::rowMajor(node.operands[0]->shape))->offsetOf(element));
       case Primitive::Gather: {
