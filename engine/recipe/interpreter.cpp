@@ -85,8 +85,14 @@ Value callOp(const Op& op, const Values& positional, Scope keywords, Context con
     context.step = {
         {}, false, caller.callee + (caller.callee.empty() ? "" : " > ") + op.name, context.opened->nextCall()};
   std::vector<std::string_view> names;
-  for (const InputInfo& input : op.inputs) names.emplace_back(input.name);
+  const auto addInputs = [&](bool byName) {
+    for (const InputInfo& input : op.inputs) {
+      if (input.isByName == byName) names.emplace_back(input.name);
+    }
+  };
+  addInputs(false);
   for (const ParameterInfo& parameter : op.parameters) names.emplace_back(parameter.name);
+  addInputs(true);
   const Values values = inOrder(op.name, names, 1, positional, keywords);
   Scope arguments;
   for (size_t index = 0; index < names.size(); ++index) {

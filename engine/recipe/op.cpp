@@ -81,9 +81,9 @@ Op readOp(const std::string& name, std::string_view text) {
   Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
         valueAt<bool>(file, "reduces")};
   for (const toml::node& node : arrayAt(file, "inputs")) {
-    const toml::table& input = withKeys(tableOf(node, "inputs"), {"name", "role", "optional", "shape"});
+    const toml::table& input = withKeys(tableOf(node, "inputs"), {"name", "role", "optional", "shape", "by_name"});
     op.inputs.push_back({checkedName(textAt(input, "name")), roleNames.parse(textAt(input, "role", "values")),
-                         valueAt<bool>(input, "optional"), textAt(input, "shape")});
+                         valueAt<bool>(input, "optional"), textAt(input, "shape"), valueAt<bool>(input, "by_name")});
   }
   if (op.inputs.empty()) op.inputs.push_back({"x"});
   if (op.inputs[0].optional || op.inputs[0].role != Role::Values)

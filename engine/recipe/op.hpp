@@ -28,8 +28,9 @@ struct InputInfo {
   std::string name;
   Role role = Role::Values;
   bool optional = false;
-  std::string shape;     ///< a formula for the shape that a generator takes by default
-  bool isAdded = false;  ///< to an open op, by the user
+  std::string shape;      ///< a formula for the shape that a generator takes by default
+  bool isByName = false;  ///< in a call it comes after the parameters
+  bool isAdded = false;   ///< to an open op, by the user
 
   /// Whether it is rounded to the storage dtype and has a gradient, whatever its shape.
   [[nodiscard]] bool holdsFloats() const {
