@@ -1,3 +1,8 @@
+#include <QJsonArray>
+#include <QJsonDocument>
+#include <QJsonObject>
+
+#include "engine/io/tensor_file.hpp"
 #include "tests/support/formulas.hpp"
 #include "tests/support/support.hpp"
 
@@ -11,20 +16,50 @@ Experiment mildExperiment(const Op& op, double scale = 1) {
   Experiment experiment{.op = op.name};
   uint64_t seed = 0;
   for (const InputInfo& input : op.inputs) {
-    const std::array patterns{Pattern::Normal, Pattern::Causal, Pattern::Integers, Pattern::Uniform, Pattern::Normal};
+    const std::array patterns{Pattern::Normal, Pattern::Causal,   Pattern::Integers, Pattern::Uniform,
+                              Pattern::Normal, Pattern::Integers, Pattern::Uniform};
     Generator generator{op.name == "log" ? Pattern::Uniform : patterns.at(static_cast<size_t>(input.role)), {}, ++seed};
-    if (seed == 1) generator = {generator.pattern, Shape{3, 7}, seed, scale};
+    if (seed == 1) generator = {generator.pattern, Shape{3, op.name == "rope" ? 8 : 7}, seed, scale};
     experiment.inputs[input.name] = {generator};
   }
   experiment.inputs["dy"] = {Generator{.seed = 9}};
   return experiment;
 }
 
+/// Other shapes, axes and parameters for an op, by their places in the file of cases.
+std::map<int, Experiment> listedExperiments(const std::string& op) {
+  std::map<int, Experiment> experiments;
+  const QJsonArray cases = QJsonDocument::fromJson(bytesIn(dataPath("op_cases.json"))).array();
+  for (int number = 0; number < cases.size(); ++number) {
+    const QJsonObject entry = cases[number].toObject();
+    if (!entry["ops"].toArray().contains(op.c_str())) continue;
+    const auto textsOf = [&](const char* key) {
+      std::map<std::string, std::string> texts;
+      for (const QString& name : entry[key].toObject().keys())
+        texts[name.toStdString()] = entry[key][name].toString().toStdString();
+      return texts;
+    };
+    Experiment& experiment = experiments[number] = experimentOf(op, textsOf("in"));
+    experiment.inputs["dy"] = {Generator{.seed = 9}};
+    experiment.axes = entry["axis"].toString("-1").toStdString();
+    experiment.parameters = textsOf("set");
+  }
+  return experiments;
+}
+
+std::vector<Experiment> allExperiments(const Op& op, double scale) {
+  std::vector<Experiment> all{mildExperiment(op, scale)};
+  for (const auto& entry : listedExperiments(op.name)) all.push_back(entry.second);
+  return all;
+}
+
+using Outputs = std::vector<std::vector<long double>>;
+
 /// The outputs against the oracle: within `ulps`. If `budgeted`, also within the lesser of the element's budget and a
 /// tolerance that owes nothing to the engine: 24 roundoffs of the output's largest value.
-std::string checkAgainstOracle(const RunResult& result, double ulps, bool budgeted) {
+std::string checkAgainstOracle(const RunResult& result, const Outputs& truth, double ulps, bool budgeted) {
   if (!result.ran()) return result.failure;
-  const auto truth = oracleOutputs(result.setting->problem);
+
   for (size_t index = 0; index < truth.size(); ++index) {
     const Tensor& got = result.outputs.at(index);
     const DType storage = result.setting->reference.outputs()[index].storage;
@@ -49,6 +84,50 @@ std::string checkAgainstOracle(const RunResult& result, double ulps, bool budget
   return "";
 }
 
+std::string checkStableAndReference(Experiment experiment) {
+  std::string faults;
+  for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16, DType::E4M3}) {
+    experiment.runs = everyBackend({.arithmetic = {dtype}});
+    const size_t plain = experiment.runs.size();
+    experiment.runs.push_back({.arithmetic = {dtype}, .subject = Computed{Backend::Reference}});
+    if (dtype == DType::F32)
+      std::ranges::copy(everyBackend({.arithmetic = {dtype, DType::F64}}), std::back_inserter(experiment.runs));
+    const std::vector<RunResult> results = inspect(experiment);
+    const Outputs truth = oracleOutputs(results[0].setting->problem);
+    for (size_t run = 0; run < results.size(); ++run) {
+      faults += checkAgainstOracle(results[run], truth, run < plain ? 0 : 0.01, run < plain);
+      if (run < plain && results[run].verdict != Verdict::Rounding) faults += results[run].explanation;
+    }
+  }
+  return faults;
+}
+
+std::string checkRecipe(Experiment experiment, const Recipe& recipe, const std::vector<DType>& dtypes) {
+  // Unguarded recipes let dy at masked entries count, so there it is zero.
+  if (experiment.op->name.starts_with("masked")) experiment.inputs["dy"] = experiment.inputs["mask"];
+  if (experiment.op->has("fill")) experiment.parameters["fill"] = "-inf";
+  experiment.runs.clear();
+  for (const DType dtype : dtypes)
+    std::ranges::copy(everyBackend({recipe.name, {dtype}}), std::back_inserter(experiment.runs));
+  std::vector<RunResult> results = inspect(experiment, {.explain = false});
+  if (results[0].failure.ends_with("has no gradients")) {
+    experiment.inputs.erase("dy");
+    results = inspect(experiment, {.explain = false});
+  }
+  std::string faults;
+  for (const RunResult& result : results) {
+    const bool declines =
+        result.failure.find("takes only") != std::string::npos || result.failure.ends_with("has no softcap");
+    if ((declines && (dtypes.size() == 1 || result.arithmetic.storage != DType::F32)) ||
+        (result.ran() && result.verdict <= Verdict::Imprecise))
+      continue;
+    faults += fmt::format("{} in {} on {}: {}\n", recipe.name, nameOf(*result.arithmetic.storage),
+                          backendNames[result.run.computed()->backend],
+                          result.ran() ? verdictNames[result.verdict] : result.failure);
+  }
+  return faults;
+}
+
 }  // namespace
 
 class RegistryTest : public QObject {
@@ -65,46 +144,43 @@ class RegistryTest : public QObject {
 
   void stableAndTheReferenceAgreeWithTheOracle() {
     QFETCH_GLOBAL(QString, name);
-    Experiment experiment = mildExperiment(*OpHandle(name.toStdString()), 3);
-    for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16, DType::E4M3}) {
-      experiment.runs = everyBackend({.arithmetic = {dtype}});
-      for (const RunResult& result : inspect(experiment)) {
-        VERIFY_CLEAN(checkAgainstOracle(result, 0, true));
-        QVERIFY2(result.verdict == Verdict::Rounding, result.explanation.c_str());
+    const Op& op = *OpHandle(name.toStdString());
+    const std::vector<Experiment> experiments = allExperiments(op, 3);
+    QVERIFY(op.isOpen || experiments.size() >= 3);
+    for (const Experiment& experiment : experiments) VERIFY_CLEAN(checkStableAndReference(experiment));
+  }
+
+  void stableAgreesWithPyTorchInF64() {
+    QFETCH_GLOBAL(QString, name);
+    for (auto [number, experiment] : listedExperiments(name.toStdString())) {
+      if (name == "cast") continue;  // its y is no f64
+      experiment.runs = everyBackend({.arithmetic = {DType::F64}});
+      for (const RunResult& result : inspect(experiment, {.explain = false})) {
+        for (size_t index = 0; index < result.setting->reference.outputs().size(); ++index) {
+          const std::string key =
+              fmt::format("{} {} {}", number, name.toStdString(), result.setting->reference.outputs()[index].name);
+          const Tensor wanted = readTensor(dataPath("pytorch_f64.safetensors").toStdString(), key).tensor;
+          const Tensor& got = result.outputs.at(index);
+          QCOMPARE(got.shape(), wanted.shape());
+          for (int64_t i = 0; i < got.size(); ++i)
+            QVERIFY2(sameValue(got.at(i), wanted.at(i)) ||
+                         std::abs(got.at(i) - wanted.at(i)) <= 1e-13 * (1 + std::abs(wanted.at(i))),
+                     key.c_str());
+        }
       }
-      experiment.runs = {{.arithmetic = {dtype}, .subject = Computed{Backend::Reference}}};
-      VERIFY_CLEAN(checkAgainstOracle(resultOf(experiment), 0.01, false));
     }
-    experiment.runs = everyBackend({.arithmetic = {DType::F32, DType::F64}});
-    for (const RunResult& result : inspect(experiment)) VERIFY_CLEAN(checkAgainstOracle(result, 0.01, false));
   }
 
   void everyRecipeComputesItsOp() {
     QFETCH_GLOBAL(QString, name);
     const Op& op = *OpHandle(name.toStdString());
-    Experiment experiment = mildExperiment(op);
-    // Unguarded recipes let dy at masked entries count, so there it is zero.
-    if (op.name.starts_with("masked")) experiment.inputs["dy"] = experiment.inputs["mask"];
-    if (std::ranges::count(op.parameters, "fill", &ParameterInfo::name) > 0) experiment.parameters["fill"] = "-inf";
     for (const Recipe& recipe : op.recipes) {
-      experiment.runs.clear();
-      for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16}) {
-        std::ranges::copy(everyBackend({recipe.name, {dtype}}), std::back_inserter(experiment.runs));
-      }
-      std::vector<RunResult> results = inspect(experiment, {.explain = false});
-      if (results[0].failure.ends_with("has no gradients")) {
-        Experiment forward = experiment;
-        forward.inputs.erase("dy");
-        results = inspect(forward, {.explain = false});
-      }
-      for (const RunResult& result : results) {
-        if (result.arithmetic.storage != DType::F32 && result.failure.find("takes only") != std::string::npos) continue;
-        VERIFY_CLEAN(result.failure);
-        QVERIFY2(result.verdict <= Verdict::Imprecise,
-                 fmt::format("{} in {} on {}", recipe.name, nameOf(*result.arithmetic.storage),
-                             backendNames[result.run.computed()->backend])
-                     .c_str());
-      }
+      const bool roundsToF16 = recipe.name == "f16_angles";  // a wider dtype shows its roundings
+      VERIFY_CLEAN(checkRecipe(
+          mildExperiment(op), recipe,
+          roundsToF16 ? std::vector{DType::BF16} : std::vector{DType::F64, DType::F32, DType::F16, DType::BF16}));
+      for (const auto& [number, experiment] : roundsToF16 ? std::map<int, Experiment>() : listedExperiments(op.name))
+        VERIFY_CLEAN(checkRecipe(experiment, recipe, {DType::F32}));
     }
   }
 };
