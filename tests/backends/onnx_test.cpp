@@ -2,6 +2,8 @@
 
 #include <QDir>
 #include <QRegularExpression>
+#include <QTemporaryDir>
+#include <set>
 
 #include "engine/io/protobuf.hpp"
 #include "engine/io/tensor_file.hpp"
@@ -12,7 +14,7 @@ using namespace ulp::test;
 
 namespace {
 
-const QDir nodeTests("/usr/share/libonnx-testdata/data/node");
+const QDir allTests("/usr/share/libonnx-testdata/data");
 
 Tensor tensorIn(const QString& path) { return readTensor(path.toStdString()).tensor; }
 
@@ -22,9 +24,21 @@ const std::map<std::string, std::string> renamed{{"LogSoftmax", "log_softmax"},
                                                  {"ReduceMax", "max"},
                                                  {"ReduceLogSumExp", "logsumexp"},
                                                  {"Gemm", "matmul_sum"},
+                                                 {"BatchNormalization", "batch_norm"},
+                                                 {"InstanceNormalization", "group_norm"},
                                                  {"LayerNormalization", "layer_norm"},
                                                  {"GatherElements", "take_along_axis"},
                                                  {"SoftmaxCrossEntropyLoss", "cross_entropy"}};
+
+void applyPads(Experiment& experiment, const std::vector<int64_t>& pads) {
+  const size_t sides = pads.size() / 2;
+  if (std::equal(pads.begin(), pads.begin() + static_cast<int64_t>(sides),
+                 pads.begin() + static_cast<int64_t>(sides))) {
+    experiment.parameters["padding"] = joined(std::span(pads).first(sides));
+    return;
+  }
+  throw Error("the op pads both ends alike");
+}
 
 void applyAttribute(Experiment& experiment, const ProtobufMessage& attribute, int rank) {
   const std::string name = attribute.bytes(1);
@@ -35,6 +49,11 @@ void applyAttribute(Experiment& experiment, const ProtobufMessage& attribute, in
     experiment.axes = joined(Axes(all.begin() + resolveAxis(number, rank), all.end()));
   }
   if (name == "axes") experiment.axes = joined(attribute.integers(8));
+  if (name == "strides") experiment.parameters["stride"] = joined(attribute.integers(8));
+  if (name == "dilations") experiment.parameters["dilation"] = joined(attribute.integers(8));
+  if (name == "group") experiment.parameters["groups"] = std::to_string(number);
+  if (name == "ignore_index") experiment.parameters[name] = std::to_string(number);
+  if (name == "pads") applyPads(experiment, attribute.integers(8));
   if (name == "keepdims") experiment.keepDims = number != 0;
   if (name == "noop_with_empty_axes" && number != 0 && experiment.axes == "all") experiment.axes = "none";
   if (name == "to") experiment.parameters[name] = onnxEncoding(number).name();
@@ -44,22 +63,52 @@ void applyAttribute(Experiment& experiment, const ProtobufMessage& attribute, in
   experiment.parameters[name == "epsilon" ? "eps" : name] = fmt::format("{}", value);
 }
 
+/// Those that a recipe would call as functions.
+const std::set<std::string> functions{"sin", "cos", "tan", "atan", "sinh", "cosh", "floor", "ceil", "round"};
+
+/// A node's operands: weights that the model holds, and otherwise the data set's files in turn.
+std::vector<Tensor> operandsOf(const ProtobufMessage& graph, const ProtobufMessage& node, const QDir& folder) {
+  std::map<std::string, Tensor> held;
+  const QTemporaryDir scratch;
+  for (const std::string_view initialiser : graph.items(5)) {
+    writeBytes(scratch.filePath("held.pb"), QByteArray(initialiser.data(), std::ssize(initialiser)));
+    held[ProtobufMessage(initialiser).bytes(8)] = tensorIn(scratch.filePath("held.pb"));
+  }
+  std::vector<Tensor> operands;
+  int file = 0;
+  for (const std::string_view name : node.items(1)) {
+    operands.push_back(held.contains(std::string(name))
+                           ? held.at(std::string(name))
+                           : tensorIn(folder.filePath(QString("test_data_set_0/input_%1.pb").arg(file++))));
+  }
+  return operands;
+}
+
 Experiment translate(const QDir& folder) {
   const std::string model = bytesIn(folder.filePath("model.onnx")).toStdString();
   const ProtobufMessage graph(ProtobufMessage(model).items(7).at(0));
   const ProtobufMessage node(graph.items(1).at(0));
-  const std::string type = node.bytes(4);
+  const std::vector<Tensor> inputs = operandsOf(graph, node, folder);
+  std::string type = node.bytes(4);
+  if (type == "Pow")
+    return {"custom", {{"x", given(inputs[0])}, {"power", given(inputs[1])}},
+            "none",   false,
+            {},       everyBackend({Formula{"x ^ power"}})};
+  if (functions.contains(lowerCase(type)))
+    return {
+        .op = "custom", .inputs = {{"x", given(inputs[0])}}, .runs = everyBackend({Formula{lowerCase(type) + "(x)"}})};
+  if (type == "Conv") type = fmt::format("conv{}d", inputs[0].rank() - 2);
   const Op& op = *OpHandle(renamed.contains(type) ? renamed.at(type) : type);
   Experiment experiment{.op = op.name, .keepDims = type.starts_with("Reduce"), .runs = everyBackend()};
   experiment.axes =
       experiment.keepDims ? "all" : (op.name == "take_along_axis" ? "0" : (op.name == "cross_entropy" ? "1" : "-1"));
   if (op.name == "matmul_sum") experiment.inputs["c"] = parseSource("0");
-  std::vector<Tensor> inputs;
-  for (size_t index = 0; index < node.items(1).size(); ++index) {
-    const Tensor& tensor =
-        inputs.emplace_back(tensorIn(folder.filePath(QString("test_data_set_0/input_%1.pb").arg(index))));
+  if (op.name == "group_norm") experiment.parameters["groups"] = std::to_string(inputs[0].shape()[1]);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Tensor& tensor = inputs[index];
     if (index < op.inputs.size()) experiment.inputs[op.inputs[index].name] = given(tensor);
-    if (index == op.inputs.size() && tensor.size() > 0) experiment.axes = joined(tensor.values());
+    if (index == op.inputs.size() && tensor.size() > 0 && op.axes != AxisUse::None)
+      experiment.axes = joined(tensor.values());
   }
   for (const std::string_view attribute : node.items(5))
     applyAttribute(experiment, ProtobufMessage(attribute), inputs[0].rank());
@@ -75,12 +124,19 @@ class OnnxTest : public QObject {
   void nodeTestsPass() {
     const QRegularExpression wanted(
         "^test_((log)?softmax|sigmoid|softplus|tanh|relu|exp|log|add|sub|mul|div|matmul|gemm|reduce_(sum|mean|max|log_"
-        "sum_exp)|"
-        "layer_normalization|gather_elements|cast|sce_none$)(_|$)(?!.*(expanded|uint8|square|STRING|BFLOAT))");
-    const QStringList names = nodeTests.entryList(QDir::Dirs).filter(wanted);
-    QVERIFY2(names.size() > 100, "libonnx-testdata is not installed");
+        "sum_exp)|layer_normalization|gather_elements|cast|sce_(none|\\w*none_no_weight(_negative_ii)?)$|"
+        "sin|cos|a?tan|sinh|cosh|floor|ceil|round|pow|cumsum|instancenorm|batchnorm_\\w*training|(basic_)?conv|Conv[12]"
+        "d)"
+        "(_|$)(?!.*(expanded|uint8|square|STRING|BFLOAT|log_prob|types_int|exclusive|reverse|autopad))");
+    QStringList names;
+    for (const QString group : {"node/", "pytorch-converted/"}) {
+      for (const QString& name : QDir(allTests.filePath(group)).entryList(QDir::Dirs).filter(wanted)) {
+        if (group == "node/" || name.contains("Conv")) names << group + name;
+      }
+    }
+    QVERIFY2(names.size() > 165, "libonnx-testdata is not installed");
     for (const QString& name : names) {
-      const QDir folder(nodeTests.filePath(name));
+      const QDir folder(allTests.filePath(name));
       const Tensor expected = tensorIn(folder.filePath("test_data_set_0/output_0.pb"));
       for (const RunResult& result : inspect(translate(folder))) {
         QVERIFY2(result.ran() && result.outputs[0].shape() == expected.shape(),
