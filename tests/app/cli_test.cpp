@@ -130,7 +130,7 @@ class CliTest : public QObject {
 
   void soundAndFaultyKernelsGetTheirVerdicts() {
     const QJsonObject cases = QJsonDocument::fromJson(bytesIn(dataPath("outputs/expected.json"))).object();
-    QCOMPARE(cases.size(), 31);
+    QCOMPARE(cases.size(), 32);
     for (auto entry = cases.begin(); entry != cases.end(); ++entry) {
       const QJsonValue own = *entry;
       QStringList arguments{"check", own["op"].toString(), "--json"};

@@ -30,6 +30,52 @@ class StepsTest : public QObject {
     }
   }
 
+  void flashAttentionShowsWhatRoundingPCosts() {
+    for (const Run& run : everyBackend({"flash", {DType::BF16}})) {
+      const RunResult result = resultOf(experimentOf(
+          "attention", {{"q", "normal(8,16)"}, {"k", "normal(200,16,seed=1)"}, {"v", "normal(seed=2)"}}, {run}));
+      QCOMPARE(result.verdict, Verdict::Imprecise);
+      const auto steps = analyseSteps(result, 0, *result.focus());
+      const auto rounding = std::ranges::find(steps, true, &StepReport::atFault);
+      QVERIFY(rounding != steps.end());
+      QCOMPARE(rounding->label.source, "p = cast(e, storage)");
+      QVERIFY(rounding->values.dtype() == DType::BF16 && rounding->madeUlps > 0.4 && rounding->madeUlps <= 0.5);
+      QVERIFY(steps.back().inheritedUlps > 1000);  // of f32
+    }
+  }
+
+  void f16AnglesGoWrongAtLongPositions() {
+    for (const Run& run : everyBackend({"f16_angles", {DType::BF16}})) {
+      const auto at = [&](const std::string& positions) {
+        return resultOf(experimentOf("rope", {{"x", "[[1, 0], [1, 0]]"}, {"positions", positions}}, {run}));
+      };
+      QCOMPARE(at("[1, 2047]").verdict, Verdict::Rounding);
+      const RunResult far = at("[1, 2049]");
+      QCOMPARE(far.verdict, Verdict::Wrong);
+      VERIFY_HAS(far.explanation, "`angle: f16 = at * frequency` rounded in f16");
+      VERIFY_HAS(far.explanation, "2048 in place of 2049");
+    }
+  }
+
+  void aCallOpensToShowItsSteps() {
+    const Run run{Formula{"t = x * 2; p = softmax(t + 1, recipe=\"naive\"); y = p * 1"}};
+    const RunResult result = resultOf(experimentOf("custom", {{"x", "[50, 1]"}}, {run}));
+    const auto textsOf = [&](Calls calls) {
+      return joined(analyseSteps(result, 0, 0, {}, calls), "; ",
+                    [](const StepReport& step) { return (step.atFault ? "!" : "") + step.label.text(); });
+    };
+    QCOMPARE(textsOf(Calls::Closed), "t = x * 2; !p = softmax(t + 1, recipe=\"naive\"); y = p * 1");
+    VERIFY_HAS(textsOf(Calls::Opened), "; !softmax: e = exp(x); softmax: y = e / sum(e); y = p * 1");
+  }
+
+  void winogradIsBlamedOnItsRoundings() {
+    const RunResult result =
+        resultOf(experimentOf("conv2d", {{"x", "normal(3,20,20)"}, {"weight", "normal(seed=1)"}}, {{"winograd"}}));
+    QCOMPARE(result.verdict, Verdict::Imprecise);
+    QVERIFY2(!result.culpritStep.source.empty(), result.explanation.c_str());
+    VERIFY_HAS(result.explanation, "Winograd's transforms");
+  }
+
   void anIntendedMinusInfinityIsNoEvent() {
     const RunResult result =
         resultOf(experimentOf("masked_softmax", {{"x", "[1,2]"}, {"mask", "[1,0]"}, {"dy", "[1,2]"}}, {{"shifted"}}));

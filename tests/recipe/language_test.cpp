@@ -48,6 +48,64 @@ class LanguageTest : public QObject {
     VERIFY_CLEAN(check("scatter_add(x, position(x) > 0, 2)", "[[1,5],[4,11]]"));
   }
 
+  void aCaretIsAPowerAndABareExpressionIsY() {
+    VERIFY_CLEAN(check("-x^2 + 2^3^0", "[[1,-2,-7],[-14,-23,-34]]"));
+    const RunResult result = resultOf(experimentOf("custom", {{"x", "[1e-4]"}}, {{Formula{"(1 - cos(x)) / x^2"}}}));
+    QCOMPARE(result.verdict, Verdict::Wrong);
+    VERIFY_HAS(result.explanation, "`y = (1 - cos(x)) / x^2` cancelled");
+  }
+
+  void tuplesNewAxesAndArrays() {
+    VERIFY_CLEAN(check("x[None, ..., 1, None]", "[[[2],[5]]]"));
+    VERIFY_CLEAN(check("reshape(x, shape(x)[::-1] + (1,))[rank(x)]", "[[5],[6]]"));
+    VERIFY_CLEAN(check("repeat(x, 2)[0] * len(shape(x))", "[2,2,4,4,6,6]"));
+    VERIFY_CLEAN(check("array(((1, 1), (1, -1))) @ x", "[[5,7,9],[-3,-3,-3]]"));
+    VERIFY_CLEAN(check("fits((3,), shape(x)) + 2 * fits(shape(x), (3,)) + 4 * broadcasts(shape(x), (3,))", "5"));
+    VERIFY_HAS(refusal("array(((1, 2), (3,)))"), "equally long");
+    VERIFY_HAS(refusal("x[..., ...]"), "only one index");
+  }
+
+  void scansCarryTensorsAndHaveGradients() {
+    VERIFY_CLEAN(check("scan(x, 0, lambda s, b: 10 * s + b @ transpose(b), 2)", "[[59,158],[158,446]]"));
+    VERIFY_CLEAN(check("scan(x, 1, lambda s, v: (s * v, s + 0 * v))[1]", "[[1,1,2],[1,4,20]]"));
+    VERIFY_CLEAN(check("grad(scan(x, 1, lambda s, v: s * v), x)", "[[6,3,2],[30,24,20]]"));
+    VERIFY_HAS(refusal("scan(broadcast(x[0], (600,)), 0, lambda s, v: s + v)"), "use a block of at least 3");
+  }
+
+  void aCallMayNameItsRecipe() {
+    VERIFY_CLEAN(check("isnan(softmax(20 * x, recipe=\"naive\")) + isnan(softmax(20 * x))", "[[0,0,0],[0,1,1]]"));
+    // The recipe brings its order of summation along.
+    addOp("looped",
+          "axes = 'any'\n[[recipe]]\nname = 'stable'\nsteps = 'sum(x)'\n[[recipe]]\nname = 'plain'\nsum = "
+          "'sequential'\nsteps = 'sum(x)'");
+    for (const auto& [recipe, total] : {std::pair("stable", 300), {"plain", 256}}) {
+      const Run run{Formula{fmt::format("looped(x, recipe=\"{}\")", recipe)}, {.accumulate = DType::BF16}};
+      for (const RunResult& result : inspect(experimentOf("sum", {{"x", "constant(300)"}}, everyBackend(run))))
+        QCOMPARE(result.outputs.at(0).at(0), total);
+    }
+    VERIFY_HAS(refusal("softmax(x, recipe=\"quick\")"), "softmax has no recipe 'quick'");
+  }
+
+  void attentionsFifthArgumentIsItsScale() { VERIFY_CLEAN(check("attention(x, x, x, None, 0)[0]", "[2.5,3.5,4.5]")); }
+
+  void customTakesInputsOfAnyName() {
+    const std::string root = "(-b + sqrt(b^2 - 4 * a * c)) / (2 * a)";
+    for (const RunResult& result :
+         inspect(experimentOf("custom", {{"a", "[1, 1]"}, {"b", "[-3, 1e4]"}, {"c", "[2, 1]"}, {"dy", "[1, 0]"}},
+                              everyBackend({Formula{root}})))) {
+      QCOMPARE(result.outputs[0].at(0), 2.0);
+      QCOMPARE(result.setting->reference.outputs().back().name, "dc");
+      QCOMPARE(result.outputs.back().at(0), -1.0);
+      VERIFY_HAS(result.explanation, "y[1] is 0 in place of -0.0001");
+    }
+    const auto run = [](const std::map<std::string, std::string>& sources, const std::string& formula) {
+      return resultOf(experimentOf("custom", sources, {{Formula{formula}}})).outputs[0].values();
+    };
+    VERIFY_CLEAN(differenceOf(run({{"W", "[1, 2]"}, {"mask", "[[1], [0], [1]]"}}, "sum(W * mask, axis=0)"), {2, 4}));
+    VERIFY_HAS(errorOf([&] { run({{"c", "[1]"}, {"dc", "[1]"}}, "c"); }), "one names the other's gradient");
+    VERIFY_HAS(errorOf([&] { run({{"x", "[1]"}, {"a b", "[1]"}}, "x"); }), "'a b' cannot name an input");
+  }
+
   void slidingWindows() {
     VERIFY_CLEAN(check("windows(x, 2)", "[[[1,2],[2,3]],[[4,5],[5,6]]]"));
     VERIFY_CLEAN(check("windows(x, 2, axis=0)", "[[[1,4],[2,5],[3,6]]]"));
