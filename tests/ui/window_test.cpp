@@ -28,6 +28,38 @@ class WindowTest : public WindowFixture {
     QVERIFY(visible);
   }
 
+  void attentionHasAChoiceOfCornersAndASecondOutput() {
+    type("x shape", "4 x 8");
+    choose("op", "attention");
+    choose("causal", "top_left");
+    QCOMPARE(session_->experiment().parameters.at("causal"), "top_left");
+    QCOMPARE(shown("values reference").shape(), Shape({4, 8}));
+    choose("values output", "lse");
+    QCOMPARE(shown("values reference").shape(), Shape({4, 1}));
+    openTab(2);
+    settle();
+    QCOMPARE(find<QComboBox>("gradient output")->currentText(), "dq");
+    QCOMPARE(find<QComboBox>("gradient output")->count(), 3);
+  }
+
+  void customTakesANewInputAndOpensACall() {
+    choose("op", "custom");
+    type("new input", "dx");
+    QTest::keyClick(find("new input"), Qt::Key_Return);
+    VERIFY_HAS(text("new input fault"), "the other's gradient");
+    type("new input", "gain");
+    QTest::keyClick(find("new input"), Qt::Key_Return);
+    settle();
+    choose("gain source", "constant");
+    openTab(3);
+    type("recipe text", "softmax(x * gain)");
+    auto* steps = find<QTableWidget>("steps");
+    QTRY_COMPARE(steps->rowCount(), 1);
+    click("open calls");
+    QTRY_VERIFY(steps->rowCount() > 3);
+    VERIFY_HAS(steps->item(steps->rowCount() - 2, 0)->text().toStdString(), "softmax: y = e /");
+  }
+
   void allMinusInfinitySlice() {
     type("x shape", "8 x 16");
     click("values input", find<HeatMap>("values input")->centreOf(5, 3));
