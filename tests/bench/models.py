@@ -31,7 +31,38 @@ FORWARDS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": F.silu,
     "gelu": F.gelu,
     "softplus": F.softplus,
+    "cross_entropy": lambda x: F.cross_entropy(
+        x, arguments_of("cross_entropy", x)["labels"], reduction="none"
+    ),
+    "attention": lambda x: attention(**arguments_of("attention", x)),
 }
+ONE_A_ROW = ("cross_entropy", "attention")
+
+
+def arguments_of(op: str, x: Tensor) -> Tensors:
+    """The op's inputs. Each row of x is the keys of one query, and so its scores."""
+    mask = torch.tensor(MASK[: x.shape[-1]])
+    if op == "attention":
+        k = x[:, None, :, None]
+        v = (
+            torch.tensor(DY[: x.shape[-1]])
+            .to(x.dtype)[:, None]
+            .expand(k.shape)
+            .contiguous()
+        )
+        return {
+            "q": torch.ones(len(x), 1, 1, 1).to(x.dtype),
+            "k": k,
+            "v": v,
+            "mask": mask[None],
+        }
+    if op == "cross_entropy":
+        return {"x": x, "labels": torch.zeros(len(x), dtype=torch.long)}
+    return {"x": x, "mask": mask} if op.startswith("masked") else {"x": x}
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
+    return F.scaled_dot_product_attention(q, k, v, mask).flatten()
 
 
 def masked(x: Tensor) -> Tensor:
@@ -103,7 +134,8 @@ def modelled(arguments: list[str], names: list[str], folder: Path) -> Tensors:
     done = subprocess.run(command, check=False, capture_output=True)
     if done.returncode == 2:
         return {}
-    return {name: torch.from_numpy(np.load(folder / f"{name}.npy")) for name in names}
+    files = {"y": "y.npy", "dx": "dk.npy" if arguments[0] == "attention" else "dx.npy"}
+    return {name: torch.from_numpy(np.load(folder / files[name])) for name in names}
 
 
 def disagreements(recipe: str, library: Library, op: str, folder: Path) -> list[str]:
@@ -111,12 +143,13 @@ def disagreements(recipe: str, library: Library, op: str, folder: Path) -> list[
     findings = []
     for (name, dtype), backward in product(STORAGE.items(), (False, True)):
         for x in inputs_in(dtype):
-            width = x.shape[-1]
-            dy = torch.tensor(DY[:width]).expand(x.shape).to(dtype)
-            arguments = [op, "--recipe", recipe, "--dtype", name]
-            arguments += ["--in", f"x={literal(x)}"]
-            arguments += ["--in", f"dy={literal(dy)}"] * backward
-            arguments += ["--in", f"mask={MASK[:width]}"] * op.startswith("masked")
+            dy = torch.tensor(DY[: x.shape[-1]]).expand(x.shape).to(dtype)
+            dy = dy[:, 0] if op in ONE_A_ROW else dy
+            inputs = arguments_of(op, x)
+            if backward:
+                inputs["dy"] = dy.reshape(-1, 1, 1, 1) if op == "attention" else dy
+            arguments = [op, "--recipe", recipe, "--dtype", name, "--in"]
+            arguments += [f"{n}={literal(t)}" for n, t in inputs.items()]
             names = ["y", "dx"] if backward else ["y"]
             try:
                 real = library(op, x, dy if backward else None)
@@ -134,10 +167,11 @@ def difference(
     if not ours or not theirs:
         refuser = "library" if ours else "model"
         return "" if ours == theirs else f"{title}: only the {refuser} refuses"
-    rows, width = x.double().tolist(), x.shape[-1]
+    rows = x.double().tolist()
     found = [
         f"{name}[{at % width}] of {rows[at // width]} is {a}, not {b}"
         for name in ours
+        for width in [len(ours[name]) // len(rows)]
         for at, (a, b) in enumerate(zip(ours[name], theirs[name], strict=True))
         if a != b
     ]
