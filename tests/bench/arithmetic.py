@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from common import DTYPES
 from numpy.typing import NDArray
-from problems import REDUCTIONS, Problem
+from problems import NORMS, REDUCTIONS, Problem
 
 Array = NDArray[Any]
 Edit = Callable[[Any, "Run"], Any]
@@ -40,6 +40,7 @@ class Run:
     style: Style
     edits: dict[str, Edit]
     steps: dict[str, Any] = field(default_factory=dict)
+    statistics: dict[str, Array] = field(default_factory=dict)  # outputs beside y
 
     def step[T](self, name: str, value: T) -> T:
         """Records the value for later edits to read, and applies this step's edit."""
@@ -53,9 +54,13 @@ class Run:
     def input(self, name: str) -> Array:
         """Shaped to broadcast with x."""
         values = self.array(self.problem.inputs[name])
-        if name in ("weight", "bias"):
-            rank = self.problem.inputs["x"].dim()
-            values = np.moveaxis(np.array(values, ndmin=rank), -1, self.problem.axis)
+        op = self.problem.op
+        if name in ("weight", "bias") and values.ndim == 1 and op != "attention":
+            rank, axis = (
+                self.problem.inputs["x"].dim(),
+                self.problem.axis if op in NORMS else 1,
+            )
+            values = np.moveaxis(np.array(values, ndmin=rank), -1, axis)
         return values
 
     def parameter(self, name: str) -> Any:

@@ -2,33 +2,58 @@
 
 import numpy as np
 from arithmetic import Array, Run
-from formulas import Outputs, masked, probabilities, softmax_gradient
+from formulas import Outputs, masked, normaliser, softmax_gradient
 
 TILE = 32
 
 
-def scores_of(run: Run, q: Array, k: Array, mask: Array | None) -> tuple[Array, float]:
-    scale = run.step("scale", run.problem.attention_scale)
-    return masked(run, run.dot(q, k.mT) * scale, mask), scale
+class Scores:
+    """The scores of one problem, and the way back from their gradient."""
+
+    def __init__(self, run: Run, q: Array, k: Array, v: Array, **others: Array) -> None:
+        self.run, self.q = run, q
+        self.size = q.shape[-3] // k.shape[-3]
+        shared = run.step("shared heads", np.arange(q.shape[-3]) // self.size)
+        self.k, self.v = k[:, shared], v[:, shared]
+        self.scale = run.step("scale", run.problem.attention_scale)
+        scores = run.dot(q, self.k.mT) * self.scale
+        cap = run.step("softcap", run.problem.parameters.get("softcap", 0))
+        self.slope = 1 - np.tanh(scores / cap) ** 2 if cap else 1
+        scores = (cap * np.tanh(scores / cap) if cap else scores) + others.get(
+            "bias", 0
+        )
+        pairs = run.problem.attended()
+        self.values = masked(
+            run, scores, None if pairs is None else run.step("pairs", pairs.numpy())
+        )
+
+    def by_group(self, gradient: Array) -> Array:
+        return np.asarray(
+            self.run.kept(gradient)
+            .reshape(1, -1, self.size, *gradient.shape[2:])
+            .sum(2)
+        )
+
+    def gradients(self, p: Array, ds: Array) -> Outputs:
+        run = self.run
+        p, dr = run.kept(p), run.kept(ds * self.slope)
+        yield run.dot(dr, self.k) * self.scale
+        yield self.by_group(
+            run.dot(dr.mT, self.q) * run.step("scale in dk", self.scale)
+        )
+        yield self.by_group(run.dot(p.mT, run.dy))
+        yield ds
 
 
-def gradients(
-    run: Run, q: Array, k: Array, p: Array, ds: Array, scale: float
-) -> Outputs:
-    p, ds = run.kept(p), run.kept(ds)
-    yield run.dot(ds, k) * scale
-    yield run.dot(ds.mT, q) * run.step("scale in dk", scale)
-    yield run.dot(p.mT, run.dy)
-
-
-def attention(
-    run: Run, q: Array, k: Array, v: Array, mask: Array | None = None
-) -> Outputs:
-    scores, scale = scores_of(run, q, k, mask)
-    p = probabilities(run, scores)
-    yield run.dot(run.kept(p), v)
-    ds = softmax_gradient(run, p, run.dot(run.dy, v.mT))
-    yield from gradients(run, q, k, p, ds, scale)
+def attention(run: Run, **inputs: Array) -> Outputs:
+    scores = Scores(run, **inputs)
+    peak, total = normaliser(run, scores.values)
+    run.statistics["lse"] = (peak + np.log(total))[..., 0]
+    p = run.exp(scores.values - peak) / total
+    yield run.dot(run.kept(p), scores.v)
+    yield from scores.gradients(
+        p, softmax_gradient(run, p, run.dot(run.dy, scores.v.mT))
+    )
 
 
 def online(run: Run, x: Array, v: Array | None = None) -> tuple[Array, Array, Array]:
@@ -53,14 +78,13 @@ def online_softmax(run: Run, x: Array, mask: Array | None = None) -> Outputs:
     yield softmax_gradient(run, run.kept(y), run.dy)
 
 
-def flash_attention(
-    run: Run, q: Array, k: Array, v: Array, mask: Array | None = None
-) -> Outputs:
+def flash_attention(run: Run, **inputs: Array) -> Outputs:
     """The backward pass starts from the stored y and from lse, which stays in f32."""
-    scores, scale = scores_of(run, q, k, mask)
-    peak, total, weighted = online(run, scores, v)
+    scores = Scores(run, **inputs)
+    peak, total, weighted = online(run, scores.values, scores.v)
+    lse = run.step("lse", peak + np.log(total))
+    run.statistics["lse"] = lse[..., 0]
     yield (y := weighted / total)
-    p = run.exp(scores - run.step("lse", peak + np.log(total)))
+    p = run.exp(scores.values - lse)
     correction = run.step("correction", run.sum(run.dy * run.kept(y)))
-    ds = p * (run.dot(run.dy, v.mT) - correction)
-    yield from gradients(run, q, k, p, ds, scale)
+    yield from scores.gradients(p, p * (run.dot(run.dy, scores.v.mT) - correction))

@@ -9,7 +9,18 @@ import numpy as np
 import torch
 from arithmetic import Array, Edit, Run, sequential_sum, through
 from formulas import erf_gate, logistic_gate, tanh_gate
-from problems import EXPONENTIAL, GATED, NORMS, OPS, SOFTMAXES, STORAGE, USUAL_SPREADS
+from problems import (
+    CHANNEL_NORMS,
+    CONVOLUTIONS,
+    EXPONENTIAL,
+    GATED,
+    GLUS,
+    NORMS,
+    OPS,
+    SOFTMAXES,
+    STORAGE,
+    USUAL_SPREADS,
+)
 
 
 @dataclass(frozen=True)
@@ -85,10 +96,24 @@ def first_input(edit: Edit) -> dict[str, Edit]:
 
 ATTENTION = ("attention",)
 MASKED = ("masked_softmax", "masked_log_softmax", "attention")
+LOSSES = ("cross_entropy", "binary_cross_entropy")
 ONLINE = ("softmax", "masked_softmax", "attention")
 
-MOMENTS = (*NORMS, "variance")
-SUMMING = (*EXPONENTIAL, *MOMENTS, "sum", "mean", "matmul", "matmul_sum", "attention")
+MASKS = ("mask", "pairs")  # the steps that hold one
+
+ALL_NORMS = (*NORMS, *CHANNEL_NORMS)
+MOMENTS = (*ALL_NORMS, "variance")
+SUMMING = (
+    *EXPONENTIAL,
+    *MOMENTS,
+    "sum",
+    "mean",
+    "matmul",
+    "matmul_sum",
+    "attention",
+    "l2_normalize",
+    *CONVOLUTIONS,
+)
 WITH_SMALL = (*USUAL_SPREADS, "small")
 
 SUM_BUGS = {
@@ -109,9 +134,9 @@ SUM_BUGS = {
     ),
 }
 SOFTMAX_BUGS = {
-    "mask inverted": Bug(MASKED, {"mask": lambda mask, _: ~mask}),
+    "mask inverted": Bug(MASKED, dict.fromkeys(MASKS, lambda mask, _: ~mask)),
     "mask off by one": Bug(
-        MASKED, {"mask": lambda mask, _: mask | np.roll(mask, 1, -1)}
+        MASKED, dict.fromkeys(MASKS, lambda mask, _: mask | np.roll(mask, 1, -1))
     ),
     "masked entries set to 0": Bug(MASKED, {"fill": becomes(0)}),
     "masked dy counted": Bug(("masked_log_softmax",), {"mask of dy": becomes(1)}),
@@ -138,26 +163,32 @@ SOFTMAX_BUGS = {
     "labels smoothed": Bug(("cross_entropy",), {"targets": smoothed}),
 }
 NORM_BUGS = {
-    "eps a tenth": Bug(NORMS, {"eps": times(0.1)}, WITH_SMALL),
-    "eps 0.001": Bug(NORMS, {"eps": becomes(1e-3)}, WITH_SMALL),
-    "eps after the root": Bug(NORMS, {"root": eps_after_root}, WITH_SMALL),
+    "eps a tenth": Bug(ALL_NORMS, {"eps": times(0.1)}, WITH_SMALL),
+    "eps 0.001": Bug(ALL_NORMS, {"eps": becomes(1e-3)}, WITH_SMALL),
+    "eps after the root": Bug(ALL_NORMS, {"root": eps_after_root}, WITH_SMALL),
     "n - 1": Bug(
         MOMENTS, {"variance": lambda v, run: v * length(run) / (length(run) - 1)}
     ),
-    "mean not subtracted": Bug(("layer_norm", "variance"), {"centre": becomes(0)}),
-    "RMS norm centres": Bug(("rms_norm",), {"centres": becomes(True)}),
-    "weight applied twice": Bug(NORMS, {"weight": lambda weight, _: weight * weight}),
-    "bias before the weight": Bug(
-        NORMS, {"bias": lambda bias, run: bias * run.steps["weight"]}
+    "mean not subtracted": Bug(
+        ("layer_norm", "variance", *CHANNEL_NORMS), {"centre": becomes(0)}
     ),
-    "weight missing from dx": Bug(NORMS, {"weight in dx": becomes(1)}),
-    "mean missing from dx": Bug(("layer_norm",), {"mean in dx": becomes(0)}),
+    "RMS norm centres": Bug(("rms_norm",), {"centres": becomes(True)}),
+    "weight applied twice": Bug(
+        ALL_NORMS, {"weight": lambda weight, _: weight * weight}
+    ),
+    "bias before the weight": Bug(
+        ALL_NORMS, {"bias": lambda bias, run: bias * run.steps["weight"]}
+    ),
+    "weight missing from dx": Bug(ALL_NORMS, {"weight in dx": becomes(1)}),
+    "mean missing from dx": Bug(
+        ("layer_norm", *CHANNEL_NORMS), {"mean in dx": becomes(0)}
+    ),
     "dweight from the raw input": Bug(
-        NORMS, {"unit in dweight": lambda _, run: run.steps["x"]}
+        ALL_NORMS, {"unit in dweight": lambda _, run: run.steps["x"]}
     ),
 }
 OTHER_OPS_BUGS = {
-    "tanh GELU for erf GELU": Bug(("gelu",), {"gate": becomes(tanh_gate)}),
+    "tanh GELU for erf GELU": Bug(("gelu", "geglu"), {"gate": becomes(tanh_gate)}),
     "erf GELU for tanh GELU": Bug(("gelu_tanh",), {"gate": becomes(erf_gate)}),
     "sigmoid GELU": Bug(
         ("gelu", "gelu_tanh"), {"gate": becomes(partial(logistic_gate, gain=1.702))}
@@ -178,7 +209,7 @@ OTHER_OPS_BUGS = {
         ("max",), {"ties": becomes(1)}, (*USUAL_SPREADS, "constant")
     ),
     "repeated indices overwrite": Bug(
-        ("take_along_axis",), {"scatter": becomes(np.ndarray.__setitem__)}
+        ("take_along_axis", *CONVOLUTIONS), {"scatter": becomes(np.ndarray.__setitem__)}
     ),
     "negative indices clamped": Bug(
         ("take_along_axis",), {"indices": lambda indices, _: indices.clip(0)}
@@ -188,8 +219,47 @@ OTHER_OPS_BUGS = {
         {"shared gradient": lambda total, run: total / length(run)},
     ),
     "a term missing from the gradient": Bug(
-        (*SOFTMAXES, *NORMS, *GATED, "cross_entropy", "attention"),
+        (*SOFTMAXES, *ALL_NORMS, *GATED, *GLUS, *LOSSES, "attention", "l2_normalize"),
         {"correction": becomes(0)},
+    ),
+}
+LAYER_BUGS = {
+    "heads grouped by remainder": Bug(
+        ATTENTION,
+        {"shared heads": lambda heads, _: np.arange(len(heads)) % (heads[-1] + 1)},
+    ),
+    "softcap ignored": Bug(ATTENTION, {"softcap": becomes(0)}),
+    "ignored label taken for class 0": Bug(
+        ("cross_entropy",), {"classes": lambda classes, _: classes.clip(0)}
+    ),
+    "positions off by one": Bug(("rope",), {"at": lambda at, _: at + 1}),
+    "the other layout": Bug(
+        ("rope",), {"layout": lambda own, _: "interleaved" if own == "half" else "half"}
+    ),
+    "angles in bf16": Bug(
+        ("rope",), {"angle": lambda angle, _: through(torch.bfloat16, angle)}
+    ),
+    "dx turned forwards": Bug(("rope",), {"sine in dx": times(-1)}),
+    "exclusive totals": Bug(
+        ("cumsum",), {"totals": lambda totals, run: totals - run.steps["terms"]}
+    ),
+    "running totals in bf16": Bug(
+        ("cumsum",),
+        {
+            "totals": lambda totals, run: (
+                np.add.accumulate(
+                    run.steps["terms"].astype(ml_dtypes.bfloat16), -1
+                ).astype(totals.dtype)
+                if length(run) >= 256
+                else totals
+            )
+        },
+    ),
+    "padded with the edge": Bug(
+        CONVOLUTIONS, {"pad": becomes(partial(np.pad, mode="edge"))}
+    ),
+    "filter flipped": Bug(
+        CONVOLUTIONS, {"weight": lambda weight, _: weight[..., ::-1]}
     ),
 }
 ANY_OP_BUGS = {
@@ -211,4 +281,4 @@ ANY_OP_BUGS = {
         }.items()
     },
 }
-BUGS = SUM_BUGS | SOFTMAX_BUGS | NORM_BUGS | OTHER_OPS_BUGS | ANY_OP_BUGS
+BUGS = SUM_BUGS | SOFTMAX_BUGS | NORM_BUGS | OTHER_OPS_BUGS | LAYER_BUGS | ANY_OP_BUGS

@@ -113,7 +113,7 @@ def sound_cases(p: Problem) -> Iterator[Case]:
     if identical(outputs["loops with shortcuts"], outputs["f32 loops"]):
         del outputs["loops with shortcuts"]
     for kernel, stored in outputs.items():
-        problem = p if len(stored) > 1 else replace(p, dy=None)
+        problem = p if set(stored) - {"y", "lse"} else replace(p, dy=None)
         if stored and (weakness := weakness_of(kernel, p)):
             yield Case(WEAK, problem, kernel, stored, weakness.reason)
             stored = {name: stored[name] for name in weakness.spares}

@@ -175,13 +175,19 @@ def logsumexp(run: Run, x: Array) -> Outputs:
 
 def cross_entropy(run: Run, x: Array, labels: Array) -> Outputs:
     if labels.dtype == np.int64:
-        classes = np.indices(x.shape)[run.axis]
-        labels = (classes == np.expand_dims(labels, run.axis)).astype(x.dtype)
-    labels = run.step("targets", labels)
+        chosen = np.expand_dims(run.step("classes", labels), run.axis)
+        labels = (np.indices(x.shape)[run.axis] == chosen).astype(x.dtype)
+        counts = (chosen != -100).astype(x.dtype)
+    else:
+        counts = np.ones((), x.dtype)
+    share = run.problem.parameters.get("label_smoothing", 0)
+    labels = run.step(
+        "targets", labels * (1 - share) + counts * share / x.shape[run.axis]
+    )
     logs = run.kept(log_probabilities(run, x))
     yield -run.sum(labels * logs)
     yield run.dy * (run.exp(logs) * run.sum(labels) - run.step("correction", labels))
-    yield -run.dy * logs
+    yield -run.dy * logs * (1 - share)
 
 
 def matmul(run: Run, a: Array, b: Array) -> Outputs:

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from onnx import TensorProto, helper
 from peers import Tensors
-from problems import NORMS, Problem
+from problems import CONVOLUTIONS, NORMS, Problem
 from torch import Tensor
 
 
@@ -34,7 +34,9 @@ def masked_log_softmax(p: Problem, x: Tensor, mask: Tensor) -> Tensor:
 def cross_entropy(p: Problem, x: Tensor, labels: Tensor) -> Tensor:
     if labels.is_floating_point():
         labels = labels.movedim(p.axis, 1)
-    return F.cross_entropy(x.movedim(p.axis, 1), labels, reduction="none")
+    return F.cross_entropy(
+        x.movedim(p.axis, 1), labels, reduction="none", **p.parameters
+    )
 
 
 def cast(p: Problem, x: Tensor) -> Tensor:
@@ -43,17 +45,70 @@ def cast(p: Problem, x: Tensor) -> Tensor:
     return x.clamp(-largest, largest) if p.parameters["saturate"] else x.clone()
 
 
-def fused_attention(p: Problem, mask: Tensor | None = None, **qkv: Tensor) -> Tensor:
-    q, k, v = qkv.values()
-    return F.scaled_dot_product_attention(q, k, v, mask, **p.parameters)
+def fused_attention(
+    p: Problem, q: Tensor, k: Tensor, v: Tensor, **others: Tensor
+) -> Tensor:
+    if "softcap" in p.parameters:
+        raise NotImplementedError
+    is_causal = p.parameters.get("causal") == "top_left" and not (
+        {"window"} & set(p.parameters) or others
+    )
+    mask = None if is_causal else p.attended()
+    if (bias := others.get("bias")) is not None:
+        mask = bias if mask is None else bias.masked_fill(~mask, -torch.inf)
+    return F.scaled_dot_product_attention(
+        q, k, v, mask, is_causal=is_causal, scale=p.attention_scale, enable_gqa=True
+    )
 
 
-def eager_attention(p: Problem, mask: Tensor | None = None, **qkv: Tensor) -> Tensor:
-    q, k, v = qkv.values()
-    scores = q @ k.mT * p.attention_scale
-    if mask is not None:
-        scores = scores.masked_fill(~mask, -torch.inf)
-    y: Tensor = scores.softmax(-1) @ v
+def for_each_head(shared: Tensor, q: Tensor) -> Tensor:
+    return (
+        shared.repeat_interleave(q.shape[-3] // shared.shape[-3], -3)
+        if q.dim() > 2
+        else shared
+    )
+
+
+def scores_of(p: Problem, q: Tensor, k: Tensor, **others: Tensor) -> Tensor:
+    scores = q @ for_each_head(k, q).mT * p.attention_scale
+    if cap := p.parameters.get("softcap"):
+        scores = cap * (scores / cap).tanh()
+    scores = scores + others.get("bias", 0)
+    return (
+        scores
+        if (mask := p.attended()) is None
+        else scores.masked_fill(~mask, -torch.inf)
+    )
+
+
+def eager_attention(p: Problem, **inputs: Tensor) -> Tensor:
+    return scores_of(p, **inputs).softmax(-1) @ for_each_head(inputs["v"], inputs["q"])
+
+
+def rope(p: Problem, x: Tensor, positions: Tensor | None = None) -> Tensor:
+    """With angles in f32 or wider, and their sines and cosines in x's dtype."""
+    at = torch.arange(x.shape[-2]) if positions is None else positions
+    half, wide = x.shape[-1] // 2, torch.promote_types(x.dtype, torch.float32)
+    frequency = 1 / p.parameters.get("base", 10000) ** (
+        torch.arange(half, dtype=wide) / half
+    )
+    angle = (at[:, None] if at.dim() == 2 else at)[..., None] * frequency
+    cos, sin = angle.cos().to(x.dtype), angle.sin().to(x.dtype)
+    is_half = p.parameters.get("layout", "half") == "half"
+    a, b = x.chunk(2, -1) if is_half else (x[..., ::2], x[..., 1::2])
+    return torch.stack(
+        [a * cos - b * sin, b * cos + a * sin], -2 if is_half else -1
+    ).flatten(-2)
+
+
+def group_norm(p: Problem, x: Tensor, **affine: Tensor) -> Tensor:
+    return F.group_norm(
+        x, p.parameters.get("groups", 1), eps=p.parameters.get("eps", 1e-5), **affine
+    )
+
+
+def convolution(p: Problem, x: Tensor, **others: Tensor) -> Tensor:
+    y: Tensor = getattr(F, p.op)(x, **others, **p.parameters)
     return y
 
 
@@ -68,6 +123,19 @@ FUSED: Forwards = {
     "masked_log_softmax": masked_log_softmax,
     "cross_entropy": cross_entropy,
     "cast": cast,
+    **dict.fromkeys(CONVOLUTIONS, convolution),
+    "rope": rope,
+    "group_norm": group_norm,
+    "batch_norm": lambda p, x, **affine: F.batch_norm(
+        x, None, None, training=True, **affine, **p.parameters
+    ),
+    "swiglu": lambda _, a, b: F.silu(a) * b,
+    "geglu": lambda _, a, b: F.gelu(a) * b,
+    "cumsum": lambda p, x: x.cumsum(p.axis),
+    "l2_normalize": lambda p, x: F.normalize(x, dim=p.axis, **p.parameters),
+    "binary_cross_entropy": lambda _, x, labels: F.binary_cross_entropy_with_logits(
+        x, labels, reduction="none"
+    ),
     "attention": fused_attention,
     "affine": lambda p, x: x * p.parameters["scale"] + p.parameters["shift"],
     "matmul_sum": lambda p, a, b, c: torch.addmm(c, a, b, **p.parameters),
@@ -86,11 +154,17 @@ def autograd(p: Problem, inputs: Tensors, forwards: Forwards) -> Tensors:
     if p.dy is not None:
         torch.autograd.backward(y, p.dy.to(y.dtype))
     gradients = {f"d{n}": t.grad for n, t in leaves.items() if t.grad is not None}
+    if forwards.get(p.op) is eager_attention:
+        gradients["lse"] = scores_of(p, **inputs).logsumexp(-1)
     return {"y": y.detach()} | gradients
 
 
 def pytorch(p: Problem) -> Tensors:
-    return autograd(p, p.inputs, FUSED)
+    """Nothing where it has no kernel."""
+    try:
+        return autograd(p, p.inputs, FUSED)
+    except NotImplementedError:
+        return {}
 
 
 def eager_pytorch(p: Problem) -> Tensors:
@@ -104,6 +178,7 @@ def true_values(p: Problem) -> Tensors:
 
 ONNX_NAMES = {name: op.onnx for name, op in peers.OPS.items() if op.onnx}
 ONNX_NAMES |= {"matmul": "MatMul", "matmul_sum": "Gemm", "attention": "Attention"}
+ONNX_NAMES |= dict.fromkeys(CONVOLUTIONS, "Conv") | {"cumsum": "CumSum"}
 
 
 def onnx_arguments(p: Problem) -> tuple[Tensors, dict[str, Any]] | None:
@@ -118,6 +193,22 @@ def onnx_arguments(p: Problem) -> tuple[Tensors, dict[str, Any]] | None:
         fits = p.axis == -1 and (p.op == "layer_norm" or "bias" not in p.inputs)
         inputs = {"x": x, "weight": x.new_ones(x.shape[-1])} | p.inputs
         return (inputs, {"epsilon": p.parameters["eps"]}) if fits else None
+    if p.op in CONVOLUTIONS:
+        sides, given = p.inputs["x"].dim() - 2, p.parameters
+        lists = {
+            "strides": [given["stride"]],
+            "dilations": [given["dilation"]],
+            "pads": [given["padding"]] * 2,
+        }
+        return p.inputs, {name: one * sides for name, one in lists.items()} | {
+            "group": given["groups"]
+        }
+    if p.op == "cumsum":
+        return p.inputs | {"axis": torch.tensor(p.axis)}, {}
+    if p.op == "attention" and (
+        "bias" in p.inputs or set(p.parameters) - {"scale", "softcap"}
+    ):
+        return None
     if p.op in peers.PRODUCTS:
         return p.inputs, {name: float(value) for name, value in p.parameters.items()}
     if ONNX_NAMES[p.op].startswith("Reduce"):

@@ -16,6 +16,9 @@ SOFTMAXES = ("softmax", "log_softmax", "masked_softmax", "masked_log_softmax")
 EXPONENTIAL = (*SOFTMAXES, "logsumexp", "cross_entropy")
 NORMS = ("layer_norm", "rms_norm")
 REDUCTIONS = ("sum", "mean", "max", "variance", "logsumexp", "cross_entropy")
+CHANNEL_NORMS = ("group_norm", "batch_norm")
+CONVOLUTIONS = ("conv1d", "conv2d")
+GLUS = ("swiglu", "geglu")
 GATED = ("silu", "gelu", "gelu_tanh")
 ACTIVATIONS = (*GATED, "sigmoid", "softplus", "tanh", "relu", "exp", "log")
 
@@ -67,7 +70,23 @@ class Problem:
     def attention_scale(self) -> float:
         return float(self.parameters.get("scale", self.inputs["q"].shape[-1] ** -0.5))
 
+    def attended(self) -> torch.Tensor | None:
+        """The pairs that the mask, the causal corner and the window leave."""
+        queries, keys = self.inputs["q"].shape[-2], self.inputs["k"].shape[-2]
+        causal, window = self.parameters.get("causal"), self.parameters.get("window")
+        if not (causal or window):
+            return self.inputs.get("mask")
+        diagonal = 0 if causal == "top_left" else keys - queries
+        reach = (window - 1,) * 2 if isinstance(window, int) else window
+        left, right = reach or (queries + keys,) * 2
+        pairs = torch.ones(queries, keys, dtype=torch.bool).triu(diagonal - left)
+        return pairs.tril(diagonal + right * (not causal)) & self.inputs.get(
+            "mask", True
+        )
+
     def dtype_of(self, output: str) -> torch.dtype:
+        if output == "lse":
+            return torch.float32
         name = self.parameters.get("to", self.dtype) if output == "y" else self.dtype
         return CAST_TARGETS[name]
 
@@ -180,6 +199,10 @@ def labelled(p: Problem, rng: Random) -> Shape:
     shape = slices(p, rng)
     x = p.inputs["x"]
     classes = torch.randint(x.shape[p.axis], shape)
+    if rng.random() < 0.3:
+        classes[torch.rand(shape) < 0.3] = -100
+    if rng.random() < 0.25:
+        p.parameters = {"label_smoothing": 0.1}
     p.inputs["labels"] = rng.choice(
         [classes, (2 * torch.randn_like(x)).softmax(p.axis)]
     )
@@ -210,17 +233,100 @@ def factors(p: Problem, rng: Random) -> Shape:
 
 
 def attention(p: Problem, rng: Random) -> Shape:
-    heads, depth = rng.randint(1, 2), rng.choice([16, 32, 64, 80, 128])
+    (heads, shared), depth = (
+        rng.choice([(1, 1), (2, 2), (2, 1), (4, 2)]),
+        rng.choice([16, 32, 64, 80, 128]),
+    )
     keys = extent(rng, 8, 24000 // (heads * depth))
     queries = extent(rng, 1, min(keys, 6000 // keys))
-    for name, length in (("q", queries), ("k", keys), ("v", keys)):
-        p.add(name, 1, heads, length, depth)
-    if rng.random() < 0.5:
+    p.add("q", 1, heads, queries, depth)
+    p.add("k", 1, shared, keys, depth)
+    p.add("v", 1, shared, keys, depth)
+    if (choice := rng.random()) < 0.4:
         causal = torch.ones(queries, keys, dtype=torch.bool).tril(keys - queries)
         p.inputs["mask"] = rng.choice([causal, mask(rng, [queries, keys], -1)])
+    elif choice < 0.65:
+        p.parameters["causal"] = rng.choice(["top_left", "bottom_right"])
+        if rng.random() < 0.4:
+            p.parameters["window"] = rng.randint(2, keys)
+    if rng.random() < 0.2:
+        p.inputs["bias"] = torch.randn(heads, rng.choice([1, queries]), keys)
+    if rng.random() < 0.15:
+        p.parameters["softcap"] = rng.choice([5, 30])
     if rng.random() < 0.25:
-        p.parameters = {"scale": 0.1}
+        p.parameters["scale"] = 0.1
     return [1, heads, queries, depth]
+
+
+def binary_labelled(p: Problem, rng: Random) -> Shape:
+    shape = elementwise(p, rng)
+    p.inputs["labels"] = rng.choice([torch.rand(shape), torch.rand(shape).round()])
+    return shape
+
+
+def gate_and_value(p: Problem, rng: Random) -> Shape:
+    shape = table_shape(rng)
+    p.add("a", *shape)
+    p.add("b", *shape)
+    return shape
+
+
+def rotated(p: Problem, rng: Random) -> Shape:
+    shape = [2, rng.randint(1, 3), extent(rng, 1, 60), rng.choice([16, 64, 80, 128])]
+    p.add("x", *shape)
+    p.parameters = {
+        "base": rng.choice([10000, 500000]),
+        "layout": rng.choice(["half", "interleaved"]),
+    }
+    if rng.random() < 0.6:
+        starts = torch.randint(extent(rng, 10, 100000), rng.choice([(1,), (2, 1)]))
+        p.inputs["positions"] = starts + torch.arange(shape[2])
+    return shape
+
+
+def channel_norm(p: Problem, rng: Random) -> Shape:
+    groups = rng.choice([1, 2, 4])
+    channels = groups * rng.randint(1, 6)
+    shape = [
+        rng.randint(2, 4),
+        channels,
+        *(extent(rng, 3, 24) for _ in range(rng.randint(1, 2))),
+    ]
+    p.add("x", *shape)
+    p.parameters = {"eps": rng.choice([1e-5, 1e-6])} | (
+        {"groups": groups} if p.op == "group_norm" else {}
+    )
+    for name, centre in [("weight", 1), ("bias", 0)][: rng.randrange(3)]:
+        p.inputs[name] = centre + torch.randn(channels) / 2
+    return shape
+
+
+def convolution(p: Problem, rng: Random) -> Shape:
+    sides, groups, taps = int(p.op[4]), rng.choice([1, 1, 2]), rng.choice([1, 3, 3, 5])
+    stride, dilation, padding = (
+        rng.choice([1, 1, 2]),
+        rng.choice([1, 1, 2]),
+        rng.randint(0, taps // 2),
+    )
+    span = (taps - 1) * dilation + 1
+    extents = [span + extent(rng, 2, 200 if sides == 1 else 10) for _ in range(sides)]
+    depth, filters = (
+        extent(rng, 1, 64 if sides == 1 else 24),
+        groups * rng.randint(1, 6),
+    )
+    p.add("x", 2, groups * depth, *extents)
+    p.inputs["weight"] = (
+        torch.randn(filters, depth, *[taps] * sides) / (depth * taps**sides) ** 0.5
+    )
+    if rng.random() < 0.5:
+        p.inputs["bias"] = torch.randn(filters)
+    p.parameters = {
+        "stride": stride,
+        "padding": padding,
+        "dilation": dilation,
+        "groups": groups,
+    }
+    return [2, filters, *((n + 2 * padding - span) // stride + 1 for n in extents)]
 
 
 FILLERS: dict[str, Callable[[Problem, Random], Shape]] = {
@@ -237,6 +343,12 @@ FILLERS: dict[str, Callable[[Problem, Random], Shape]] = {
     "cross_entropy": labelled,
     "take_along_axis": indexed,
     "attention": attention,
+    **dict.fromkeys(("cumsum", "l2_normalize"), slices),
+    **dict.fromkeys(GLUS, gate_and_value),
+    **dict.fromkeys(CHANNEL_NORMS, channel_norm),
+    **dict.fromkeys(CONVOLUTIONS, convolution),
+    "binary_cross_entropy": binary_labelled,
+    "rope": rotated,
 }
 OPS = tuple(FILLERS)
 

@@ -10,10 +10,11 @@ import torch
 from arithmetic import Edit, Run, Style
 from attention import attention, flash_attention, online_softmax
 from formulas import FORMULAS, Formula
+from layers import LAYERS
 from peers import Tensors
 from problems import REDUCTIONS, Problem
 
-WHOLE = FORMULAS | {"attention": attention}
+WHOLE = FORMULAS | LAYERS | {"attention": attention}
 TILED: dict[str, Formula] = {
     "softmax": online_softmax,
     "masked_softmax": online_softmax,
@@ -36,14 +37,15 @@ def compute(style: Style, p: Problem, edits: dict[str, Edit] | None = None) -> T
     with np.errstate(all="ignore"):
         y = next(results)
         outputs = {"y": run.step("y", y.squeeze(p.axis) if p.op in REDUCTIONS else y)}
+        outputs |= run.statistics
         for name, terms in zip(p.differentiated, results):
             outputs[f"d{name}"] = run.step("gradient", run.gradient_of(name, terms))
     return {name: torch.tensor(values.copy()) for name, values in outputs.items()}
 
 
 def numpy_in_f16(p: Problem) -> Tensors:
-    """Forward only, as NumPy is used. Attention with scores in f16 is not sound."""
-    if p.dtype != "f16" or p.op == "attention":
+    """Forward only, as NumPy is used. Scores or running totals in f16 are not sound."""
+    if p.dtype != "f16" or p.op in ("attention", "cumsum"):
         return {}
     return compute(Style(torch.float16, sequential=False), replace(p, dy=None))
 

@@ -78,7 +78,7 @@ WEAKNESSES = [
     ),
     Weakness(
         "NumPy in f16",
-        (*EXPONENTIAL, "sum"),
+        (*EXPONENTIAL, "sum", "l2_normalize"),
         lambda p: p.axis != -1,
         "off the last axis the accumulator is f16: 4,096 ones add up to 2,048",
     ),
