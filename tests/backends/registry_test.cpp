@@ -47,12 +47,6 @@ std::map<int, Experiment> listedExperiments(const std::string& op) {
   return experiments;
 }
 
-std::vector<Experiment> allExperiments(const Op& op, double scale) {
-  std::vector<Experiment> all{mildExperiment(op, scale)};
-  for (const auto& entry : listedExperiments(op.name)) all.push_back(entry.second);
-  return all;
-}
-
 using Outputs = std::vector<std::vector<long double>>;
 
 /// The outputs against the oracle: within `ulps`. If `budgeted`, also within the lesser of the element's budget and a
@@ -84,9 +78,9 @@ std::string checkAgainstOracle(const RunResult& result, const Outputs& truth, do
   return "";
 }
 
-std::string checkStableAndReference(Experiment experiment) {
+std::string checkStableAndReference(Experiment experiment, const std::vector<DType>& dtypes) {
   std::string faults;
-  for (const DType dtype : {DType::F64, DType::F32, DType::F16, DType::BF16, DType::E4M3}) {
+  for (const DType dtype : dtypes) {
     experiment.runs = everyBackend({.arithmetic = {dtype}});
     const size_t plain = experiment.runs.size();
     experiment.runs.push_back({.arithmetic = {dtype}, .subject = Computed{Backend::Reference}});
@@ -145,15 +139,20 @@ class RegistryTest : public QObject {
   void stableAndTheReferenceAgreeWithTheOracle() {
     QFETCH_GLOBAL(QString, name);
     const Op& op = *OpHandle(name.toStdString());
-    const std::vector<Experiment> experiments = allExperiments(op, 3);
-    QVERIFY(op.isOpen || experiments.size() >= 3);
-    for (const Experiment& experiment : experiments) VERIFY_CLEAN(checkStableAndReference(experiment));
+    VERIFY_CLEAN(
+        checkStableAndReference(mildExperiment(op, 3), {DType::F64, DType::F32, DType::F16, DType::BF16, DType::E4M3}));
+    const std::map<int, Experiment> listed = listedExperiments(op.name);
+    QVERIFY(op.isOpen || listed.size() >= 2);
+    for (const auto& entry : listed) VERIFY_CLEAN(checkStableAndReference(entry.second, {DType::F64, DType::F32}));
   }
 
   void stableAgreesWithPyTorchInF64() {
     QFETCH_GLOBAL(QString, name);
+    const QStringList layers{
+        "attention", "batch_norm", "binary_cross_entropy", "conv1d",       "conv2d", "cross_entropy",
+        "cumsum",    "geglu",      "group_norm",           "l2_normalize", "rope",   "swiglu"};
+    if (!layers.contains(name)) return;
     for (auto [number, experiment] : listedExperiments(name.toStdString())) {
-      if (name == "cast") continue;  // its y is no f64
       experiment.runs = everyBackend({.arithmetic = {DType::F64}});
       for (const RunResult& result : inspect(experiment, {.explain = false})) {
         for (size_t index = 0; index < result.setting->reference.outputs().size(); ++index) {

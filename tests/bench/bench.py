@@ -24,7 +24,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", default=[], help="such as: gelu f16")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--keep", type=Path, help="a folder for misjudged cases")
-    parser.add_argument("--fixture", type=Path, help="only write the tests' fixture")
+    parser.add_argument(
+        "--fixture", type=Path, help="only write the tests' fixtures there"
+    )
     options = parser.parse_args()
     selection = Selection(options.seed, options.only, options.cells)
     peers = f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}"
@@ -32,7 +34,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if options.fixture:
-            return fixture.write_fixture(folder, options.fixture)
+            return fixture.write_fixtures(folder, options.fixture)
         parts: dict[str, Callable[[], None]] = {
             "inspection": lambda: inspections.time_inspections(folder),
             "window": inspections.time_window,
