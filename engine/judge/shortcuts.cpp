@@ -18,6 +18,8 @@ constexpr double narrowLean = 0.1;
 constexpr double offsetLean = 2;
 // A tail magnifies the last bits of a function, which are often off the same way throughout.
 constexpr double tailLean = 1.5;
+// One loop over a window loses about so many times what loops over its rows and its columns do.
+constexpr double oneLoopOverNested = 2;
 constexpr double tailBudgets = 64;     // an element is in the tail if the witness loses so many least budgets there
 constexpr int64_t splitTerms = 32768;  // past which PyTorch gives one sum to several threads
 constexpr int64_t fewTerms = 16;       // whose sum cannot drift far
@@ -72,6 +74,16 @@ class Lister {
   static bool addsOffset(const Node* node) {
     return (node->primitive == Primitive::Add || node->primitive == Primitive::Sub) &&
            sizeOf(sourceBehind(*node->operands[0].get()).shape) != sizeOf(sourceBehind(*node->operands[1].get()).shape);
+  }
+
+  /// The sums whose terms are only moved on their way to `root`.
+  static Roundings::Nodes lastSumsOf(const Expr& root) {
+    Roundings::Nodes sums;
+    topologicalOrder({root}, [&](const Expr& node) {
+      if (addsUp(node->primitive) && (sums.empty() || node->primitive == Primitive::Sum)) sums.insert(node.get());
+      return node->primitive != Primitive::Sum && infoOf(node->primitive).roundoffs > 0;
+    });
+    return sums;
   }
 
   [[nodiscard]] DType wide() const { return budget_.output().value->dtype; }
@@ -163,9 +175,16 @@ class Lister {
     addSplitSums(storage);
     const std::string& name = budget_.output().name;
     if (std::ranges::count(op_.witness.summedInStorage, name) == 0) return;
-    const Roundings last{.sums = storage, .onlySums = Roundings::Nodes{result}};
+    const Roundings last{.sums = storage, .onlySums = lastSumsOf(budget_.witness())};
     Shortcut& summed =
         addWitnessed(fmt::format("the sum that gives {} is kept in {}", name, nameOf(storage)), last, wide());
+    if (last.onlySums->size() > 1) {
+      summed.spreadOn = [nested = summed.spreadOn](const Part& part, Stop stop) {
+        Spread spread(part.size());
+        spread.add(nested(part, stop), oneLoopOverNested);
+        return spread;
+      };
+    }
     summed.isCapped = true;
     summed.lesserForm = fmt::format("parts of the sum that gives {} are kept in {}", name, nameOf(storage));
   }
