@@ -80,6 +80,8 @@ class Comparer {
     std::vector<Distances> groups(bySlice ? part_.slices : part_.size());
     for (size_t index = 0; index < part_.size(); ++index) {
       if (part_.counts[index] == 0) continue;
+      // A value that is lost in the noise may come out as exactly 0, whatever function the kernel computes.
+      if (part_.got[index] == 0 && tests_.inSpreads(std::abs(part_.error[index]), index) < 1) continue;
       const double toTruth = tests_.excessOf(part_.error[index], index);
       const double toRival = tests_.excessOf(part_.error[index] - shift[index], index);
       const double left = tests_.inSpreads(
