@@ -6,6 +6,7 @@
 namespace ulp {
 namespace {
 
+constexpr size_t tellingLength = 8;  // a shorter slice may be right by chance
 constexpr double kernelNoise = 128;  // in roundoffs of f32: a plain loop's, over many thousand terms
 
 }  // namespace
@@ -18,6 +19,7 @@ Reenactment::Reenactment(const Budget& budget, const std::vector<Shortcut>& shor
       switches_(DType::F32, {std::ssize(shortcuts)}),
       nudge_(DType::F32, {}) {
   const DType wide = DType::F64;
+  findPlainSlices();
   const Expr factor = input(nudge_, wide) * (kernelNoise * formatOf(DType::F32).unitRoundoff()) + 1;
   NodeMap<Expr> isKept;
   for (size_t number = 0; number < shortcuts.size(); ++number) {
@@ -34,11 +36,22 @@ Reenactment::Reenactment(const Budget& budget, const std::vector<Shortcut>& shor
   executable_ = prepareOnCpu({{errorOf(rounded, budget.witness(), part.box, part.units, stop_), DType::F64}});
 }
 
+void Reenactment::findPlainSlices() {
+  isPlain_.assign(part_.slices, part_.size() >= tellingLength * part_.slices);
+  for (size_t index = 0; index < part_.size(); ++index) {
+    if (std::abs(part_.error[index]) > part_.ulp[index] / 2 + part_.least[index]) isPlain_[part_.slice[index]] = false;
+  }
+}
+
 Numbers Reenactment::errorsWith(const Steps& steps, Tip tip) {
   for (const size_t step : all_)
     switches_.set(static_cast<int64_t>(step), std::ranges::binary_search(steps, step) ? 1 : 0);
   nudge_.set(0, static_cast<double>(tip));
-  return numbersOf(executable_->run(stop_).outputs[0]);
+  Numbers errors = numbersOf(executable_->run(stop_).outputs[0]);
+  for (size_t index = 0; index < errors.size(); ++index) {
+    if (isPlain_[part_.slice[index]]) errors[index] = 0;
+  }
+  return errors;
 }
 
 double Reenactment::halfUlpAt(size_t index, double error) const {

@@ -27,6 +27,7 @@ class Reenactment {
   const Spread& spreadOf(const Steps& steps);
 
  private:
+  void findPlainSlices();
   Numbers errorsWith(const Steps& steps, Tip tip);
   /// What storing an element loses once it is off by `error`, which may have moved it to a wider gap.
   [[nodiscard]] double halfUlpAt(size_t index, double error) const;
@@ -36,6 +37,8 @@ class Reenactment {
   DType stored_;
   std::stop_token stop_;
   Steps all_;
+  /// By slice: whether it is right as it is. A kernel may take a shortcut in its scalar tail alone.
+  std::vector<bool> isPlain_;
   Tensor switches_;  // by shortcut
   Tensor nudge_;
   std::unique_ptr<Executable> executable_;
