@@ -18,6 +18,7 @@ constexpr double budgetsAtZero = 1000;  // the cap where all true values are 0, 
 constexpr size_t mostScored = 4096;
 // A shortcut is ruled out if the errors are this much less likely with it, as a logarithm: about 1 in 160,000.
 constexpr double ruledOut = 12;
+constexpr double mostFromSlice = 3;
 // Reenacted steps that take away this share of the misfit of so many slices are kept for sure.
 constexpr double evidentShare = 0.25;
 constexpr int32_t evidentSlices = 8;
@@ -146,19 +147,34 @@ class Examiner {
 
   bool fits(const Grants& grants) { return elementsFit(grants) && !testsWith(grants).firstFailure(); }
 
-  /// How unlikely the errors are with one more shortcut, as a logarithm. The tails are those of Student's distribution
-  /// with three degrees of freedom, so that one large error cannot make a case for a shortcut that others do not show.
-  double surpriseWith(const Spread& sofar, const Spread* more, double weight) const {
-    double surprise = 0;
+  /// How unlikely each slice's errors are with one more shortcut, as a logarithm. The tails are those of Student's
+  /// distribution with three degrees of freedom, so that one large error cannot make a case for a shortcut that others
+  /// do not show.
+  Numbers surprisesWith(const Spread& sofar, const Spread* more, double weight) const {
+    Numbers surprises(part_.slices);
     for (size_t index = 0, step = (part_.size() / mostScored) | 1U; index < part_.size(); index += step) {
       if (part_.counts[index] == 0) continue;
       const double variance =
           storedVariance(part_, sofar, index) + (more != nullptr ? more->variance[index] * weight * weight : 0);
       const double residue =
           part_.error[index] - sofar.centre[index] - (more != nullptr ? more->centre[index] * weight : 0);
-      surprise += 2 * std::log(variance + residue * residue / 3) - 1.5 * std::log(variance);
+      surprises[part_.slice[index]] += 2 * std::log(variance + residue * residue / 3) - 1.5 * std::log(variance);
     }
-    return surprise;
+    return surprises;
+  }
+
+  struct Gain {
+    double total = 0;
+    double votes = 0;  ///< with a limit to what one slice counts, since all its errors may come of one rounding
+  };
+  Gain gainOver(const Numbers& before, const Spread& sofar, const Spread& more, double weight) const {
+    const Numbers after = surprisesWith(sofar, &more, weight);
+    Gain gain;
+    for (size_t slice = 0; slice < after.size(); ++slice) {
+      gain.total += before[slice] - after[slice];
+      gain.votes += std::clamp(before[slice] - after[slice], -mostFromSlice, mostFromSlice);
+    }
+    return gain;
   }
 
   /// The shortcuts that the errors do not rule out beside `grants`, likeliest first.
@@ -169,7 +185,7 @@ class Examiner {
       }
     });
     const Spread sofar = spreadWith(grants);
-    const double before = surpriseWith(sofar, nullptr, 0);
+    const Numbers before = surprisesWith(sofar, nullptr, 0);
     std::vector<std::pair<double, Grant>> gains;
     for (size_t shortcut = 0; shortcut < shortcuts_.size(); ++shortcut) {
       for (const bool lesser : {false, true}) {
@@ -177,13 +193,14 @@ class Examiner {
         const bool taken = std::ranges::count(grants, grant) + std::ranges::count(grants, Grant{shortcut}) > 0;
         if (!spreads_[shortcut] || taken || (lesser && shortcuts_[shortcut].lesserForm.empty())) continue;
         const auto gainAt = [&](double share) {
-          return before - surpriseWith(sofar, &*spreads_[shortcut], share * (lesser ? lesserWeight : 1));
+          return gainOver(before, sofar, *spreads_[shortcut], share * (lesser ? lesserWeight : 1));
         };
-        const double gain = shortcuts_[shortcut].lesserForm.empty() && shortcuts_[shortcut].kept.empty()
-                                ? gainAt(1)
-                                : std::max(gainAt(1), gainAt(leastEvidence));
-        if (shortcuts_[shortcut].isUsual || gain > (shortcuts_[shortcut].isPlain ? 0 : -ruledOut))
-          gains.emplace_back(gain, grant);
+        const Gain gain = shortcuts_[shortcut].lesserForm.empty() && shortcuts_[shortcut].kept.empty()
+                              ? gainAt(1)
+                              : std::ranges::max(gainAt(1), gainAt(leastEvidence), {}, &Gain::total);
+        const bool isVotedFor = !shortcuts_[shortcut].kept.empty() && gain.votes > 0;
+        if (shortcuts_[shortcut].isUsual || isVotedFor || gain.total > (shortcuts_[shortcut].isPlain ? 0 : -ruledOut))
+          gains.emplace_back(gain.total, grant);
       }
     }
     double best = 0;
