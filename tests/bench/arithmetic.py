@@ -20,6 +20,7 @@ class Style:
     sequential: bool = True  # or else NumPy's own sums and products
     shortcuts: bool = False  # keeps in the storage dtype what libraries keep there
     tiled: bool = False
+    prescales: bool = False  # attention stores q times the scale, and sums the stored p
 
 
 def through(dtype: torch.dtype, values: Array) -> Array:

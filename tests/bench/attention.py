@@ -16,7 +16,10 @@ class Scores:
         shared = run.step("shared heads", np.arange(q.shape[-3]) // self.size)
         self.k, self.v = k[:, shared], v[:, shared]
         self.scale = run.step("scale", run.problem.attention_scale)
-        scores = run.dot(q, self.k.mT) * self.scale
+        if run.style.prescales:
+            scores = run.dot(run.kept(q * self.scale), self.k.mT)
+        else:
+            scores = run.dot(q, self.k.mT) * self.scale
         cap = run.step("softcap", run.problem.parameters.get("softcap", 0))
         self.slope = 1 - np.tanh(scores / cap) ** 2 if cap else 1
         scores = (cap * np.tanh(scores / cap) if cap else scores) + others.get(
@@ -64,6 +67,7 @@ def online(run: Run, x: Array, v: Array | None = None) -> tuple[Array, Array, Ar
         part = x.take(tile, run.axis)
         before, peak = peak, np.maximum(peak, run.max(part))
         e, shrink = run.exp(part - peak), run.exp(before - peak)
+        e = run.kept(e) if run.style.prescales else e
         total = total * run.step("rescale of the sum", shrink) + run.sum(e)
         if v is not None:
             weighted = weighted * run.step("rescale of the output", shrink)

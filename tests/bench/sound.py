@@ -50,10 +50,16 @@ def numpy_in_f16(p: Problem) -> Tensors:
     return compute(Style(torch.float16, sequential=False), replace(p, dy=None))
 
 
+def prescaled_tiles(p: Problem) -> Tensors:
+    style = Style(shortcuts=True, tiled=True, prescales=True)
+    return compute(style, p) if p.op == "attention" and p.dtype != "f32" else {}
+
+
 KERNELS: dict[str, Callable[[Problem], Tensors]] = {
     "PyTorch": libraries.pytorch,
     "ONNX Runtime": libraries.onnx_runtime,
     "NumPy": partial(compute, Style(sequential=False)),
     "NumPy in f16": numpy_in_f16,
+    "prescaled tiles": prescaled_tiles,
     **{name: partial(compute, style) for name, style in LOOPS.items()},
 }
