@@ -153,6 +153,7 @@ class Lister {
     const Node* result = &sourceBehind(*budget_.witness().get());
     for (const std::string& name : op_.witness.kept) {
       Roundings roundings{.keptIn = storage};
+      roundings.keepsResult = name == "y";
       for (const Expr& node : nodes_) {
         const Node* source = &sourceBehind(*node.get());
         if (budget_.witnessLabels().nameOf(node.get()) == name && source != result &&

@@ -52,7 +52,10 @@ class Roughener {
   /// a small difference of inputs, and stores as 1 what is next to it.
   [[nodiscard]] Expr stored(const Expr& a) const {
     const Expr near = nearest(a, formatOf(roundings_.keptIn).mantissaBits);
-    const Expr isHeld = equal(near, a) * less(constantLike(formatOf(roundings_.keptIn).smallestNormal(), a), abs(a));
+    // Attention's y under one large weight is nearly a row of v, and rounds to it however the kernel got there.
+    const double hair = roundings_.keepsResult ? formatOf(roundings_.keptIn).unitRoundoff() / 4 : 0;
+    const Expr isHeld = apply(P::LessEqual, {abs(near - a), abs(a) * hair}) *
+                        less(constantLike(formatOf(roundings_.keptIn).smallestNormal(), a), abs(a));
     return where(maximum(isHeld, equal(abs(near), 1)), near, a + slip(a, roundings_.keptIn));
   }
 

@@ -22,7 +22,8 @@ struct Roundings {
   Order order = Order::Loop;
   bool flushes = false;  ///< subnormal results of steps become 0
   std::optional<Nodes> onlySums;
-  Nodes kept;  ///< whose results are rounded to `keptIn`
+  Nodes kept;                ///< whose results are rounded to `keptIn`
+  bool keepsResult = false;  ///< what is kept is y, which every kernel brings to nearly the same value
   DType keptIn = DType::F32;
   Factors factors = Factors::Whole;
   bool cutsProducts = false;  ///< as tensor cores do, which cut a product's partial sums toward zero
