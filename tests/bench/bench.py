@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import fixture
+import gpu
 import inspections
 import kernels
 import models
@@ -39,6 +40,7 @@ def main() -> None:
             "inspection": lambda: inspections.time_inspections(folder),
             "window": inspections.time_window,
             "vulkan": inspections.time_vulkan,
+            "gpu": lambda: gpu.time_gpu(folder, options.seed),
             "limits": lambda: kernels.time_limits(folder),
             "products": lambda: kernels.time_products(folder),
             "grid": lambda: kernels.time_grid(folder, options.cells, options.only),
