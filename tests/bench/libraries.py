@@ -1,6 +1,7 @@
 """A problem's outputs from PyTorch and ONNX Runtime, and its true values."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import onnxruntime
@@ -165,6 +166,17 @@ def pytorch(p: Problem) -> Tensors:
         return autograd(p, p.inputs, FUSED)
     except NotImplementedError:
         return {}
+
+
+def pytorch_on_cuda(p: Problem) -> Tensors:
+    if not torch.cuda.is_available():
+        return {}
+    inputs = {name: tensor.cuda() for name, tensor in p.inputs.items()}
+    with torch.device("cuda"):
+        outputs = pytorch(
+            replace(p, inputs=inputs, dy=None if p.dy is None else p.dy.cuda())
+        )
+    return {name: tensor.cpu() for name, tensor in outputs.items()}
 
 
 def eager_pytorch(p: Problem) -> Tensors:

@@ -57,6 +57,7 @@ def prescaled_tiles(p: Problem) -> Tensors:
 
 KERNELS: dict[str, Callable[[Problem], Tensors]] = {
     "PyTorch": libraries.pytorch,
+    "PyTorch on CUDA": libraries.pytorch_on_cuda,
     "ONNX Runtime": libraries.onnx_runtime,
     "NumPy": partial(compute, Style(sequential=False)),
     "NumPy in f16": numpy_in_f16,

@@ -93,7 +93,7 @@ def judge_cell(
 def judge_corpus(folder: Path, selection: Selection, keep: Path | None) -> list[Result]:
     work = partial(judge_cell, selection=selection, folder=folder, keep=keep)
     context = multiprocessing.get_context("spawn")  # OpenMP does not survive a fork
-    with ProcessPoolExecutor(2, context, partial(torch.set_num_threads, 1)) as pool:
+    with ProcessPoolExecutor(None, context, partial(torch.set_num_threads, 1)) as pool:
         batches = pool.map(work, selection.pick(all_cells(selection.seed)))
         results = [result for batch in batches for result in batch]
     return sorted(results, key=lambda result: (result.kernel, result.problem))
