@@ -73,6 +73,16 @@ std::string symptom(const RunResult& result, const std::stop_token& stop) {
                      tally.offenders == 1 ? "is" : "are", states[static_cast<size_t>(tally.verdict)], example);
 }
 
+std::optional<double> affordableCondition(const RunResult& result, size_t output, int64_t element,
+                                          const std::stop_token& stop) {
+  if (result.setting->reference.termsOf(output, element) > mostTermsExplained) return std::nullopt;
+  try {
+    return conditionNumber(result, output, element, stop);
+  } catch (const Error&) {  // it is past a limit
+    return std::nullopt;
+  }
+}
+
 /// Why a sound kernel may be so many ULPs off at the largest error.
 std::string whyWithinBudget(const RunResult& result, const std::stop_token& stop) {
   const size_t output = result.culpritOutput;
@@ -83,7 +93,7 @@ std::string whyWithinBudget(const RunResult& result, const std::stop_token& stop
   const auto typical = static_cast<double>(std::sqrt(tally.moments.truthSquares / tally.moments.count));
   // A value that is small for other reasons would have an error as small.
   const double typicalUlps = std::abs(worst.got - worst.truth) / ulpAt(storage, typical);
-  if (typicalUlps < notableUlps && typicalUlps * notableUlps * notableUlps > 1 &&
+  if (typicalUlps < notableUlps && (worst.truth == 0 || typicalUlps * notableUlps * notableUlps > 1) &&
       std::abs(worst.truth) * notableUlps < typical) {
     return fmt::format(
         "The worst is at {}, where larger terms cancel to {:.3g}; beside a typical element of {:.3g} it is {} ULP.",
@@ -94,13 +104,13 @@ std::string whyWithinBudget(const RunResult& result, const std::stop_token& stop
     return fmt::format("The declared arithmetic rounds to {}, which is coarser than {}.", nameOf(coarsestOf(declared)),
                        nameOf(storage));
   const int64_t terms = longestSumIn(result.setting->reference.outputs()[output].value);
-  if (result.setting->reference.termsOf(output, worst.element) > mostTermsExplained)
+  const auto condition = affordableCondition(result, output, worst.element, stop);
+  if (!condition)
     return fmt::format("The worst is at {}, where a sound kernel sums {}.", place, counted(terms, "term"));
-  if (const double condition = conditionNumber(result, output, worst.element, stop);
-      condition * notableUlps > worst.ulps) {
+  if (*condition * notableUlps > worst.ulps) {
     return fmt::format(
         "The worst is at {}, whose condition number is {:.3g}: any rounding on the way may grow so many times.", place,
-        condition);
+        *condition);
   }
   return fmt::format("The worst is at {}, where the roundings of a sound kernel{} may add up to {} ULP.", place,
                      terms > 1 ? fmt::format(" that sums {}", counted(terms, "term")) : "",

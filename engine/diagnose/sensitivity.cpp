@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t smallProblem = 1 << 14;
 constexpr int64_t longestJacobian = 128;
+constexpr int64_t mostProducts = 1 << 26;  // whose gradients take a few seconds in extended precision
 
 /// One element, good to the share `digits` of its value or else to `negligible`. NaN if even MPFR cannot settle it.
 long double elementOf(const Expr& root, int64_t element, long double digits, long double negligible,
@@ -119,9 +120,18 @@ Expr withFirmZeros(const Expr& root) {
   })[0];
 }
 
+int64_t productsIn(const Expr& root) {
+  int64_t products = 0;
+  for (const Expr& node : topologicalOrder({root})) {
+    if (node->primitive == Primitive::Matmul) products += sizeOf(node->shape) * node->operands[0]->shape.back();
+  }
+  return products;
+}
+
 double conditionIn(const Cut& cut, DType storage, size_t output, bool firmZeros, const std::stop_token& stop) {
   const Program program = compileInF64(cut.problem, storage);
   const Expr& root = program.outputs[output].value;
+  if (productsIn(root) > mostProducts) throw Error("a condition number is past the limit of 2^26 products");
   Exprs sources;
   for (const auto& entry : program.floatInputs(cut.problem)) sources.push_back(entry.second);
   const Exprs slopes = gradients(firmZeros ? withFirmZeros(root) : root,

@@ -7,7 +7,7 @@ namespace ulp {
 // How results follow their inputs: condition numbers, Jacobians and finite differences.
 
 /// The sum of |input * slope| over all inputs, divided by |value|: how many times a relative error in the inputs may
-/// grow. NaN where that has no meaning.
+/// grow. NaN where that has no meaning. Throws if it would take minutes.
 double conditionNumber(const RunResult& result, size_t output, int64_t element, const std::stop_token& stop = {});
 
 /// The experiment's inputs before they were rounded to a storage dtype; nothing if they lost nothing by that.

@@ -13,6 +13,14 @@ class SensitivityTest : public QObject {
   Q_OBJECT
 
  private slots:
+  void aConditionNumberThatWouldTakeMinutesIsLeftOut() {
+    Experiment experiment =
+        experimentOf("attention", {{"q", "normal(1024,64)"}, {"k", "normal(seed=1)"}, {"v", "normal(seed=2)"}});
+    QVERIFY(conditionNumber(resultOf(experiment), 0, 100) >= 1);
+    experiment.parameters["causal"] = "top_left";  // a query can then not be cut from those before it
+    VERIFY_HAS(errorOf([&] { conditionNumber(resultOf(experiment), 0, 100); }), "past the limit");
+  }
+
   void cleanup() { VERIFY_CLEAN(joined(takeValidationMessages(), "\n")); }
 
   void conditionNumbersFollowTheTextbook() {
