@@ -53,6 +53,7 @@ class Tracer {
   /// Walks to the operand that brings the most error, until a step's own error outweighs them all.
   Cause traceRounding(Point point) {
     Cause cancellation;
+    DType cancelledIn = point.node->dtype;
     while (true) {
       const std::vector<Point> operands = operandsOf(point);
       Real most = distance(point.got, exactResult(point, operands, [](const Point& operand) { return operand.got; }));
@@ -66,12 +67,16 @@ class Tracer {
       }
       if (source == nullptr) {
         const bool outOfRange = !std::isfinite(point.got) || point.got == 0;
-        return cancellation.text.empty() || outOfRange ? withOrigin(point, sentence(point, ownEvent(point, operands)))
-                                                       : cancellation;
+        // Any sum may cancel. The mistake is to feed it what was rounded far more coarsely than the other steps.
+        const bool isCoarse = point.node->primitive == P::Cast && isNarrow(point.node->dtype) && !isNarrow(cancelledIn);
+        return cancellation.text.empty() || outOfRange || isCoarse
+                   ? withOrigin(point, sentence(point, ownEvent(point, operands)))
+                   : cancellation;
       }
       const bool adds = point.node->primitive == P::Add || point.node->primitive == P::Sub;
       if (cancellation.text.empty() && adds && std::isfinite(most) &&
           std::abs(point.ideal) * 64 < std::abs(source->ideal)) {
+        cancelledIn = point.node->dtype;
         cancellation =
             sentence(point, fmt::format("cancelled{}, where {}", point.at.empty() ? "" : " at " + describe(point.at),
                                         spelled(point, operands)));
