@@ -19,8 +19,11 @@ struct Step {
 };
 
 std::vector<Step> stepsIn(const Program& program, const Expr& root, const NodeMap<Tensor>& values) {
+  const auto isResult = [&](const Expr& node) {
+    return node->family() != Family::Elementwise && !program.labels->nameOf(node.get()).empty();
+  };
   std::vector<Step> steps;
-  // Starting from y keeps forward steps in front.
+
   for (const Expr& node : topologicalOrder({program.outputs[0].value, root})) {
     const auto* label = program.labels->labelOf(node.get());
     if (label == nullptr || !values.contains(node.get()) || node->primitive == Primitive::Input) continue;
@@ -28,12 +31,17 @@ std::vector<Step> stepsIn(const Program& program, const Expr& root, const NodeMa
     if (node->primitive == Primitive::Copy && node->operands[0]->primitive == Primitive::Input) continue;
     const auto earlier = std::ranges::find(steps, *label, &Step::label);
     bool adds = node->primitive == Primitive::Add || node->primitive == Primitive::Sub || addsUp(node->primitive);
+    Expr result = node;
     if (earlier != steps.end()) {
       adds = adds || earlier->adds;
+      // Of a step's several results, the largest tells most.
+      if (isResult(earlier->result) && (!isResult(node) || sizeOf(earlier->result->shape) > sizeOf(node->shape)))
+        result = earlier->result;
       steps.erase(earlier);
     }
-    steps.push_back({*label, node, adds});
+    steps.push_back({*label, result, adds});
   }
+  std::ranges::stable_sort(steps, {}, [&](const Step& step) { return program.labels->turnOf(step.label); });
   // The rescue of a gradient is no step of the recipe, so it shows only where it is needed.
   const auto valuesOf = [&](const Expr& node) { return values.at(node.get()).values(); };
   if (root->primitive == Primitive::Rescue && root != program.outputs[0].value &&

@@ -204,10 +204,13 @@ void runSteps(Steps steps, Scope& scope, const Context& context, StepLabels* lab
 }  // namespace
 
 void StepLabels::claim(const Expr& value, const Label& label) {
+  if (labels_.contains(value.get())) return;
   alive_.push_back(value);
   for (const Expr& node : topologicalOrder({value}, [&](const Expr& other) { return labels_.contains(other.get()); })) {
     labels_.emplace(node.get(), label);
   }
+  std::erase(turns_, label);
+  turns_.push_back(label);
 }
 
 GradientListener StepLabels::listener() {
@@ -225,6 +228,8 @@ const StepLabels::Label* StepLabels::labelOf(const Node* node) const {
   const auto found = labels_.find(node);
   return found == labels_.end() ? nullptr : &found->second;
 }
+
+size_t StepLabels::turnOf(const Label& label) const { return std::ranges::find(turns_, label) - turns_.begin(); }
 
 std::string StepLabels::nameOf(const Node* node) const {
   if (const auto found = names_.find(node); found != names_.end()) return found->second;
@@ -324,7 +329,11 @@ Results applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, 
     }
     return parts;
   };
-  return {withBackward(y, operands, backward), statistics};
+  const Expr result = withBackward(y, operands, backward);
+  // Or the first backward step that reads y would claim it.
+  if (const StepLabel* label = labels != nullptr ? labels->labelOf(y.get()) : nullptr)
+    labels->claim(result, StepLabel(*label));
+  return {result, statistics};
 }
 
 }  // namespace ulp

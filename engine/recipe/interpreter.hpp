@@ -25,11 +25,14 @@ class StepLabels {
 
   [[nodiscard]] const Label* labelOf(const Node* node) const;
   [[nodiscard]] std::string nameOf(const Node* node) const;
+  /// Steps that were built later have higher numbers.
+  [[nodiscard]] size_t turnOf(const Label& label) const;
 
  private:
   NodeMap<Label> labels_;
   NodeMap<std::string> names_;
   Exprs alive_;  // a freed node's address could come back as another's
+  std::vector<Label> turns_;
   int calls_ = 0;
 };
 

@@ -40,7 +40,7 @@ class StepsTest : public QObject {
       QVERIFY(rounding != steps.end());
       QCOMPARE(rounding->label.source, "p = cast(e, storage)");
       QVERIFY(rounding->values.dtype() == DType::BF16 && rounding->madeUlps > 0.4 && rounding->madeUlps <= 0.5);
-      QVERIFY(steps.back().inheritedUlps > 1000);  // of f32
+      QVERIFY(steps.back().label.source.starts_with("y = ") && steps.end()[-2].inheritedUlps > 1000);  // of f32
     }
   }
 

@@ -57,7 +57,7 @@ class WindowTest : public WindowFixture {
     QTRY_COMPARE(steps->rowCount(), 1);
     click("open calls");
     QTRY_VERIFY(steps->rowCount() > 3);
-    VERIFY_HAS(steps->item(steps->rowCount() - 2, 0)->text().toStdString(), "softmax: y = e /");
+    VERIFY_HAS(steps->item(steps->rowCount() - 1, 0)->text().toStdString(), "softmax: y = e /");
   }
 
   void allMinusInfinitySlice() {
