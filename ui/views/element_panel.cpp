@@ -14,7 +14,8 @@ double valueAt(const Tensor& tensor, const Focus& focus) {
 
 QString tableRow(const QString& name, const QColor& colour, const std::string& value, const QString& remark = {}) {
   return QString(
-             "<tr><td style='color:%1'><b>%2</b>&nbsp;</td><td style='white-space:pre'>%3</td><td align=right "
+             "<tr><td style='color:%1; white-space:pre'><b>%2</b>&nbsp;</td><td style='white-space:pre'>%3</td><td "
+             "align=right "
              "style='color:%4; white-space:pre'>%5</td></tr>")
       .arg(colour.name(), name, qt(value), faintColour().name(), remark);
 }
@@ -54,10 +55,10 @@ void ElementPanel::present(const Snapshot& snapshot, const Focus& focus) {
   const size_t output = snapshot.outputAt(focus);
   const Shape& shape = entry.outputs[output].truth.tensor.shape();
   const bool empty = sizeOf(shape) == 0;
-  title_->setText(
-      empty
-          ? tr("No element")
-          : tr("Element %1 of %2").arg(qt(describe(clampedTo(focus.element, shape))), qt(entry.outputs[output].name)));
+  title_->setText(empty
+                      ? tr("No element")
+                      : (shape.empty() ? "" : tr("Element %1 of ").arg(qt(describe(clampedTo(focus.element, shape))))) +
+                            qt(entry.outputs[output].name));
   table_->setVisible(!empty);
   sensitivity_->setVisible(!empty);
   anatomy_->setVisible(!empty && entry.outputs[output].got.tensor);
