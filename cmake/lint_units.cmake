@@ -1,6 +1,6 @@
 # Writes BUILD/lint: one source per project folder that includes all of that folder's, and a compilation database.
 # clang-tidy spends most of its time in library headers, which it then reads once a folder in place of once a file.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 file(READ ${BUILD}/compile_commands.json database)
 file(REMOVE_RECURSE ${BUILD}/lint)
 string(JSON count LENGTH "${database}")

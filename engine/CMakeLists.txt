@@ -14,7 +14,7 @@ add_custom_command(
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/gemm.cpp$")
 add_library(engine STATIC ${sources} embedded.cpp)
-target_compile_features(engine PUBLIC cxx_std_20)
+target_compile_features(engine PUBLIC cxx_std_23)
 target_include_directories(engine PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/ulpscope>)
 target_link_libraries(

@@ -126,7 +126,8 @@ std::vector<Tensor> evaluate(const std::vector<Wanted>& wanted, const std::stop_
 }
 
 Tensor converted(const Tensor& tensor, DType dtype) {
-  return tensor.dtype() == dtype ? tensor : evaluate({{input(tensor, tensor.dtype()), dtype}})[0];
+  if (tensor.dtype() == dtype) return tensor;
+  return evaluate({{input(tensor, tensor.dtype()), dtype}})[0];
 }
 
 }  // namespace ulp

@@ -111,8 +111,8 @@ Tensor generate(const Generator& generator, const Shape& shape, DType dtype) {
   }
   checkLimits(shape);
   const Tensor pattern = isFloat(dtype) && sizeOf(shape) >= 8192 ? repeatedPattern(generator, shape) : Tensor();
-  return pattern ? evaluate({{input(pattern, DType::F64) * generator.scale + generator.offset, dtype}})[0]
-                 : generateAfresh(generator, shape, dtype);
+  if (!pattern) return generateAfresh(generator, shape, dtype);
+  return evaluate({{input(pattern, DType::F64) * generator.scale + generator.offset, dtype}})[0];
 }
 
 std::optional<Generator> parseGenerator(std::string_view text) {

@@ -14,7 +14,8 @@ std::vector<Source> sourcesIn(const std::string& text) {
   std::vector<Source> sources;
   for (const TensorEntry& entry : part.empty() ? listTensors(path) : std::vector<TensorEntry>())
     sources.push_back({path, entry.name, fmt::format("{}: {}, {}", file, entry.name, entry.description)});
-  return sources.empty() ? std::vector<Source>{{path, part, file}} : sources;
+  if (sources.empty()) sources.push_back({path, part, file});
+  return sources;
 }
 
 /// What people call a tensor, as the name that ops know it by.
