@@ -167,6 +167,15 @@ class ConventionsTest : public QObject {
                 {"", "9000"}}}));
   }
 
+  void aSoftcapDoesNotHideAnOverflow() {
+    // The first score is 2e40 - 3e40, though its first term alone overflows upward.
+    VERIFY_CLEAN(check({{"attention",
+                         "stable",
+                         {{"q", "[[1e20,1e20]]"}, {"k", "[[2e20,-3e20],[0,0]]"}, {"v", "[[1],[0]]"}},
+                         {"0.006692851"},
+                         {{"softcap", "5"}, {"scale", "1"}}}}));
+  }
+
   void masksIndicesAndEmptyAxes() {
     VERIFY_CLEAN(
         check({{"attention",
