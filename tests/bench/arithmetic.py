@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from common import DTYPES
 from numpy.typing import NDArray
 from problems import NORMS, REDUCTIONS, Problem
 
+T = TypeVar("T")
 Array = NDArray[Any]
 Edit = Callable[[Any, "Run"], Any]
 
@@ -43,7 +44,7 @@ class Run:
     steps: dict[str, Any] = field(default_factory=dict)
     statistics: dict[str, Array] = field(default_factory=dict)  # outputs beside y
 
-    def step[T](self, name: str, value: T) -> T:
+    def step(self, name: str, value: T) -> T:
         """Records the value for later edits to read, and applies this step's edit."""
         self.steps[name] = value
         return self.edits[name](value, self) if name in self.edits else value
