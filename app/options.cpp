@@ -222,8 +222,7 @@ WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
   app.add_option_function<std::string>(
          "--size", [&](const std::string& text) { command.size = parseShape(text); }, "Of the window")
       ->type_name("1280x720");
-  app.add_flag_function(
-      "--dark,!--light", [&](int64_t count) { command.dark = count > 0; }, "The theme");
+  app.add_flag_function("--dark,!--light", [&](int64_t count) { command.dark = count > 0; }, "The theme");
   app.add_flag("--large-type", command.largeType, "For projectors");
   command.help = parse(app, arguments);
 

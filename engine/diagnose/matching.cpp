@@ -177,8 +177,7 @@ class Lineup {
     std::array<Numbers, 2> errors;
     std::array<double, 2> sizes{};
     Numbers truth = truth_;
-    std::ranges::replace_if(
-        truth, [](double value) { return !std::isfinite(value); }, 0);
+    std::ranges::replace_if(truth, [](double value) { return !std::isfinite(value); }, 0);
     for (size_t side = 0; side < 2; ++side) {
       for (size_t index = 0; index < got_.size(); ++index) {
         const double value = (side == 0 ? got_ : replay)[index];

@@ -4,7 +4,7 @@ namespace ulp {
 namespace {
 
 /// Merges neighbouring axes that every access walks evenly, and drops those of extent 1. One axis always remains.
-void collapse(Shape& extents, const std::vector<Access*>& accesses, Shape Access::*strides) {
+void collapse(Shape& extents, const std::vector<Access*>& accesses, Shape Access::* strides) {
   extents.insert(extents.begin(), 1);
   for (Access* access : accesses) (access->*strides).insert((access->*strides).begin(), 0);
   for (auto axis = std::ssize(extents) - 1; axis > 0; --axis) {

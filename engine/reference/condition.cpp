@@ -164,8 +164,7 @@ std::vector<double> sensitivitiesOn(const Reference::Output& output, const Box& 
     return slopes;
   });
   for (size_t index = 0; index < lost.size(); ++index) found[lost[index]] = regained[index] * factor;
-  std::ranges::replace_if(
-      found, [](long double value) { return !std::isfinite(value); }, 0);
+  std::ranges::replace_if(found, [](long double value) { return !std::isfinite(value); }, 0);
   return {found.begin(), found.end()};
 }
 

@@ -147,8 +147,8 @@ std::vector<Reference::Element> Reference::refine(size_t output, std::span<const
   for (size_t index = 0; index < results.size(); ++index) {
     if (!results[index].certified) open.push_back(elements[index]);
   }
-  const auto found = precisely(
-      own.value, open, [&](size_t, long double value) { return toleranceAt(own.storage, value); }, stop);
+  const auto found =
+      precisely(own.value, open, [&](size_t, long double value) { return toleranceAt(own.storage, value); }, stop);
   auto next = found.begin();
   for (Element& result : results) {
     if (result.certified) continue;

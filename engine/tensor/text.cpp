@@ -44,8 +44,7 @@ std::string excerpt(std::string_view text) {
   const auto insideCharacter = [&] { return (static_cast<unsigned char>(text[length]) & 0xC0U) == 0x80U; };
   while (length > 0 && length < text.size() && insideCharacter()) --length;
   std::string line(text.substr(0, length));
-  std::ranges::replace_if(
-      line, [](unsigned char letter) { return letter < ' '; }, ' ');
+  std::ranges::replace_if(line, [](unsigned char letter) { return letter < ' '; }, ' ');
   return length < text.size() ? line + "..." : line;
 }
 

@@ -114,9 +114,8 @@ class CheckTest : public QObject {
             [=](const Row& row, auto) { return Row{laneSum(row, lanes, DType::BF16)}; });
       }
       run("dropped tail", "softmax", x, [](const Row& row, auto) {
-        return softmaxOf(row, true, [](const Row& terms) {
-          return plainSum({terms.begin(), terms.end() - std::ssize(terms) % 8});
-        });
+        return softmaxOf(
+            row, true, [](const Row& terms) { return plainSum({terms.begin(), terms.end() - std::ssize(terms) % 8}); });
       });
       run("dropped tail", "softmax", x, [](const Row& row, auto) {
         Row out = softmaxOf({row.begin(), row.end() - std::ssize(row) % 64});
@@ -125,9 +124,8 @@ class CheckTest : public QObject {
       });
       run("low-precision accumulator", "mean", x,
           [=](const Row& row, auto) { return Row{laneSum(row, 8, DType::F16) / static_cast<float>(width)}; });
-      run("dropped tail", "sum", x, [](const Row& row, auto) {
-        return Row{plainSum({row.begin(), row.end() - std::ssize(row) % 32})};
-      });
+      run("dropped tail", "sum", x,
+          [](const Row& row, auto) { return Row{plainSum({row.begin(), row.end() - std::ssize(row) % 32})}; });
       run("zero padding counted in", "softmax", x, [=](Row row, auto) {
         row.resize(std::bit_ceil(row.size()));
         const Row out = softmaxOf(row);
@@ -289,9 +287,7 @@ class CheckTest : public QObject {
     VERIFY_HAS(errorOf([&] { resultOf(experiment); }), "needs the input dy");
     QCOMPARE(checked("exp", Tensor(DType::F32, {1}, {1}), Tensor(DType::F16, {1}, {std::numbers::e})).verdict,
              Verdict::Rounding);
-    VERIFY_HAS(errorOf([] {
-                 checked("exp", normalTensor({2, 3}), normalTensor({3, 2}));
-               }),
+    VERIFY_HAS(errorOf([] { checked("exp", normalTensor({2, 3}), normalTensor({3, 2})); }),
                "has shape [3, 2], but the op's has [2, 3]");
   }
 

@@ -20,9 +20,8 @@ std::string check(const std::string& formula, const std::string& literal, const 
 }
 
 std::string refusal(const std::string& formula) {
-  return errorOf([&] {
-    resultOf(experimentOf("softmax", {{"x", "[1,2,3]"}, {"dy", "[1,0,0]"}}, {{Formula{formula}}}));
-  });
+  return errorOf(
+      [&] { resultOf(experimentOf("softmax", {{"x", "[1,2,3]"}, {"dy", "[1,0,0]"}}, {{Formula{formula}}})); });
 }
 
 }  // namespace

@@ -23,9 +23,8 @@ FileWatcher::Stamps FileWatcher::changes() const {
 }
 
 void FileWatcher::follow() {
-  forEachFile(session_.experiment(), [&](const InputSpec& spec) {
-    held_.try_emplace({spec.path, spec.part}, stampOf(spec.path));
-  });
+  forEachFile(session_.experiment(),
+              [&](const InputSpec& spec) { held_.try_emplace({spec.path, spec.part}, stampOf(spec.path)); });
   if (held_.empty()) return clock_.stop();
   if (!clock_.isActive()) clock_.start();
   tried_ = false;

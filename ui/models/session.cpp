@@ -71,9 +71,8 @@ void Session::replace(const Experiment& experiment) {
 }
 
 void Session::refreshOps() {
-  edit(tr("reloading of ops"), [](Experiment& experiment) {
-    experiment.op = {experiment.op->name, experiment.op.catalog().refreshed()};
-  });
+  edit(tr("reloading of ops"),
+       [](Experiment& experiment) { experiment.op = {experiment.op->name, experiment.op.catalog().refreshed()}; });
   emit edited();  // a new op that a carried one hides changes no experiment, but is to be shown
 }
 

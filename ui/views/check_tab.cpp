@@ -29,9 +29,8 @@ CheckTab::CheckTab(Session& session)
   modulus_->setCurrentText("32");
   modulus_->setMinimumContentsLength(3);
   QPushButton* open = pushButton("open output", tr("Open your output…"),
-                                 tr("Judge a y made elsewhere. Its file is watched for changes"), [this] {
-                                   openInto(this, this->session(), {"y", true});
-                                 });
+                                 tr("Judge a y made elsewhere. Its file is watched for changes"),
+                                 [this] { openInto(this, this->session(), {"y", true}); });
   QPushButton* paste =
       pushButton("paste output", tr("Paste it"), tr("Take y from a printout on the clipboard"), [this] {
         this->session().edit(tr("paste"), [](Experiment& experiment) {

@@ -93,7 +93,7 @@ void InputEditor::listSources() {
   if (info_.optional) source_->addItem(tr("none"));
 }
 
-QWidget* InputEditor::makeDial(const QString& name, double Generator::*setting, int lowest) {
+QWidget* InputEditor::makeDial(const QString& name, double Generator::* setting, int lowest) {
   const auto set = [=, this](const std::function<double()>& value) {
     changeGenerator(name, [&](Generator& generator) { generator.*setting = value(); });
   };

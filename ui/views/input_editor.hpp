@@ -16,13 +16,13 @@ class InputEditor : public QWidget {
 
  private:
   struct Dial {
-    double Generator::*setting;
+    double Generator::* setting;
     QSlider* slider;
     QLineEdit* number;
   };
 
   void listSources();
-  QWidget* makeDial(const QString& name, double Generator::*setting, int lowest);
+  QWidget* makeDial(const QString& name, double Generator::* setting, int lowest);
   QToolButton* makeEdgeCases();
   void maskSlice();
   void chooseSource(int index);

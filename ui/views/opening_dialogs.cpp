@@ -79,8 +79,7 @@ bool completeOpening(QWidget* parent, Session& session, const std::string& entry
   }
   if (!opening || (!opening->certain && !askForPlaces(parent, *opening))) return false;
   const Experiment before = session.experiment();
-  session.edit(
-      QObject::tr("opening"), [&](Experiment& experiment) { applyOpening(experiment, *opening); }, entry);
+  session.edit(QObject::tr("opening"), [&](Experiment& experiment) { applyOpening(experiment, *opening); }, entry);
   if (session.experiment() == before) return false;
   const auto& runs = session.experiment().runs;
   const bool bringsOutput =

@@ -59,7 +59,7 @@ ViewBar::ViewBar(Session& session)
                          {axisChoices_, 0}}));
 }
 
-QComboBox* ViewBar::axisChoice(const QString& name, int Focus::*own, int Focus::*other) {
+QComboBox* ViewBar::axisChoice(const QString& name, int Focus::* own, int Focus::* other) {
   QComboBox* box = choice(name, tr("An axis to put on screen"), {}, [=, this](int axis) {
     session().look([&](Focus& focus) {
       if (focus.*other == axis) focus.*other = focus.*own;

@@ -25,7 +25,7 @@ class ViewBar : public LiveView {
     QSlider* slider;
   };
 
-  QComboBox* axisChoice(const QString& name, int Focus::*own, int Focus::*other);
+  QComboBox* axisChoice(const QString& name, int Focus::* own, int Focus::* other);
 
   QComboBox* rows_;
   QComboBox* columns_;
