@@ -7,8 +7,6 @@
 
 namespace ulp {
 
-// NOLINTBEGIN(modernize-use-nullptr): clang-tidy 14 takes the 0 inside a defaulted <=> for a pointer
-
 /// The body of a loop over rows of blocks of `blockLength` elements, as operations on whole vectors.
 struct VectorProgram {
   // clang-format off
@@ -54,8 +52,6 @@ struct VectorProgram {
 
   auto operator<=>(const VectorProgram&) const = default;
 };
-
-// NOLINTEND(modernize-use-nullptr)
 
 struct CompiledLoop {
   /// Takes where each stream starts, and overwrites that list.

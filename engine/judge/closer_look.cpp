@@ -45,7 +45,9 @@ class Examiner {
     sound_ = budget_.spreadOn(part_, stop_);
     std::optional<WholeTest> refusal;
     Grants grants;
-    if (!elementsFit({}) || (refusal = testsWith({}).firstFailure())) grants = explanation(granted);
+    const bool eachFits = elementsFit({});
+    if (eachFits) refusal = testsWith({}).firstFailure();
+    if (!eachFits || refusal) grants = explanation(granted);
     CloserLook look = conclude(grants);
     if (look.verdict == Verdict::Wrong) return look;
     const WholeTests tests = testsWith(grants);
@@ -244,7 +246,7 @@ class Examiner {
     if (std::ranges::all_of(shortcuts_, [](const Shortcut& one) { return one.kept.empty(); })) return grown(grants);
     const Grants reenacted = withReenacted(grants, Tip::None);
     if (reenacted != grants && fits(reenacted)) return pruned(reenacted);
-    const Grants witnessed = grown(grants);
+    Grants witnessed = grown(grants);
     if (fits(witnessed)) return witnessed;
     Grants tried = grants;
     for (const Tip tip : {Tip::None, Tip::Inward, Tip::Outward}) {

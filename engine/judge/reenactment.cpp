@@ -86,7 +86,7 @@ Reenactment::Steps Reenactment::descend(Steps steps, Tip tip) {
 
 Reenactment::Steps Reenactment::nearest(Tip tip) {
   // A step rounds differently once an earlier one does, so steps may help only together.
-  const Steps fromNone = descend({}, tip);
+  Steps fromNone = descend({}, tip);
   if (misfit(fromNone, tip) == 0) return fromNone;
   const Steps fromAll = descend(all_, tip);
   return misfit(fromAll, tip) < misfit(fromNone, tip) ? fromAll : fromNone;

@@ -15,7 +15,7 @@ FoldStep stepOf(const Value& function, const Context& context) {
   return [=](const Exprs& in) { return (*function.as<Function>())(Values(in.begin(), in.end()), context).tensors(); };
 }
 
-Value valueOf(const Exprs& results) {
+Value oneOrTuple(const Exprs& results) {
   return results.size() == 1 ? Value(results[0]) : Value(Values(results.begin(), results.end()));
 }
 
@@ -36,7 +36,7 @@ Value foldOf(const Values& in, const Context& context) {
   for (Expr& start : starts) start = cast(start, context.dtype);
   const Exprs states = foldInLanes(starts, items, context.axesOf(domainOf(items)), stepOf(in[2], context),
                                    in[4].isNone() ? 1 : in[4].integer(), stepOf(in[3], context));
-  return valueOf(states);
+  return oneOrTuple(states);
 }
 
 Value scanOf(const Values& in, const Context& context) {
@@ -68,7 +68,7 @@ Value scanOf(const Values& in, const Context& context) {
     for (size_t index = 0; index < outputs.size(); ++index) outputs[index].push_back(results[states.size() + index]);
   }
   for (const Exprs& parts : outputs) states.push_back(concatenated(parts, context));
-  return valueOf(states);
+  return oneOrTuple(states);
 }
 
 }  // namespace ulp

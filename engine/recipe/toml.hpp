@@ -23,7 +23,7 @@ T valueOf(const toml::node& node, std::string_view key) {
 }
 
 template <class T>
-T valueAt(const toml::table& table, std::string_view key, T fallback = {}) {
+T valueAt(const toml::table& table, std::string_view key, const T& fallback = {}) {
   return table.contains(key) ? valueOf<T>(*table.get(key), key) : fallback;
 }
 

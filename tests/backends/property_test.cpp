@@ -46,7 +46,7 @@ class Inventor {
   size_t below(size_t count) { return random_() % count; }
 
   template <class List>
-  typename List::value_type pick(const List& list) {
+  List::value_type pick(const List& list) {
     return list[below(list.size())];
   }
 

@@ -60,7 +60,7 @@ template <class LinkInfo>
 auto takeLink(const void* chain, VkStructureType type) {
   auto* info = static_cast<LinkInfo*>(const_cast<void*>(chain));
   while (info->sType != type || info->function != VK_LAYER_LINK_INFO)
-    info = static_cast<LinkInfo*>(const_cast<void*>(info->pNext));
+    info = const_cast<LinkInfo*>(static_cast<const LinkInfo*>(info->pNext));
   auto* link = info->u.pLayerInfo;
   info->u.pLayerInfo = link->pNext;
   return link;

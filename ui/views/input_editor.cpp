@@ -15,7 +15,7 @@ constexpr int notchesPerUnit = 10;
 constexpr int dialReach = 20;
 
 /// The entries of the source list after its generators.
-enum Other { Typed, File, None };
+enum Other : uint8_t { Typed, File, None };
 
 double numberIn(const std::string& text) {
   if (const auto number = parseNumber(trimmed(text))) return *number;
