@@ -89,7 +89,7 @@ FusedLoop LoopMaker::make(const std::vector<int>& instructions, const std::funct
     if (own.primitive == Primitive::Constant)
       return builder.splat(static_cast<double>(valueIn(own.dtype, std::get<Literal>(own.detail))));
     const bool direct = own.primitive == Primitive::Input && canFuse(index) &&
-                        (!inScratch(index) || std::ranges::count(instructions, index) > 0);
+                        (!inScratch(index) || std::ranges::contains(instructions, index));
     loop.ports.push_back({index, direct ? &*own.access : nullptr});
     return values
         .emplace(index, builder.load(direct ? tensorStream(*own.access, false) : scratchStream(index, first.perSlice)))

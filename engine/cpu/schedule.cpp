@@ -163,7 +163,7 @@ class Scheduler {
   void noteReads(const Schedule::Step& step) {
     for (const int index : step.instructions) {
       for (const int operand : at(index).operands) {
-        if (step.fused && (reloads_[operand] || std::ranges::count(step.instructions, operand) > 0)) continue;
+        if (step.fused && (reloads_[operand] || std::ranges::contains(step.instructions, operand))) continue;
         needed_[operand] = true;
         if (at(operand).perSlice) continue;
         lastReader_[operand] = &step;

@@ -81,7 +81,7 @@ void splitIntoSlices(Stage& map) {
     if (own.access) split(*own.access);
     own.perSlice = own.primitive != Primitive::Observe && (!own.access || own.access->positionStrides[0] == 0) &&
                    std::ranges::all_of(own.operands, [&](int operand) { return map.instructions[operand].perSlice; }) &&
-                   std::ranges::count(map.stores, index, &Store::instruction) == 0;
+                   !std::ranges::contains(map.stores, index, &Store::instruction);
   }
 }
 

@@ -216,7 +216,7 @@ class Tracer {
     if (std::abs(point.got) < format.smallestNormal() && exact != 0)
       return fmt::format("underflowed {}{}, where {}", format.name, place, sum);
     const bool absorbed = point.node->primitive == P::Sum || point.node->primitive == P::Cumsum ||
-                          std::ranges::count(operands, point.got, &Point::got) > 0;
+                          std::ranges::contains(operands, point.got, &Point::got);
     return fmt::format("{} in {}{}, where {} in place of {}", absorbed ? "absorbed small terms" : "rounded",
                        format.name, place, sum, trueDecimal(dtype, exact));
   }

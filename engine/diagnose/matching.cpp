@@ -49,7 +49,7 @@ Box sampleAround(const Evidence& evidence, const Shape& shape, const Axes& axes)
   const int64_t sliceTerms = sizeOf(shapeOf(box)) * divideUp(evidence.problem.first().size(), sizeOf(shape));
   int64_t room = std::max<int64_t>(sampledTerms / std::max<int64_t>(sliceTerms, 1), sizeOf(shapeOf(box)) == 1 ? 8 : 2);
   for (int axis = rankOf(shape) - 1; axis >= 0; --axis) {
-    if (std::ranges::count(axes, axis) > 0) continue;
+    if (std::ranges::contains(axes, axis)) continue;
     const int64_t count = std::min(room, shape[axis]);
     box[axis] = {std::clamp<int64_t>(at[axis] - count / 2, 0, shape[axis] - count), count};
     room /= count;

@@ -63,7 +63,7 @@ std::string argumentLines(const Problem& problem, const Program& program) {
                               : fmt::format("dim = {}\n", describe({axes.begin(), axes.end()}));
   for (const ParameterInfo& parameter : problem.op->parameters) {
     const Value& value = program.scope.at(parameter.name);
-    if (problem.op->pytorch.find(parameter.name) == std::string::npos) continue;
+    if (!problem.op->pytorch.contains(parameter.name)) continue;
     lines += fmt::format("{} = {}\n", parameter.name, pythonValue(value));
   }
   return lines;

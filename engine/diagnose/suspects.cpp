@@ -94,7 +94,7 @@ std::vector<Suspect> suspectsFor(const Problem& problem, DType storage, double m
   }
   for (const toml::node& node : arrayAt(file, "fault")) {
     const toml::table& fault = tableOf(node, "fault");
-    if (fault.contains("ops") && std::ranges::count(listAt<std::string>(fault, "ops"), op.name) == 0) continue;
+    if (fault.contains("ops") && !std::ranges::contains(listAt<std::string>(fault, "ops"), op.name)) continue;
     if (valueAt<bool>(fault, "needs_axes") && op.axes == AxisUse::None) continue;
     const Bindings fixed{{"x", op.inputs[0].name},
                          {"fitted", fmt::format("{:.2g}", valueAt<double>(fault, "fitted") * multiple)}};

@@ -18,7 +18,7 @@ constexpr std::string_view ownOpPrefix = "op ";
 /// The user's own ops that `text` names, and those that they name in turn.
 void addOwnOps(const Catalog& catalog, const std::string& text, std::map<std::string, std::string>& metadata) {
   for (const std::string& name : catalog.names()) {
-    const std::string& own = text.find(name) == std::string::npos ? "" : catalog.find(name)->ownText;
+    const std::string& own = !text.contains(name) ? "" : catalog.find(name)->ownText;
     if (!own.empty() && metadata.emplace(std::string(ownOpPrefix) + name, own).second)
       addOwnOps(catalog, own, metadata);
   }

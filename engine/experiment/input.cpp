@@ -91,7 +91,7 @@ InputSpec typedInput(std::string_view text) {
 
 InputSpec parseSource(const std::string& text, std::optional<DType> declared) {
   const auto file = findFile(text);
-  const bool namesFile = text.find('.') < text.find('(') || (file && text.find('.') != std::string::npos);
+  const bool namesFile = text.find('.') < text.find('(') || (file && text.contains('.'));
   if (const auto generator = namesFile ? std::nullopt : parseGenerator(text)) return {*generator};
   if (file) return loadInput(file->first, file->second, declared);
   const std::string stem = lowerCase(text.substr(0, text.find(':')));

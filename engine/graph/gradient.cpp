@@ -146,7 +146,7 @@ Exprs gradients(const Expr& result, const Expr& seed, const Exprs& sources, cons
   NodeMap<Expr> totals{{result.get(), reduceTo(Primitive::Sum, cast(seed, result->dtype), result->shape)}};
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     const Expr gradient = totals[node->get()];
-    if (!gradient || !dependent.contains(node->get()) || std::ranges::count(sources, *node) > 0) continue;
+    if (!gradient || !dependent.contains(node->get()) || std::ranges::contains(sources, *node)) continue;
     const bool custom = (*node)->primitive == Primitive::Custom;
     const Exprs given = custom ? (*(*node)->as<Backward>())(*node, gradient) : Exprs{};
     for (size_t index = custom ? 1 : 0; index < (*node)->operands.size(); ++index) {

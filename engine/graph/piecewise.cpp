@@ -42,7 +42,7 @@ class Survey {
       : roots_(roots), order_(topologicalOrder(roots)), limit_(largestStep) {
     for (const Expr& node : order_) {
       const bool isData = node->primitive == Primitive::Input && isFloat(node->as<Tensor>().dtype());
-      if (isData || std::ranges::count(roots, node) > 0) limit_ = std::max(limit_, sizeOf(node->shape));
+      if (isData || std::ranges::contains(roots, node)) limit_ = std::max(limit_, sizeOf(node->shape));
     }
   }
 

@@ -72,7 +72,7 @@ Tensor readMatrix(std::string_view inside) {
     if (!trimmed(row).empty()) nested += fmt::format("[{}]", row);
   }
   const Tensor matrix = LiteralReader("[" + nested + "]").read();
-  return std::ranges::count(matrix.shape(), 1) > 0 ? matrix.reshaped({matrix.size()}) : matrix;
+  return std::ranges::contains(matrix.shape(), 1) ? matrix.reshaped({matrix.size()}) : matrix;
 }
 
 /// The same lines are rows to MATLAB and one long list to NumPy, which breaks a line only near 75 letters.
@@ -87,7 +87,7 @@ void checkLineBreaks(std::string_view inside, int64_t values) {
 
 Tensor readUnwrapped(const Unwrapped& text) {
   const auto flat = text.printed ? std::nullopt : insideFlatList(text.values);
-  if (flat && flat->find(';') != std::string_view::npos) return readMatrix(*flat);
+  if (flat && flat->contains(';')) return readMatrix(*flat);
   Tensor tensor = LiteralReader(text.values).read();
   if (flat) checkLineBreaks(*flat, tensor.size());
   if (!text.shape || *text.shape == tensor.shape()) return tensor;

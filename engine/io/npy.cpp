@@ -32,8 +32,7 @@ std::string_view afterKey(std::string_view header, std::string_view key) {
 }
 
 Shape shapeIn(std::string_view tuple) {
-  if (!tuple.starts_with('(') || tuple.find(')') == std::string_view::npos)
-    throw Error("the header's shape is no tuple");
+  if (!tuple.starts_with('(') || !tuple.contains(')')) throw Error("the header's shape is no tuple");
   Shape shape;
   for (std::string_view part : split(tuple.substr(1, tuple.find(')') - 1), ',')) {
     if (part = trimmed(part); part.empty()) continue;

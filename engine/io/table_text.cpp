@@ -33,8 +33,7 @@ char separatorOf(std::span<const TableLine> lines) {
   for (const char separator : {'\t', ';', '|', ',', ' '}) {
     int64_t values = 0;
     for (const TableLine& line : lines.last(std::min<size_t>(lines.size(), 16))) {
-      if (line.text.find(separator) != std::string_view::npos)
-        values += std::ranges::count_if(cellsOf(line.text, separator), isValue);
+      if (line.text.contains(separator)) values += std::ranges::count_if(cellsOf(line.text, separator), isValue);
     }
     if (values > best.first) best = {values, separator};
   }
@@ -76,7 +75,7 @@ bool mayBeValue(std::string_view cell) { return isValue(cell) || startsAsNumber(
 bool isWord(std::string_view cell) {
   constexpr std::array<std::string_view, 9> missing{"", "-", "?", "...", "na", "n/a", "<na>", "none", "null"};
   const bool spreadsheetError = cell.size() > 1 && cell.starts_with('#');
-  return !mayBeValue(cell) && !spreadsheetError && std::ranges::count(missing, lowerCase(cell)) == 0;
+  return !mayBeValue(cell) && !spreadsheetError && !std::ranges::contains(missing, lowerCase(cell));
 }
 
 bool hasDecimalCommas(std::span<const TableLine> rows, size_t start, char separator) {
@@ -85,7 +84,7 @@ bool hasDecimalCommas(std::span<const TableLine> rows, size_t start, char separa
   bool thousands = separator != ';';
   for (const TableLine& row : rows) {
     for (const std::string_view cell : std::span(row.cells).subspan(start)) {
-      points = points || cell.find('.') != std::string_view::npos;
+      points = points || cell.contains('.');
       if (!hasBetweenDigits(cell, ',')) continue;
       withComma = cell;
       const std::string_view digits = cell.substr(cell.find_first_of("0123456789"));

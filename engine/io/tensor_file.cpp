@@ -55,7 +55,7 @@ LoadedTensor readMember(Archive& archive, const std::string& part) {
   const std::vector<std::string> names = archive.names();
   if (names.empty()) throw Error("it holds no tensor");
   if (part.empty() && names.size() == 1) return archive.read(names[0]);
-  if (std::ranges::count(names, part) > 0) return archive.read(part);
+  if (std::ranges::contains(names, part)) return archive.read(part);
   const std::string list = joined(std::span(names).first(std::min(names.size(), namesQuoted)), ", ", excerpt) +
                            (names.size() > namesQuoted ? ", ..." : "");
   if (!part.empty()) throw Error("there is no such tensor; it holds {}", list);
@@ -97,7 +97,7 @@ LoadedTensor readPart(const fs::path& path, const std::string& part) {
   const auto archive = openArchive(path, kind);
   const size_t colon = part.rfind(':');
   const auto dtype = floatNames.find(part.substr(colon + 1));
-  const bool isName = archive && std::ranges::count(archive->names(), part) > 0;
+  const bool isName = archive && std::ranges::contains(archive->names(), part);
   if (dtype && !isName && (kind == FileKind::Npy || kind == FileKind::Npz))
     return withBitsAs(*dtype, readPart(path, colon == std::string::npos ? "" : part.substr(0, colon)));
   if (archive) return readMember(*archive, part);

@@ -25,8 +25,8 @@ bool endsInTypeName(std::string_view plain) {
 /// As %a prints it. The exponent is needed, since 0x3c00 is more often a float's bits than a number.
 std::optional<double> parseHexFloat(std::string_view plain) {
   const std::string_view digits = withoutSign(plain).substr(2);
-  if (digits.find('p') == std::string_view::npos || digits.starts_with('-')) return std::nullopt;
-  double value = digits.find("p-") == std::string_view::npos ? infinity : 0;  // stays if the number is out of range
+  if (!digits.contains('p') || digits.starts_with('-')) return std::nullopt;
+  double value = !digits.contains("p-") ? infinity : 0;  // stays if the number is out of range
   const char* last = digits.data() + digits.size();
   if (std::from_chars(digits.data(), last, value, std::chars_format::hex).ptr != last) return std::nullopt;
   return plain.starts_with('-') ? -value : value;
@@ -65,9 +65,8 @@ std::string whyNoValue(std::string_view word) {
   const char* reason = "is not a number";
   if (startsAsNumber(plain) && endsInTypeName(plain))
     reason = "may end in a type or in an exponent; drop the type, or write the exponent with e";
-  if (startsAsNumber(plain) && plain.find(',') != std::string::npos)
-    reason = "is not a number; write no thousands separator";
-  if (plain.starts_with("0x") && plain.find('p') == std::string::npos)
+  if (startsAsNumber(plain) && plain.contains(',')) reason = "is not a number; write no thousands separator";
+  if (plain.starts_with("0x") && !plain.contains('p'))
     reason = "may be a number or a float's bits; print floats with %a";
   return fmt::format("'{}' {}", excerpt(word), reason);
 }

@@ -37,7 +37,7 @@ class Examiner {
 
   CloserLook examine(const Grants& granted, bool triesRivals) {
     // Witnesses could not mend a NaN, and are not needed if no finite element is in doubt.
-    const bool isWrong = std::ranges::count(part_.outright, Verdict::Wrong) > 0;
+    const bool isWrong = std::ranges::contains(part_.outright, Verdict::Wrong);
     if (isWrong || (!triesRivals && elementsFit({}))) return conclude({}, isWrong);
     // Beside a shortcut that other parts showed, the budget's own share hardly counts.
     if (!granted.empty() && fits(granted)) return conclude(granted);
@@ -192,7 +192,7 @@ class Examiner {
     for (size_t shortcut = 0; shortcut < shortcuts_.size(); ++shortcut) {
       for (const bool lesser : {false, true}) {
         const Grant grant{shortcut, lesser ? Form::Lesser : Form::Whole};
-        const bool taken = std::ranges::count(grants, grant) + std::ranges::count(grants, Grant{shortcut}) > 0;
+        const bool taken = std::ranges::count(grants, grant) + std::ranges::contains(grants, Grant{shortcut});
         if (!spreads_[shortcut] || taken || (lesser && shortcuts_[shortcut].lesserForm.empty())) continue;
         const auto gainAt = [&](double share) {
           return gainOver(before, sofar, *spreads_[shortcut], share * (lesser ? lesserWeight : 1));
@@ -239,8 +239,7 @@ class Examiner {
   Grants explanation(Grants grants) {
     std::erase_if(grants, [](const Grant& grant) { return grant.form == Form::Reenacted; });
     for (size_t shortcut = 0; shortcut < shortcuts_.size(); ++shortcut) {
-      if (shortcuts_[shortcut].isKnown && std::ranges::count(grants, Grant{shortcut}) == 0)
-        grants.push_back({shortcut});
+      if (shortcuts_[shortcut].isKnown && !std::ranges::contains(grants, Grant{shortcut})) grants.push_back({shortcut});
     }
     if (!grants.empty() && fits(grants)) return grants;
     if (std::ranges::all_of(shortcuts_, [](const Shortcut& one) { return one.kept.empty(); })) return grown(grants);
@@ -367,8 +366,8 @@ Numbers allowanceOn(const Budget& budget, const std::vector<Shortcut>& shortcuts
                     const std::vector<std::string>& described, const std::stop_token& stop) {
   Grants grants;
   for (size_t shortcut = 0; shortcut < shortcuts.size(); ++shortcut) {
-    if (std::ranges::count(described, shortcuts[shortcut].description) > 0) grants.push_back({shortcut});
-    if (std::ranges::count(described, shortcuts[shortcut].lesserForm) > 0) grants.push_back({shortcut, Form::Lesser});
+    if (std::ranges::contains(described, shortcuts[shortcut].description)) grants.push_back({shortcut});
+    if (std::ranges::contains(described, shortcuts[shortcut].lesserForm)) grants.push_back({shortcut, Form::Lesser});
   }
   return Examiner(budget, shortcuts, part, stop).allowance(grants);
 }

@@ -93,7 +93,7 @@ class Examination {
     });
     for (CloserLook& look : looks) {
       for (const Grant& grant : look.verdict < Verdict::Wrong ? look.grants : std::vector<Grant>()) {
-        if (std::ranges::count(grants_, grant) == 0) grants_.push_back(grant);
+        if (!std::ranges::contains(grants_, grant)) grants_.push_back(grant);
       }
       if (std::pair(look.verdict, look.severity) <= std::pair(tally_.verdict, severity_)) continue;
       tally_.verdict = look.verdict;
@@ -109,9 +109,9 @@ class Examination {
     for (const Grant& grant : grants_) {
       const Shortcut& shortcut = shortcuts_[grant.shortcut];
       const bool isLesser = grant.form == Grant::Form::Lesser;
-      if (isLesser && std::ranges::count(grants_, Grant{grant.shortcut}) > 0) continue;
+      if (isLesser && std::ranges::contains(grants_, Grant{grant.shortcut})) continue;
       const std::string& description = isLesser ? shortcut.lesserForm : shortcut.description;
-      if (std::ranges::count(all, description) == 0) all.push_back(description);
+      if (!std::ranges::contains(all, description)) all.push_back(description);
     }
     return all;
   }

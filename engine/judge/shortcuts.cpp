@@ -52,7 +52,7 @@ class Lister {
     addTails();
     addFastRecipes();
     addDrift();
-    if (std::ranges::count(nodes_, Primitive::Matmul, [](const Expr& node) { return node->primitive; }) > 0)
+    if (std::ranges::contains(nodes_, Primitive::Matmul, [](const Expr& node) { return node->primitive; }))
       addTensorCores();
   }
   Shortcut& addWitnessed(std::string description, const Roundings& roundings, DType wide, bool systematic = false) {
@@ -162,12 +162,12 @@ class Lister {
       }
       if (roundings.kept.empty()) continue;
       const auto step = std::ranges::find_if(op_.witness.recipe.statements, [&](const Statement& one) {
-        return std::ranges::count(one.targets, name) > 0;
+        return std::ranges::contains(one.targets, name);
       });
       Shortcut& kept = addWitnessed(fmt::format("`{}` is kept in {}", excerpt(step->source), nameOf(storage)),
                                     roundings, isNarrow(storage) ? DType::F32 : wide());
       if (compute_ == DType::F32) kept.kept = roundings.kept;
-      kept.isAlike = !kept.kept.empty() && std::ranges::count(op_.witness.alike, name) > 0;
+      kept.isAlike = !kept.kept.empty() && std::ranges::contains(op_.witness.alike, name);
       const bool isShiftedLast = addsOffset(result) && knownBeforeRunning(result->operands[1]) &&
                                  roundings.kept.contains(&sourceBehind(*result->operands[0].get()));
       letLean(kept, isShiftedLast || std::ranges::any_of(roundings.kept, addsOffset) ? offsetLean : narrowLean);
@@ -175,7 +175,7 @@ class Lister {
     addNarrowConstants(storage);
     addSplitSums(storage);
     const std::string& name = budget_.output().name;
-    if (std::ranges::count(op_.witness.summedInStorage, name) == 0) return;
+    if (!std::ranges::contains(op_.witness.summedInStorage, name)) return;
     const Roundings last{.sums = storage, .onlySums = lastSumsOf(budget_.witness())};
     Shortcut& summed =
         addWitnessed(fmt::format("the sum that gives {} is kept in {}", name, nameOf(storage)), last, wide());

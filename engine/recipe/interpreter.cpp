@@ -166,7 +166,7 @@ Value interpretHere(const Syntax& syntax, const Scope& scope, const Context& con
 std::string filledIn(std::string message, const Scope& scope) {
   for (const auto& [name, value] : scope) {
     const std::string field = "{" + name + "}";
-    if (message.find(field) == std::string::npos) continue;
+    if (!message.contains(field)) continue;
     message = replaced(message, field,
                        value.as<Values>() != nullptr ? describe(value.integers()) : fmt::format("{}", value.number()));
   }
@@ -265,10 +265,10 @@ Value parameterFrom(const ParameterInfo& parameter, const std::string& text, con
                     const Context& context) {
   if (!parameter.choices.empty()) {
     const std::string word = lowerCase(trimmed(text));
-    if (std::ranges::count(parameter.choices, word) > 0) return Word{word};
+    if (std::ranges::contains(parameter.choices, word)) return Word{word};
     throw Error("{} cannot be '{}'; choose from {}", parameter.name, excerpt(text), joined(parameter.choices));
   }
-  const bool isList = text.find(',') != std::string::npos;  // which people type without brackets
+  const bool isList = text.contains(',');  // which people type without brackets
   Value value = interpret(parseExpression(isList ? "(" + text + ")" : text), scope, context);
   if (value.as<Function>() != nullptr) throw Error("{} cannot be a function", parameter.name);
   return value.items().size() == 1 ? value.items()[0] : value;

@@ -105,15 +105,15 @@ struct Op {
   std::string ownText;     ///< the file, if it is the user's
 
   [[nodiscard]] bool takes(std::string_view input) const {
-    return std::ranges::count(inputs, input, &InputInfo::name) > 0;
+    return std::ranges::contains(inputs, input, &InputInfo::name);
   }
   [[nodiscard]] bool has(std::string_view parameter) const {
-    return std::ranges::count(parameters, parameter, &ParameterInfo::name) > 0;
+    return std::ranges::contains(parameters, parameter, &ParameterInfo::name);
   }
   /// Outputs are numbered from y, through the statistics, to the gradients.
   [[nodiscard]] int firstGradient() const { return 1 + static_cast<int>(statistics.size()); }
   [[nodiscard]] bool isResult(std::string_view output) const {
-    return output == "y" || std::ranges::count(statistics, output, &Statistic::name) > 0;
+    return output == "y" || std::ranges::contains(statistics, output, &Statistic::name);
   }
   /// Up to the last that sets y, and any statistics straight after it. The rest are the backward steps.
   [[nodiscard]] std::span<const Statement> forwardSteps(const Recipe& recipe) const;

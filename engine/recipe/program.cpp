@@ -56,7 +56,7 @@ Value valueBeforeBinding(const Problem& problem, const std::string& formula) {
   Scope scope;
   for (const auto& [name, tensor] : problem.inputs) scope[name] = input(tensor, DType::F64);
   for (const ParameterInfo& parameter : problem.op->parameters) {
-    if (formula.find(parameter.name) == std::string::npos) continue;
+    if (!formula.contains(parameter.name)) continue;
     const auto given = problem.parameters.find(parameter.name);
     scope[parameter.name] = parameterFrom(
         parameter, given == problem.parameters.end() ? parameter.fallback : given->second, scope, context);

@@ -19,7 +19,7 @@ int precedenceOf(std::string_view symbol) {
       " or ", " and ", "", " < <= > >= == != ", " | ", " & ", " + - ", " * / // % @ ", "", " ** ^ "};
   const std::string padded = fmt::format(" {} ", symbol);
   for (size_t level = 0; level < levels.size(); ++level) {
-    if (levels[level].find(padded) != std::string_view::npos) return static_cast<int>(level) + 1;
+    if (levels[level].contains(padded)) return static_cast<int>(level) + 1;
   }
   return 0;
 }
@@ -279,7 +279,7 @@ class Parser {
 bool isName(std::string_view word) {
   constexpr std::array<std::string_view, 8> keywords{"and", "or", "not", "if", "else", "lambda", "assert", "None"};
   return !word.empty() && !isDigit(word[0]) && std::ranges::all_of(word, isWordCharacter) &&
-         std::ranges::count(keywords, word) == 0;
+         !std::ranges::contains(keywords, word);
 }
 
 std::vector<Statement> parseRecipe(std::string_view text) { return Parser(text).statements(); }

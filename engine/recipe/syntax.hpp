@@ -37,7 +37,7 @@ struct Statement {
   Syntax value;
   std::string source;
 
-  [[nodiscard]] bool sets(std::string_view name) const { return std::ranges::count(targets, name) > 0; }
+  [[nodiscard]] bool sets(std::string_view name) const { return std::ranges::contains(targets, name); }
 };
 
 /// An Error whose message already says where.

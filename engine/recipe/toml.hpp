@@ -59,7 +59,7 @@ std::vector<T> listAt(const toml::table& table, std::string_view key) {
 /// A misspelt key would otherwise be ignored in silence.
 inline const toml::table& withKeys(const toml::table& table, std::initializer_list<std::string_view> keys) {
   for (const auto& [key, value] : table) {
-    if (std::ranges::count(keys, key.str()) == 0)
+    if (!std::ranges::contains(keys, key.str()))
       throw Error("line {}: unknown key '{}'; choose from {}", key.source().begin.line, excerpt(key.str()),
                   joined(keys));
   }

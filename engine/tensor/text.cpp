@@ -65,7 +65,7 @@ std::optional<double> parseNumber(std::string_view text) {
   const auto [end, status] = std::from_chars(text.data(), last, value);
   if (end != last || status == std::errc::invalid_argument) return std::nullopt;
   if (status == std::errc::result_out_of_range) {  // rounds to zero or infinity, like any other decimal
-    const bool small = text.find("e-") != std::string_view::npos || text.find("E-") != std::string_view::npos;
+    const bool small = text.contains("e-") || text.contains("E-");
     value = (text.starts_with('-') ? -1 : 1) * (small ? 0 : std::numeric_limits<double>::infinity());
   }
   return value;

@@ -50,7 +50,7 @@ std::string functionsFor(const Stage& stage) {
   std::string text = fmt::format("{}{}", embeddedText("shaders/real.glsl"), embeddedText("shaders/elementary.glsl"));
   if (std::ranges::any_of(stage.instructions, isPeriodic, &Instruction::primitive))
     text += embeddedText("shaders/trigonometric.glsl");
-  if (std::ranges::count(stage.instructions, P::Fma, &Instruction::primitive) > 0)
+  if (std::ranges::contains(stage.instructions, P::Fma, &Instruction::primitive))
     text += embeddedText("shaders/fma.glsl");
   return text;
 }

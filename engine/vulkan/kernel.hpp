@@ -22,7 +22,7 @@ inline DType deviceDtype(const Buffer& buffer) {
 }
 
 inline bool usesF64(const Stage& stage) {
-  return std::ranges::count(stage.instructions, DType::F64, &Instruction::dtype) > 0;
+  return std::ranges::contains(stage.instructions, DType::F64, &Instruction::dtype);
 }
 
 GpuKernel generateKernel(const Plan& plan, const Stage& stage, const DeviceInfo& device, const VulkanOptions& options);

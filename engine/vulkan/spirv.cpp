@@ -43,7 +43,7 @@ std::vector<uint32_t> compileShader(const std::string& source, const std::vector
   shader.setEnvClient(glslang::EShClientVulkan, glslang::EShTargetVulkan_1_2);
   shader.setEnvTarget(glslang::EShTargetSpv, glslang::EShTargetSpv_1_5);
   // Nothing calls the careful functions yet, so glslang would drop them.
-  const bool mends = source.find("#define FLAWED_") != std::string::npos;
+  const bool mends = source.contains("#define FLAWED_");
   const auto rules =
       static_cast<EShMessages>(EShMsgSpvRules | EShMsgVulkanRules | (mends ? EShMsgKeepUncalled : EShMsgDefault));
   glslang::TProgram program;

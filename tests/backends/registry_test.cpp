@@ -110,8 +110,7 @@ std::string checkRecipe(Experiment experiment, const Recipe& recipe, const std::
   }
   std::string faults;
   for (const RunResult& result : results) {
-    const bool declines =
-        result.failure.find("takes only") != std::string::npos || result.failure.ends_with("has no softcap");
+    const bool declines = result.failure.contains("takes only") || result.failure.ends_with("has no softcap");
     if ((declines && (dtypes.size() == 1 || result.arithmetic.storage != DType::F32)) ||
         (result.ran() && result.verdict <= Verdict::Imprecise))
       continue;

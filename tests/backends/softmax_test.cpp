@@ -19,7 +19,7 @@ std::string checkOp(const std::string& op, const Tensor& x, int axis, Tensor mas
     if (!mask) mask = generate({Pattern::Random}, x.shape(), DType::Bool);
     experiment.inputs["mask"] = given(mask);
   }
-  const SoftmaxTruth truth = softmaxOracle(x, mask, dy, axis, op.find("log") != std::string::npos, bits);
+  const SoftmaxTruth truth = softmaxOracle(x, mask, dy, axis, op.contains("log"), bits);
   for (const RunResult& result : inspect(experiment)) {
     std::string fault = result.failure;
     if (fault.empty()) fault = checkAgainst(result.outputs[0], truth.y, defaultCompute(x.dtype()));

@@ -222,7 +222,7 @@ VkResult createShaderModule(VkDevice device, const VkShaderModuleCreateInfo* inf
   edited.codeSize = code.size() * sizeof(uint32_t);
   const VkResult result = NEXT_OF_DEVICE(vkCreateShaderModule)(device, &edited, allocator, made);
   shuffles[*made] =
-      std::ranges::count(module.instructions, spv::OpGroupNonUniformShuffleXor, &ulp::SpirvModule::Instruction::op) > 0;
+      std::ranges::contains(module.instructions, spv::OpGroupNonUniformShuffleXor, &ulp::SpirvModule::Instruction::op);
   return result;
 }
 

@@ -52,8 +52,8 @@ QString mnistPath();
     QVERIFY2(found.empty(), found.c_str());                 \
   } while (false)
 
-#define VERIFY_HAS(text, part)                                      \
-  do {                                                              \
-    const std::string whole = fmt::format("{}", text);              \
-    QVERIFY2(whole.find(part) != std::string::npos, whole.c_str()); \
+#define VERIFY_HAS(text, part)                         \
+  do {                                                 \
+    const std::string whole = fmt::format("{}", text); \
+    QVERIFY2(whole.contains(part), whole.c_str());     \
   } while (false)

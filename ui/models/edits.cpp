@@ -38,7 +38,7 @@ void switchOp(Experiment& experiment, const std::string& name) {
   supplyInputs(experiment);
   std::erase_if(experiment.parameters, [&](const auto& entry) { return !op.has(entry.first); });
   for (Run& run : experiment.runs) {
-    if (std::ranges::count(op.recipes, run.listed(), &Recipe::name) == 0) run.steps = op.stable().name;
+    if (!std::ranges::contains(op.recipes, run.listed(), &Recipe::name)) run.steps = op.stable().name;
   }
 }
 

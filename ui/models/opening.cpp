@@ -32,7 +32,7 @@ std::string usualName(const Source& source) {
                                                           {"grad_input", "dx"},
                                                           {"grad_x", "dx"}};
   const std::string part = source.part.substr(0, source.part.find(':'));
-  const bool named = !part.empty() && part.find('[') == std::string::npos && !floatNames.find(part);
+  const bool named = !part.empty() && !part.contains('[') && !floatNames.find(part);
   std::string name = lowerCase(named ? part : std::filesystem::path(source.path).stem().string());
   if (aliases.contains(name)) return aliases.at(name);
   const std::string words = replaced(replaced(replaced(name, "-", "_"), ".", "_"), " ", "_");

@@ -19,7 +19,7 @@ constexpr int heightForBothCharts = 340;
 QString sliceName(const Coordinates& element, const Axes& axes) {
   return qt("[" +
             joined(allAxes(rankOf(element)), ", ",
-                   [&](int axis) { return std::ranges::count(axes, axis) > 0 ? ":" : std::to_string(element[axis]); }) +
+                   [&](int axis) { return std::ranges::contains(axes, axis) ? ":" : std::to_string(element[axis]); }) +
             "]");
 }
 
