@@ -37,6 +37,12 @@ void addChoice(CLI::App& app, const std::string& flag, Target& target, const Nam
       ->type_name(joined(names.words, "|"));
 }
 
+void addDtype(CLI::App& app, const std::string& flag, std::optional<DType>& target, const std::string& help) {
+  app.add_option_function<std::string>(
+         flag, [&](const std::string& word) { target = floatNames.parse(word); }, help)
+      ->type_name("DTYPE");
+}
+
 /// What --dtype says, for the options that are applied before it.
 std::optional<DType> declaredDtype(const CLI::App& app) {
   const CLI::results_t& words = app.get_option("--dtype")->results();
@@ -50,16 +56,20 @@ void addDeviceOption(CLI::App& app, RunSettings& run) {
 }
 
 void addBackendOptions(CLI::App& app, RunSettings& run) {
-  addChoice(app, "--dtype", run.arithmetic.storage, floatNames,
-            "Storage; by default the first input's own, f32 for text");
-  addChoice(app, "--compute", run.arithmetic.compute, floatNames,
-            "What every primitive rounds to; f32, or f64 for f64 storage");
-  addChoice(app, "--accumulate", run.arithmetic.accumulate, floatNames,
-            "What sums round to; by default the compute dtype");
+  addDtype(app, "--dtype", run.arithmetic.storage,
+           fmt::format("Storage: {} or any eXmY. By default the first input's own, f32 for text",
+                       joined(floatNames.listed())));
+  addDtype(app, "--compute", run.arithmetic.compute, "What every primitive rounds to; f32, or f64 for f64 storage");
+  addDtype(app, "--accumulate", run.arithmetic.accumulate, "What sums round to; by default the compute dtype");
   addChoice(app, "--sum", run.arithmetic.order, sumOrderNames, "Summation order");
   app.add_flag("--flush-to-zero", run.arithmetic.flushToZero, "Treat subnormal inputs and results as zero");
   app.add_flag("--fold-scalars", run.arithmetic.foldScalars,
                "Compute (x + a) + b as x + (a + b), and likewise products");
+  addChoice(app, "--round", run.arithmetic.rounding, roundingNames, "How results and steps round to a narrower format");
+  app.add_option_function<std::string>(
+         "--tensor-core", [&](const std::string& text) { run.arithmetic.tensorCore = TensorCore::parse(text); },
+         "Multiply matrices as that unit does, such as h100:bf16")
+      ->type_name("UNIT:FORMAT");
   addChoice(app, "--backend", run.computed.backend, backendNames, "Where to run");
   addChoice(app, "--math", run.computed.vulkan.math, mathNames, "Vulkan's elementary functions: ours or the driver's");
   addDeviceOption(app, run);
@@ -77,6 +87,11 @@ void addProblemOptions(CLI::App& app, Experiment& experiment) {
                  [&](const std::string& name, const std::string& view) {
                    if (!experiment.inputs.contains(name)) throw Error("there is no such input to view");
                    experiment.inputs[name].view = viewInX(view, name);
+                 });
+  addAssignments(app, "--quantize", "NAME=FORMAT", "Quantise an input first, as in b=mxfp4 or b=mxfp4:rceil",
+                 [&](const std::string& name, const std::string& scheme) {
+                   if (!experiment.inputs.contains(name)) throw Error("there is no such input to quantise");
+                   experiment.inputs[name].scheme = Scheme::parse(scheme);
                  });
   addAssignments(app, "--set", "NAME=VALUE", "A parameter of the op",
                  [&](const std::string& name, const std::string& value) { experiment.parameters[name] = value; });
@@ -175,8 +190,7 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
 
   CLI::App& show = addVerb("show", Command::Verb::Show, "Describe a tensor, or list those in a file");
   show.add_option("SOURCE", command.subject, "A file, FILE:NAME, a literal or a generator")->required();
-  addChoice(show, "--dtype", first.arithmetic.storage, floatNames,
-            "Round it to this; by default its own, f32 for text");
+  addDtype(show, "--dtype", first.arithmetic.storage, "Round it to this; by default its own, f32 for text");
   show.add_option("--out", command.outputFolder, "Write x.npy there")->type_name("DIR");
   show.add_option("--to", command.outputFile, "Write it as .npy, .csv or .tsv")->type_name("FILE");
 
@@ -216,7 +230,8 @@ WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
   addProblemOptions(*described, experiment);
   addGotOption(*described, run);
   addRecipeOptions(*described, run);
-  app.add_option("--tab", command.tab, "values, compare, gradient, jacobian, steps, edges, sweep or check");
+  app.add_option("--tab", command.tab,
+                 "values, compare, gradient, jacobian, steps, edges, sweep, check, formats or blocks");
   app.add_option("--figure", command.figure, "Write that tab as .png, .svg or .pdf, and exit")->type_name("FILE");
   app.add_flag("--whole-window", command.wholeWindow, "Draw the whole window in place of one tab");
   app.add_option_function<std::string>(

@@ -1,5 +1,5 @@
 // What every kernel starts with. Tensors are reached through device addresses, so neither the number of bindings nor
-// their size limits a stage. Values narrower than 32 bits are read packed, and written as f32.
+// their size limits a stage. 16-bit floats and masks are read packed, and every narrow value is written as f32.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 
@@ -35,12 +35,7 @@ int load_i32(uvec2 base, int i) { return int(Words(base).at[uint(i)]); }
 float load_f32(uvec2 base, int i) { return uintBitsToFloat(Words(base).at[uint(i)]); }
 float load_f16(uvec2 base, int i) { return fromHalf(halfAt(base, i)); }
 float load_bf16(uvec2 base, int i) { return uintBitsToFloat(halfAt(base, i) << 16); }
-float load_e5m2(uvec2 base, int i) { return fromHalf(byteAt(base, i) << 8); }
 float load_bool(uvec2 base, int i) { return byteAt(base, i) != 0u ? 1.0 : 0.0; }
-float load_e4m3(uvec2 base, int i) {
-  uint bits = byteAt(base, i);
-  return (bits & 0x7Fu) == 0x7Fu ? fromHalf(0x7E00u) : fromHalf(((bits & 0x80u) << 8) | ((bits & 0x7Fu) << 7)) * 256.0;
-}
 
 void store(uvec2 base, int i, int value) { Words(base).at[uint(i)] = uint(value); }
 void store(uvec2 base, int i, float value) { Words(base).at[uint(i)] = floatBitsToUint(value); }

@@ -20,9 +20,9 @@ inline void readChunk(const Tensor& tensor, int64_t first, int64_t count, double
   const bool flat = tensor.layout().isRowMajor();
   for (int64_t done = 0, run = 0; done < count; done += run) {
     run = flat ? count : std::min(count - done, tensor.shape().back() - (first + done) % tensor.shape().back());
-    chunkKernels().load[static_cast<size_t>(tensor.dtype())]({reinterpret_cast<std::byte*>(out + done),
-                                                              tensor.address(first + done), 1, run, 0, 0,
-                                                              flat ? 1 : tensor.layout().strides.back()});
+    chunkKernels().load[packingOf(tensor.dtype())]({reinterpret_cast<std::byte*>(out + done),
+                                                    tensor.address(first + done), 1, run, 0, 0,
+                                                    flat ? 1 : tensor.layout().strides.back(), tensor.dtype()});
   }
 }
 

@@ -44,6 +44,7 @@ struct Patch {
   int64_t tileRowStride;
   int64_t rowStride;
   int64_t columnStride;
+  DType dtype;  ///< of the tensor
   bool bypassCache = false;
 };
 using Mover = void (*)(const Patch&);
@@ -79,8 +80,8 @@ struct Kernels {
   /// By primitive. `Cast` rounds to the call's dtype.
   std::array<Kernel, primitives.size()> arithmetic{};
 
-  /// By the operand's carrier.
-  std::array<Kernel, 9> convert{};
+  /// By the packing of the operand's carrier.
+  std::array<Kernel, packings> convert{};
 
   /// By reduction and by radix less 1: joins that many neighbouring groups of `in[1].mask + 1` elements, pairwise.
   std::array<std::array<Kernel, largestRadix>, 2> joinGroups{};
@@ -88,9 +89,9 @@ struct Kernels {
   /// By reduction: joins each block's lanes by halves, and fills the block with the result.
   std::array<Kernel, 2> joinLanes{};
 
-  /// By the tensor's dtype. Stores round.
-  std::array<Mover, 9> load{};
-  std::array<Mover, 9> store{};
+  /// By the tensor's packing. Stores round.
+  std::array<Mover, packings> load{};
+  std::array<Mover, packings> store{};
   Screen screen = nullptr;
   /// These two take whole blocks. The first counts finite values only, and tells whether all were.
   bool (*widenRange)(const double* values, int64_t count, double& lowest, double& highest) = nullptr;

@@ -167,7 +167,7 @@ template <class T, DType Dtype>
 HWY_FLATTEN void load(const Patch& given) {
   const Patch patch = given;  // a copy, which no store can alias
   const hn::CappedTag<T, blockLength> tag;
-  const Mover plain = plainKernels<T>().load[static_cast<size_t>(Dtype)];
+  const Mover plain = plainKernels<T>().load[packingOf(Dtype)];
   if (hasWholeRows<T>(patch)) {
     return moveRows<T, Dtype>(patch, [tag](T* tile, const std::byte* memory)
                                          HWY_ATTR { hn::StoreU(loadLanes<Dtype>(tag, memory), tag, tile); });
@@ -203,7 +203,7 @@ HWY_FLATTEN void store(const Patch& given) {
   const Patch patch = given;
   const hn::CappedTag<T, blockLength> tag;
   if (!hasWholeRows<T>(patch)) {
-    if (!hasWholeColumns<T>(patch)) return plainKernels<T>().store[static_cast<size_t>(Dtype)](patch);
+    if (!hasWholeColumns<T>(patch)) return plainKernels<T>().store[packingOf(Dtype)](patch);
     const int64_t step = patch.columnStride * storedBytes<Dtype>;
     return transposeSquares<T, Dtype>(
         patch,
@@ -229,19 +229,18 @@ HWY_FLATTEN void store(const Patch& given) {
 
 template <class T>
 void addMovers(Kernels& kernels) {
-  const auto at = [](DType dtype) { return static_cast<size_t>(dtype); };
-  kernels.load[at(DType::F32)] = load<T, DType::F32>;
-  kernels.load[at(DType::BF16)] = load<T, DType::BF16>;
-  kernels.load[at(DType::Bool)] = load<T, DType::Bool>;
-  if (sizeof(T) == 4 || overflowsToInfinity) kernels.store[at(DType::F32)] = store<T, DType::F32>;
-  if constexpr (hasNativeHalf) kernels.load[at(DType::F16)] = load<T, DType::F16>;
+  kernels.load[packingOf(DType::F32)] = kernels.load[std::to_underlying(Packing::Padded)] = load<T, DType::F32>;
+  kernels.load[packingOf(DType::BF16)] = load<T, DType::BF16>;
+  kernels.load[packingOf(DType::Bool)] = load<T, DType::Bool>;
+  if (sizeof(T) == 4 || overflowsToInfinity) kernels.store[packingOf(DType::F32)] = store<T, DType::F32>;
+  if constexpr (hasNativeHalf) kernels.load[packingOf(DType::F16)] = load<T, DType::F16>;
   if constexpr (sizeof(T) == 8) {
-    kernels.load[at(DType::F64)] = load<T, DType::F64>;
-    kernels.store[at(DType::F64)] = store<T, DType::F64>;
-    kernels.load[at(DType::Index)] = load<T, DType::Index>;
+    kernels.load[packingOf(DType::F64)] = load<T, DType::F64>;
+    kernels.store[packingOf(DType::F64)] = store<T, DType::F64>;
+    kernels.load[packingOf(DType::Index)] = load<T, DType::Index>;
   } else {  // from f64 these would round twice
-    kernels.store[at(DType::BF16)] = store<T, DType::BF16>;
-    if constexpr (hasNativeHalf) kernels.store[at(DType::F16)] = store<T, DType::F16>;
+    kernels.store[packingOf(DType::BF16)] = store<T, DType::BF16>;
+    if constexpr (hasNativeHalf) kernels.store[packingOf(DType::F16)] = store<T, DType::F16>;
   }
 }
 

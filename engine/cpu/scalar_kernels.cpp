@@ -1,4 +1,5 @@
 #include <bit>
+#include <mutex>
 #include <utility>
 
 #include "engine/cpu/kernels.hpp"
@@ -93,33 +94,33 @@ void storeNative(const Patch& patch) {
                  [=](int64_t inTile, int64_t inMemory) { memory[inMemory] = static_cast<Stored>(tile[inTile]); });
 }
 
-template <DType Dtype, class Bits>
-const float* decodingTable() {
-  static const auto table = [] {
-    std::vector<float> values(size_t{1} << (8 * sizeof(Bits)));
-    for (size_t bits = 0; bits < values.size(); ++bits) {
-      values[bits] = static_cast<float>(
-          readElement(Dtype, std::bit_cast<std::array<std::byte, sizeof(Bits)>>(static_cast<Bits>(bits)).data()));
+template <class Bits>
+const float* decodingTable(DType dtype) {
+  static std::array<std::pair<std::once_flag, std::vector<float>>, formats.size()> tables;
+  auto& [made, values] = tables[static_cast<size_t>(dtype)];
+  std::call_once(made, [&] {
+    for (size_t bits = 0; bits < size_t{1} << (8 * sizeof(Bits)); ++bits) {
+      const auto bytes = std::bit_cast<std::array<std::byte, sizeof(Bits)>>(static_cast<Bits>(bits));
+      values.push_back(static_cast<float>(readElement(dtype, bytes.data())));
     }
-    return values;
-  }();
-  return table.data();
+  });
+  return values.data();
 }
 
-template <class T, DType Dtype, class Bits>
+template <class T, class Bits>
 void loadEncoded(const Patch& patch) {
   auto* tile = reinterpret_cast<T*>(patch.tile);
   const auto* memory = reinterpret_cast<const Bits*>(patch.memory);
-  const float* table = decodingTable<Dtype, Bits>();
+  const float* table = decodingTable<Bits>(patch.dtype);
   forEachElement(patch, [=](int64_t inTile, int64_t inMemory) { tile[inTile] = table[memory[inMemory]]; });
 }
 
-template <class T, DType Dtype>
+template <class T>
 void storeEncoded(const Patch& patch) {
   const auto* tile = reinterpret_cast<const T*>(patch.tile);
-  const int bytes = bytesOf(Dtype);
+  const int bytes = bytesOf(patch.dtype);
   forEachElement(patch, [&](int64_t inTile, int64_t inMemory) {
-    writeElement(Dtype, patch.memory + inMemory * bytes, static_cast<double>(tile[inTile]));
+    writeElement(patch.dtype, patch.memory + inMemory * bytes, static_cast<double>(tile[inTile]));
   });
 }
 
@@ -142,21 +143,22 @@ Kernels kernelsOf() {
     addArithmetic(kernels, std::make_index_sequence<static_cast<size_t>(Primitive::Copy) + 1>(),
                   std::make_index_sequence<largestRadix>());
   }
-  kernels.convert[static_cast<size_t>(DType::F64)] = convert<T, double>;
-  kernels.convert[static_cast<size_t>(DType::F32)] = convert<T, float>;
-  kernels.convert[static_cast<size_t>(DType::Extended)] = convert<T, long double>;
-  kernels.load = {loadNative<T, double>,
-                  loadNative<T, float>,
-                  loadEncoded<T, DType::F16, uint16_t>,
-                  loadEncoded<T, DType::BF16, uint16_t>,
-                  loadEncoded<T, DType::E4M3, uint8_t>,
-                  loadEncoded<T, DType::E5M2, uint8_t>,
-                  loadEncoded<T, DType::Bool, uint8_t>,
-                  loadNative<T, int32_t>,
-                  loadNative<T, long double>};
-  kernels.store = {storeNative<T, double>,       storeNative<T, float>,         storeEncoded<T, DType::F16>,
-                   storeEncoded<T, DType::BF16>, storeEncoded<T, DType::E4M3>,  storeEncoded<T, DType::E5M2>,
-                   storeEncoded<T, DType::Bool>, storeEncoded<T, DType::Index>, storeNative<T, long double>};
+  kernels.convert[packingOf(DType::F64)] = convert<T, double>;
+  kernels.convert[packingOf(DType::F32)] = convert<T, float>;
+  kernels.convert[packingOf(DType::Extended)] = convert<T, long double>;
+  const auto add = [&](Packing packing, Mover load, Mover store = storeEncoded<T>) {
+    kernels.load[std::to_underlying(packing)] = load;
+    kernels.store[std::to_underlying(packing)] = store;
+  };
+  add(Packing::F64, loadNative<T, double>, storeNative<T, double>);
+  add(Packing::F32, loadNative<T, float>, storeNative<T, float>);
+  add(Packing::Extended, loadNative<T, long double>, storeNative<T, long double>);
+  add(Packing::F16, loadEncoded<T, uint16_t>);
+  add(Packing::BF16, loadEncoded<T, uint16_t>);
+  add(Packing::Byte, loadEncoded<T, uint8_t>);
+  add(Packing::Bool, loadEncoded<T, uint8_t>);
+  add(Packing::Index, loadNative<T, int32_t>);
+  add(Packing::Padded, loadNative<T, float>);
   return kernels;
 }
 

@@ -190,7 +190,7 @@ Kernels kernelsOf() {
   kernels.fill = fill<T>;
   kernels.ramp = ramp;
   if (sizeof(T) == 8 || overflowsToInfinity)
-    kernels.convert[static_cast<size_t>(sizeof(T) == 8 ? DType::F32 : DType::F64)] = convertFromOtherWidth<T>;
+    kernels.convert[packingOf(sizeof(T) == 8 ? DType::F32 : DType::F64)] = convertFromOtherWidth<T>;
   addMovers<T>(kernels);
   return kernels;
 }

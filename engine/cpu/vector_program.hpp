@@ -61,10 +61,12 @@ struct CompiledLoop {
 
 /// Whether this processor and system can run compiled loops.
 bool canCompileLoops();
-inline bool canLoad(DType dtype) { return dtype <= DType::BF16 || dtype == DType::Bool || dtype == DType::Index; }
+inline bool canLoad(DType dtype) {
+  return !std::ranges::contains(std::array{Packing::Byte, Packing::Padded, Packing::Extended}, formatOf(dtype).packing);
+}
 /// From f64, 16 bits would take two roundings.
 inline bool canStore(DType dtype, bool wide) {
-  return wide ? dtype <= DType::F32 : dtype >= DType::F32 && dtype <= DType::BF16;
+  return dtype == DType::F32 || (wide ? dtype == DType::F64 : dtype == DType::F16 || dtype == DType::BF16);
 }
 
 /// Compiles `program` unless it is cached.

@@ -190,7 +190,7 @@ void Worker::executeSpecial(int index, const Tile& tile, Call call) {
   std::byte* out = call.out;
   switch (instruction.primitive) {
     case Primitive::Input: {
-      const Mover load = kernels.load[indexOf(buffers_[instruction.access->buffer].dtype())];
+      const Mover load = kernels.load[packingOf(buffers_[instruction.access->buffer].dtype())];
       return move(load, tile, *instruction.access, out, elementBytes_[index]);
     }
     case Primitive::Position:
@@ -233,7 +233,7 @@ void Worker::convert(const Instruction& instruction, Call call) const {
     call.in[0] = {rounded};
   }
   (sameCarrier ? kernels_[to].arithmetic[indexOf(Primitive::Copy)]
-               : kernels_[to].convert[indexOf(carrierOf(from))])(call);
+               : kernels_[to].convert[packingOf(carrierOf(from))])(call);
 }
 
 void Worker::move(Mover mover, const Tile& tile, const Access& access, std::byte* data, int elementBytes,
@@ -243,13 +243,13 @@ void Worker::move(Mover mover, const Tile& tile, const Access& access, std::byte
   const bool large = std::cmp_greater_equal(buffer.storageBytes(), uncachedBytes);
   tile.forEachPart(access, [&](const Tile::Part& part) {
     mover({data + part.index * elementBytes, buffer.storage() + (part.offset + extra) * bytes, part.rows, part.columns,
-           part.tileRowStride, part.rowStride, part.columnStride, large});
+           part.tileRowStride, part.rowStride, part.columnStride, buffer.dtype(), large});
   });
 }
 
 void Worker::store(int index, const Tile& tile, const std::byte* data, int64_t layer) const {
   const Access& access = schedule_.registers[index].store->access;
-  const Mover mover = kernels_[stage_.instructions[index].dtype].store[indexOf(buffers_[access.buffer].dtype())];
+  const Mover mover = kernels_[stage_.instructions[index].dtype].store[packingOf(buffers_[access.buffer].dtype())];
   move(mover, tile, access, const_cast<std::byte*>(data), elementBytes_[index], layer * access.extraStride);
 }
 

@@ -39,7 +39,8 @@ void Worker::gather(const Instruction& instruction, const Tile& tile, const Call
     default: pick(reinterpret_cast<long double*>(picked));
   }
   if (converts)
-    kernels_[instruction.dtype].load[static_cast<size_t>(buffer.dtype())]({call.out, picked, 1, call.count, 0, 0, 1});
+    kernels_[instruction.dtype].load[packingOf(buffer.dtype())](
+        {call.out, picked, 1, call.count, 0, 0, 1, buffer.dtype()});
 }
 
 void Worker::scatter(const Instruction& instruction, const Tile& tile, const Call& call) const {

@@ -38,6 +38,7 @@ class Tracer {
         start_(at),
         labels_(*program.labels),
         accumulate_(program.arithmetic.accumulate),
+        core_(program.arithmetic.tensorCore),
         replay_(replayPart(program, where, root, sliceThrough(at, root->shape, {}), stop)),
         ideals_(stop),
         stop_(stop) {}
@@ -213,6 +214,8 @@ class Tracer {
     if (!std::isfinite(point.got))
       return fmt::format("overflowed {}{}, where {} in place of {:.6g}{}", format.name, place, sum, exact,
                          point.node->primitive == P::Matmul ? largestTerm(operands) : "");
+    if (core_ && point.node->primitive == P::Matmul)
+      return fmt::format("ran as {}{}, where {} in place of {}", core_->name(), place, sum, trueDecimal(dtype, exact));
     if (std::abs(point.got) < format.smallestNormal() && exact != 0)
       return fmt::format("underflowed {}{}, where {}", format.name, place, sum);
     const bool absorbed = point.node->primitive == P::Sum || point.node->primitive == P::Cumsum ||
@@ -232,6 +235,7 @@ class Tracer {
   Coordinates start_;
   const StepLabels& labels_;
   std::optional<DType> accumulate_;
+  std::optional<TensorCore> core_;
   Replay replay_;
   PointEvaluator<Real> ideals_;
   std::stop_token stop_;

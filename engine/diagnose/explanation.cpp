@@ -139,7 +139,7 @@ std::string overflowNote(const RunResult& result) {
       "Finite inputs overflowed {} in {} of {} of {}: the true value is past {}, so {} is the correct rounding. ",
       format.name, withThousands(tally->overflows), counted(result.outputs[output].size(), "element"),
       result.setting->reference.outputs()[output].name, shortestDecimal(result.storageOf(output), format.largest),
-      std::isnan(format.overflow) ? "NaN" : "an infinity");
+      std::isfinite(format.overflow) ? "that value" : (std::isnan(format.overflow) ? "NaN" : "an infinity"));
 }
 
 std::string shortcutNote(const Tally& tally) {
@@ -195,6 +195,16 @@ std::string narrowerDtypeNote(const Tensor& got, DType storage) {
   return "";
 }
 
+/// The verdict takes quantised inputs as given, so their cost is told beside it.
+std::string quantizingNote(const RunResult& result) {
+  const auto tally =
+      std::ranges::find_if(result.tallies, [](const Tally& one) { return one.sinceQuantizing.has_value(); });
+  if (tally == result.tallies.end()) return "";
+  return fmt::format(" With the quantisation, {} is {:.2g}% off ({:.1f} dB).",
+                     result.setting->reference.outputs()[tally - result.tallies.begin()].name,
+                     100 * tally->sinceQuantizing->relativeRms(), tally->sinceQuantizing->sqnrDb());
+}
+
 /// Empty, or a sentence with a space in front.
 std::string uncertifiedNote(int64_t count) {
   return count == 0 ? "" : fmt::format(" The reference is uncertified for {}.", counted(count, "element"));
@@ -238,7 +248,7 @@ void explain(RunResult& result, const std::stop_token& stop) {
   result.explanation[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(result.explanation[0])));
   int64_t uncertified = result.uncertified.value_or(0);
   for (const Tally& each : result.tallies) uncertified += each.uncertified;
-  result.explanation += uncertifiedNote(uncertified);
+  result.explanation += uncertifiedNote(uncertified) + quantizingNote(result);
 }
 
 }  // namespace ulp

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/cpu/executor.hpp"
 #include "engine/diagnose/explanation.hpp"
 #include "engine/diagnose/suspects.hpp"
 #include "engine/judge/first_look.hpp"
@@ -69,6 +70,15 @@ struct Job {
   }
 };
 
+void addCostOfQuantizing(const Setting& setting, RunResult& result, const std::stop_token& stop) {
+  const Program program = compileInF64(*setting.unquantized, setting.reference.storage());
+  for (size_t index = 0; index < result.outputs.size(); ++index) {
+    if (!result.outputs[index]) continue;
+    const Tensor truth = evaluate({{program.valueOf(index), DType::F64}}, stop)[0];
+    result.tallies[index].sinceQuantizing = momentsBetween(result.outputs[index], truth);
+  }
+}
+
 /// One pass of the reference judges all the runs that share it.
 void inspectTogether(Setting& setting, std::vector<Job>& jobs, const InspectOptions& options,
                      const std::stop_token& stop) {
@@ -90,6 +100,7 @@ void inspectTogether(Setting& setting, std::vector<Job>& jobs, const InspectOpti
       job.attempt([&] {
         const Stopwatch concluding;
         job.conclude(tallies);
+        if (setting.unquantized) addCostOfQuantizing(setting, *job.result, stop);
         if (options.explain) explain(*job.result, stop);
         job.inspectTimes.push_back(job.computeTimes.back() + judgeMs + concluding.ms());
         if (round < options.repeat) return;
@@ -106,7 +117,14 @@ std::shared_ptr<Setting> makeSetting(Problem problem, const Experiment& experime
     if (ownFormula)
       problem.ownDefinition = std::make_shared<const Recipe>(recipeOf(*problem.op, {Formula{*ownFormula}}));
     addSeed(problem, experiment, storage);
-    return std::make_shared<Setting>(Setting{problem, Reference(problem, storage)});
+    auto setting = std::make_shared<Setting>(Setting{problem, Reference(problem, storage)});
+    if (std::ranges::any_of(experiment.inputs, [](const auto& input) { return input.second.scheme.has_value(); })) {
+      const Experiment plain = withoutSchemes(experiment);
+      setting->unquantized = makeProblem(plain, storage);
+      setting->unquantized->ownDefinition = problem.ownDefinition;
+      addSeed(*setting->unquantized, plain, storage);
+    }
+    return setting;
   } catch (const EntryError&) {
     throw;
   } catch (const Error& error) {

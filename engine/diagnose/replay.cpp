@@ -4,7 +4,8 @@ namespace ulp {
 
 Replay replayPart(const Program& program, const Computed& where, const Expr& root, const Box& part,
                   const std::stop_token& stop) {
-  Replay replay{coneOf(root, part)};
+  // Draws follow positions, which a part would count afresh.
+  Replay replay{coneOf(root, program.arithmetic.rounding == Rounding::Stochastic ? wholeBox(root->shape) : part)};
   std::vector<Wanted> wanted;
   std::vector<const Node*> nodes;
   for (const Expr& node : topologicalOrder({root})) {  // in a fixed order, so that a shader can be used again

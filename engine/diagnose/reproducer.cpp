@@ -10,10 +10,19 @@
 namespace ulp {
 namespace {
 
-constexpr std::array<std::string_view, 8> torchDtypes{"float64",       "float32",     "float16", "bfloat16",
-                                                      "float8_e4m3fn", "float8_e5m2", "bool",    "int64"};
-
-std::string torchName(DType dtype) { return fmt::format("torch.{}", torchDtypes.at(static_cast<size_t>(dtype))); }
+/// f32 holds the values of those that PyTorch lacks.
+std::string torchName(DType dtype) {
+  static const std::map<std::string_view, std::string_view> names{{"f64", "float64"},
+                                                                  {"f16", "float16"},
+                                                                  {"bf16", "bfloat16"},
+                                                                  {"e4m3", "float8_e4m3fn"},
+                                                                  {"e5m2", "float8_e5m2"},
+                                                                  {"e4m3fnuz", "float8_e4m3fnuz"},
+                                                                  {"e5m2fnuz", "float8_e5m2fnuz"},
+                                                                  {"bool", "bool"},
+                                                                  {"i32", "int64"}};
+  return fmt::format("torch.{}", names.contains(nameOf(dtype)) ? names.at(nameOf(dtype)) : "float32");
+}
 
 std::string loading(const std::string& file, DType dtype) {
   return fmt::format("load(\"{}\", {})", file, torchName(dtype));

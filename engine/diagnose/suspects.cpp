@@ -43,6 +43,8 @@ Suspect planted(const toml::table& fault, const Bindings& bindings, const Recipe
   arithmetic.compute = floatNames.find(text("compute"));
   arithmetic.accumulate = floatNames.find(text("accumulate"));
   arithmetic.order = sumOrderNames.find(text("sum"));
+  arithmetic.rounding = roundingNames.find(text("round")).value_or(Rounding::Nearest);
+  if (fault.contains("tensor_core")) arithmetic.tensorCore = TensorCore::parse(text("tensor_core"));
   arithmetic.flushToZero = valueAt<bool>(fault, "flush_to_zero");
 
   std::vector<std::string> lines{text("before")};

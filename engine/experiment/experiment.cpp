@@ -60,6 +60,8 @@ void addInput(Problem& problem, const InputInfo& info, InputSpec spec, DType sto
   Tensor& tensor = problem.inputs[info.name] =
       realise(spec, info.role == Role::Mask ? DType::Bool : (exact ? DType::F64 : storage), needed);
   if (isFloatInput(problem, info.name)) tensor = converted(tensor, storage);
+  if (spec.scheme && !isFloatInput(problem, info.name)) throw Error("only floats can be quantised");
+  if (spec.scheme) tensor = quantized(tensor, *spec.scheme, info.innerAxis);
   checkInput(problem, info);
   if (info.role == Role::Probabilities) checkProbabilities(tensor, "");
   if (info.role == Role::Labels && isFloatInput(problem, info.name))
@@ -168,10 +170,16 @@ void addSeed(Problem& problem, const Experiment& experiment, DType storage) {
   if (dy == experiment.inputs.end()) return;
   const Shape shape = compile(problem, problem.definition(), settle({}, {}, storage)).outputs[0].shape;
   asEntry(seedName, [&] {
-    const Tensor& given = problem.inputs[seedName] = realise(dy->second, storage, shape);
+    Tensor& given = problem.inputs[seedName] = realise(dy->second, storage, shape);
+    if (dy->second.scheme) given = quantized(given, *dy->second.scheme, -1);
     if (!broadcastsTo(given.shape(), shape))
       throw Error("shape {} does not broadcast to y's {}", describe(given.shape()), describe(shape));
   });
+}
+
+Experiment withoutSchemes(Experiment experiment) {
+  for (auto& [name, spec] : experiment.inputs) spec.scheme.reset();
+  return experiment;
 }
 
 Experiment experimentOf(const Problem& problem) {

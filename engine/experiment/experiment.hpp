@@ -67,6 +67,9 @@ DType defaultStorage(const Experiment& experiment);
 /// The experiment's inputs other than dy, made and rounded to `storage`.
 Problem makeProblem(const Experiment& experiment, DType storage);
 
+/// The same experiment with no input quantised.
+Experiment withoutSchemes(Experiment experiment);
+
 /// An experiment without runs, on a problem's tensors as they are.
 Experiment experimentOf(const Problem& problem);
 

@@ -23,7 +23,7 @@ InputSpec sourceIn(const std::string& text) {
 InputSpec readInput(const toml::node& node, std::string_view name, const TensorSource& tensorNamed) {
   if (node.is_string()) return sourceIn(valueOf<std::string>(node, name));
   const toml::table& table = withKeys(tableOf(node, name), {"source", "tensor", "column_major", "own_dtype", "integers",
-                                                            "path", "part", "note", "view", "edits"});
+                                                            "path", "part", "note", "view", "edits", "quantize"});
   InputSpec spec = table.contains("tensor") && tensorNamed ? InputSpec{tensorNamed(textAt(table, "tensor"))}
                                                            : sourceIn(textAt(table, "source"));
   if (auto* tensor = std::get_if<Tensor>(&spec.source); tensor != nullptr && valueAt<bool>(table, "column_major"))
@@ -35,6 +35,7 @@ InputSpec readInput(const toml::node& node, std::string_view name, const TensorS
   spec.part = textAt(table, "part");
   spec.note = textAt(table, "note");
   spec.view = textAt(table, "view");
+  if (table.contains("quantize")) spec.scheme = Scheme::parse(textAt(table, "quantize"));
   for (const toml::node& item : arrayAt(table, "edits")) {
     const toml::table& edit = withKeys(tableOf(item, "edits"), {"kind", "at", "value", "axes"});
     const Tensor value = parseLiteral(textAt(edit, "value", "0"));
@@ -66,6 +67,7 @@ toml::table writeInput(const InputSpec& spec, const std::string& name, std::map<
        {std::pair("path", spec.path), {"part", spec.part}, {"note", spec.note}, {"view", spec.view}}) {
     if (!text.empty()) table.insert(key, text);
   }
+  if (spec.scheme) table.insert("quantize", spec.scheme->name());
   toml::array edits;
   for (const Edit& edit : spec.edits) {
     edits.push_back(toml::table{{"kind", editNames[edit.kind]},
@@ -79,7 +81,7 @@ toml::table writeInput(const InputSpec& spec, const std::string& name, std::map<
 
 void applyToRun(RunSettings& run, const toml::table& table, const TensorSource& tensorNamed) {
   withKeys(table, {"recipe", "formula", "dtype", "compute", "accumulate", "sum", "flush_to_zero", "fold_scalars",
-                   "backend", "math", "device", "got"});
+                   "round", "tensor_core", "backend", "math", "device", "got"});
   const auto choose = [&](auto& target, std::string_view key, const auto& names) {
     if (table.contains(key)) target = names.parse(textAt(table, key));
   };
@@ -91,6 +93,8 @@ void applyToRun(RunSettings& run, const toml::table& table, const TensorSource& 
   choose(arithmetic.compute, "compute", floatNames);
   choose(arithmetic.accumulate, "accumulate", floatNames);
   choose(arithmetic.order, "sum", sumOrderNames);
+  choose(arithmetic.rounding, "round", roundingNames);
+  if (table.contains("tensor_core")) arithmetic.tensorCore = TensorCore::parse(textAt(table, "tensor_core"));
   arithmetic.flushToZero = valueAt(table, "flush_to_zero", arithmetic.flushToZero);
   arithmetic.foldScalars = valueAt(table, "fold_scalars", arithmetic.foldScalars);
   choose(run.computed.backend, "backend", backendNames);
@@ -114,6 +118,8 @@ toml::table writeRun(const RunSettings& run, const std::string& letter, std::map
     if (dtype) table.insert(key, nameOf(*dtype));
   }
   if (arithmetic.order) table.insert("sum", sumOrderNames[*arithmetic.order]);
+  if (arithmetic.rounding != Rounding::Nearest) table.insert("round", roundingNames[arithmetic.rounding]);
+  if (arithmetic.tensorCore) table.insert("tensor_core", arithmetic.tensorCore->name());
   if (run.computed.vulkan.device) table.insert("device", *run.computed.vulkan.device);
   toml::table got;
   for (const auto& [name, spec] : run.recorded.outputs)

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "engine/experiment/generator.hpp"
+#include "engine/experiment/scheme.hpp"
 #include "engine/io/integer_type.hpp"
 
 namespace ulp {
@@ -20,7 +21,7 @@ struct Edit {
   }
 };
 
-/// How one input of an experiment is made: a source, then a view, then edits.
+/// How one input of an experiment is made: a source, then a view, then edits, then a scheme.
 struct InputSpec {
   std::variant<Generator, Tensor> source;
   std::string path;  ///< if the source came from a file
@@ -30,6 +31,7 @@ struct InputSpec {
   std::string part;                     ///< of the file: a tensor's name, or how its raw bytes are read
   bool hasOwnDtype = false;             ///< as a tensor from a binary file has
   std::optional<IntegerType> integers;  ///< if the file held whole numbers
+  std::optional<Scheme> scheme;         ///< by which it is quantised last of all
 
   /// What the input is stored in unless a run says otherwise.
   [[nodiscard]] DType ownDtype() const;

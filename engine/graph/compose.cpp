@@ -120,12 +120,19 @@ Expr concatenate(const Expr& a, const Expr& b, int axis) {
 
 Expr roundedExactly(const Expr& a, DType format) {
   const Format& target = formatOf(format);
-  const Expr binade = apply(Primitive::Exponent, {maximum(abs(a), constantLike(target.smallestNormal(), a))});
+  const auto holds = [](const Expr& test) { return mark(Primitive::Anchor, test); };
+  const Expr given = target.specials == Specials::Scale
+                         ? where(holds(less(-a, 0)), maximum(a, constantLike(target.smallestNormal(), a)), notANumber)
+                         : a;
+  const Expr binade = apply(Primitive::Exponent, {maximum(abs(given), constantLike(target.smallestNormal(), a))});
   const Expr spacing = mark(Primitive::Anchor, binade + -target.mantissaBits);
   const Expr nearest =
-      apply(Primitive::Ldexp, {apply(Primitive::Round, {apply(Primitive::Ldexp, {a, -spacing})}), spacing});
-  const Expr overflows = mark(Primitive::Anchor, less(constantLike(target.largest, a), abs(nearest)));
-  return withBackward(where(overflows, nearest * target.overflow, nearest), {a},
+      apply(Primitive::Ldexp, {apply(Primitive::Round, {apply(Primitive::Ldexp, {given, -spacing})}), spacing});
+  const Expr largest = constantLike(target.largest, a);
+  const Expr value = target.specials == Specials::None
+                         ? where(holds(equal(nearest, nearest)), maximum(-maximum(-nearest, -largest), -largest), 0)
+                         : where(holds(less(largest, abs(nearest))), nearest * target.overflow, nearest);
+  return withBackward(value, {a},
                       [format](const Expr&, const Expr& gradient) { return Exprs{roundedExactly(gradient, format)}; });
 }
 

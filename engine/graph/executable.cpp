@@ -62,9 +62,10 @@ std::unique_ptr<Executable> prepareGraph(const std::vector<Wanted>& wanted, cons
   const GraphPreparer preparePiece = [=](const std::vector<Wanted>& piece) {
     return prepareHopefully(piece, arithmetic, tactics, prepare);
   };
-  return prepareWithRescues(wanted, [=](const std::vector<Wanted>& plain) {
-    return prepareInPieces(plain, tactics.largestStep, preparePiece);
-  });
+  // Draws follow positions, which each piece would count afresh.
+  const int64_t largestStep = arithmetic.rounding == Rounding::Stochastic ? INT64_MAX : tactics.largestStep;
+  return prepareWithRescues(
+      wanted, [=](const std::vector<Wanted>& plain) { return prepareInPieces(plain, largestStep, preparePiece); });
 }
 
 }  // namespace ulp

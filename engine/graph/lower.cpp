@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "engine/graph/compose.hpp"
+#include "engine/graph/rounding.hpp"
 #include "engine/graph/sums.hpp"
 
 namespace ulp {
@@ -48,7 +49,11 @@ class Expander {
       case Primitive::Cumsum:
         return cast(cumsumInOrder(accumulated(operands[0]), axesOf(*node.get())[0], orderOf(node)), node->dtype);
       case Primitive::Max: return reduceInSegments(Primitive::Max, operands[0], axesOf(*node.get()));
-      case Primitive::Matmul: return expandMatmul(node, operands);
+      case Primitive::Matmul:
+        return arithmetic_.tensorCore ? onTensorCore(node, operands) : expandMatmul(node, operands);
+      case Primitive::Add:
+        return startsProduct(node) ? onTensorCore(node->operands[0], factors_.at(node->operands[0].get()), operands[1])
+                                   : withOperands(node, std::move(operands));
       case Primitive::Scatter: return expandScatter(node, operands);
       default: return withBody(node, std::move(operands), std::bind_front(&Expander::expandNode, this));
     }
@@ -88,8 +93,20 @@ class Expander {
   }
 
   [[nodiscard]] Expr orderedSum(const Expr& terms, const Axes& axes, SumOrder order) const {
+    if (order == SumOrder::Auto && needsSpelling(accumulated(terms)->dtype, arithmetic_.rounding))
+      order = SumOrder::Pairwise;
     return order == SumOrder::Auto ? reduceInSegments(Primitive::Sum, accumulated(terms), axes)
                                    : sumInOrder(accumulated(terms), axes, order);
+  }
+
+  /// What is added straight to a product is where a tensor core starts its sum.
+  [[nodiscard]] bool startsProduct(const Expr& addition) const {
+    return factors_.contains(addition->operands[0].get()) && addition->shape == addition->operands[0]->shape;
+  }
+
+  Expr onTensorCore(const Expr& node, const Exprs& factors, const Expr& start = {}) {
+    factors_.try_emplace(node.get(), factors);
+    return cast(productOn(*arithmetic_.tensorCore, factors[0], factors[1], start), node->dtype);
   }
 
   [[nodiscard]] Expr expandMatmul(const Expr& node, const Exprs& operands) const {
@@ -122,6 +139,7 @@ class Expander {
   const Arithmetic& arithmetic_;
   const Tactics& tactics_;
   SumOrder order_ = arithmetic_.order.value_or(SumOrder::Auto);
+  NodeMap<Exprs> factors_;
   Exprs alarms_;
   std::unordered_set<const Node*> tests_;
 };
@@ -184,6 +202,7 @@ class Tidier {
 Lowered lower(const Exprs& roots, const Arithmetic& arithmetic, const Tactics& tactics) {
   auto [all, alarms] = Expander(arithmetic, tactics).expand(roots);
   all.insert(all.end(), alarms.begin(), alarms.end());
+  all = withRoundings(all, arithmetic.rounding);
   if (arithmetic.flushToZero) all = rewrite(all, flushToZero);
   all = rewrite(all, Tidier());
   const auto firstAlarm = all.begin() + std::ssize(roots);

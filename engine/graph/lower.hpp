@@ -25,7 +25,8 @@ struct Lowered {
 };
 
 /// Spells out in primitives what executors would otherwise each implement: accumulator dtypes, summation orders,
-/// flush-to-zero and long reductions. Also drops markers, merges equal nodes, and copies where a view cannot serve.
+/// rounding modes, tensor cores, flush-to-zero and long reductions. Also drops markers, merges equal nodes, and copies
+/// where a view cannot serve.
 Lowered lower(const Exprs& roots, const Arithmetic& arithmetic, const Tactics& tactics);
 
 /// The tensor that a chain of views and broadcasts makes of an input; nothing if `node` computes anything.

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "engine/graph/build.hpp"
+#include "engine/graph/rounding.hpp"
 #include "engine/graph/stage_builder.hpp"
 
 namespace ulp {
@@ -205,7 +206,14 @@ Exprs valuesOf(const std::vector<Wanted>& wanted) {
 }
 
 Plan makePlan(const std::vector<Wanted>& wanted, const Arithmetic& arithmetic, const Tactics& tactics) {
-  auto [roots, alarms] = lower(valuesOf(wanted), arithmetic, tactics);
+  Exprs values = valuesOf(wanted);
+  for (size_t index = 0; index < wanted.size(); ++index) {
+    // A store rounds only as executors do.
+    const DType storage = wanted[index].storage;
+    if (arithmetic.rounding != Rounding::Nearest || needsSpelling(storage, Rounding::Nearest))
+      values[index] = rounded(values[index], storage);
+  }
+  auto [roots, alarms] = lower(values, arithmetic, tactics);
   for (size_t index = 0; index < roots.size(); ++index) {
     const auto& [value, storage, mayBeView] = wanted[index];
     const Expr source = mayBeView ? sourceOf(roots[index], storage) : roots[index];

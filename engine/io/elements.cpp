@@ -57,13 +57,15 @@ LoadedTensor readElements(ByteSource& source, const Encoding& encoding, const Sh
                 counted(bytes, "byte"), withThousands(source.left()));
   }
   const auto* dtype = std::get_if<DType>(&encoding.type);
-  const Tensor tensor = dtype != nullptr ? Tensor(*dtype, shape) : Tensor();
+  // A file may hold bits that a padded format lacks.
+  const bool isPadded = dtype != nullptr && formatOf(*dtype).packing == Packing::Padded;
+  const Tensor tensor = dtype != nullptr ? Tensor(isPadded ? DType::F32 : *dtype, shape) : Tensor();
   const Memory integers = allocate(tensor ? 0 : bytes);
   std::byte* data = tensor ? tensor.storage() : integers.get();
   source.read(data, bytes);
   for (int64_t at = 0; encoding.bigEndian && at < bytes; at += width) std::reverse(data + at, data + at + width);
   if (!tensor) return fromIntegers(data, shape, std::get<IntegerType>(encoding.type));
-  return {.tensor = tensor, .integers = IntegerType::named(encoding.name())};
+  return {.tensor = converted(tensor, *dtype), .integers = IntegerType::named(encoding.name())};
 }
 
 void writeElements(const ByteSink& sink, const Tensor& tensor) {

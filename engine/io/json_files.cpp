@@ -20,7 +20,7 @@ constexpr std::string_view fp8Prefix = "F8_";
 std::string safetensorsCode(DType dtype) {
   std::string code(nameOf(dtype));
   for (char& letter : code) letter = static_cast<char>(std::toupper(letter));
-  return code.starts_with('E') ? std::string(fp8Prefix) + code : code;
+  return bytesOf(dtype) == 1 && isFloat(dtype) ? std::string(fp8Prefix) + code : code;
 }
 
 template <class Work>

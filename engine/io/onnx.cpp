@@ -18,9 +18,10 @@ enum TensorField : uint8_t {
   ExternalData = 13,
 };
 
-const std::map<int64_t, std::string_view> onnxTypes{{1, "f32"},  {2, "u8"},   {3, "i8"},    {4, "u16"},   {5, "i16"},
-                                                    {6, "i32"},  {7, "i64"},  {9, "bool"},  {10, "f16"},  {11, "f64"},
-                                                    {12, "u32"}, {13, "u64"}, {16, "bf16"}, {17, "e4m3"}, {19, "e5m2"}};
+const std::map<int64_t, std::string_view> onnxTypes{
+    {1, "f32"},   {2, "u8"},    {3, "i8"},        {4, "u16"},   {5, "i16"},       {6, "i32"},
+    {7, "i64"},   {9, "bool"},  {10, "f16"},      {11, "f64"},  {12, "u32"},      {13, "u64"},
+    {16, "bf16"}, {17, "e4m3"}, {18, "e4m3fnuz"}, {19, "e5m2"}, {20, "e5m2fnuz"}, {24, "e8m0"}};
 
 class BytesInMemory : public ByteSource {
  public:

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class FileKind : uint8_t { Npy, Npz, Safetensors, Onnx, JsonObject, Text, Raw };
+enum class FileKind : uint8_t { Npy, Npz, Safetensors, Gguf, Onnx, JsonObject, Text, Raw };
 
 constexpr size_t namesQuoted = 8;
 
@@ -93,7 +93,7 @@ LoadedTensor readPart(const fs::path& path, const std::string& part) {
   const FileKind kind = kindOf(path);
   if (kind == FileKind::Raw)
     throw Error("raw bytes need a dtype ({}, bool, i8 to i64, u8 to u64) and a shape, as in FILE:f16[64,256]",
-                joined(floatNames.words));
+                joined(floatNames.listed()));
   const auto archive = openArchive(path, kind);
   const size_t colon = part.rfind(':');
   const auto dtype = floatNames.find(part.substr(colon + 1));

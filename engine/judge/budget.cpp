@@ -12,6 +12,8 @@ constexpr double boundShare = 0.5;
 // An own formula may lose this many times what rounding its inputs and its result would.
 constexpr double conditionMultiple = 16;
 
+constexpr double directedLean = 2;  // in spreads
+
 bool addsInTree(const Arithmetic& arithmetic) {
   return arithmetic.order == SumOrder::Pairwise || arithmetic.order == SumOrder::Kahan;
 }
@@ -96,11 +98,15 @@ Budget::Budget(const Setting& setting, const Candidate& candidate)
 
 Spread Budget::spreadOn(const Part& part, const std::stop_token& stop) const {
   const bool losesTail = setting_.problem.op->witness.loses.contains(output().name);
-  return spreadIn(candidate_.declared, losesTail ? output().value : witness(), part, stop);
+  Spread spread = spreadIn(candidate_.declared, losesTail ? output().value : witness(), part, stop);
+  if (isNarrow(candidate_.storage) || !fitsIn(*candidate_.declared.compute, candidate_.storage))
+    spread.add(storingBy(candidate_.declared.rounding, part));
+  return spread;
 }
 
 Spread Budget::spreadIn(const Arithmetic& arithmetic, const Expr& root, const Part& part,
                         const std::stop_token& stop) const {
+  if (setting_.problem.op->isExact) return Spread(part.size());
   if (setting_.problem.op->isOpen) {
     const Format& format = formatOf(coarsestOf(arithmetic));
     const double reach = conditionMultiple * format.unitRoundoff();
@@ -114,19 +120,42 @@ Spread Budget::spreadIn(const Arithmetic& arithmetic, const Expr& root, const Pa
     return spread;
   }
   const DType accumulator = accumulatorOf(arithmetic);
-  const Roundings roundings{arithmetic.compute, accumulator,
-                            addsInTree(arithmetic) ? Roundings::Order::Tree : Roundings::Order::Loop,
-                            arithmetic.flushToZero};
+  Roundings roundings{arithmetic.compute, accumulator,
+                      addsInTree(arithmetic) ? Roundings::Order::Tree : Roundings::Order::Loop, arithmetic.flushToZero};
+  roundings.tensorCore = arithmetic.tensorCore;
   Spread spread = Spread::of(witnessErrors(root, part.box, roundings, output().value->dtype, part.units, stop), false);
+  // Steps that all round one way lose up to twice as much, and their errors add up.
+  if (isDirected(arithmetic.rounding) && isNarrow(coarsestOf(arithmetic))) {
+    spread.add(Spread(spread));
+    std::ranges::transform(spread.variance, spread.lean.begin(),
+                           [](double square) { return directedLean * std::sqrt(square); });
+    spread.slack = spread.lean;
+  }
   // Whoever names a narrow accumulator and no order may well use a plain loop.
   const bool mayDrift = arithmetic.order == SumOrder::Sequential || (isNarrow(accumulator) && !addsInTree(arithmetic));
-  if (mayDrift && longestSumIn(root) > 1) spread.add(driftIn(accumulator, part, stop));
+  if (mayDrift && longestSumIn(root) > 1)
+    spread.add(driftIn({.accumulate = accumulator,
+                        .order = SumOrder::Sequential,
+                        .rounding = isNarrow(accumulator) ? arithmetic.rounding : Rounding::Nearest},
+                       part, stop));
+  if (arithmetic.tensorCore) addTensorCore(spread, *arithmetic.tensorCore, part, stop);
   return spread;
 }
 
-Spread Budget::driftIn(DType accumulator, const Part& part, const std::stop_token& stop) const {
+void Budget::addTensorCore(Spread& spread, const TensorCore& core, const Part& part,
+                           const std::stop_token& stop) const {
+  spread.add(driftIn({.tensorCore = core}, part, stop));
+  if (fitsIn(setting_.reference.storage(), core.factors)) return;
+  // Two factors that are cut make every product too small.
+  for (size_t index = 0; index < part.size(); ++index) {
+    if (part.counts[index] != 0)
+      spread.lean[index] += 2 * roundoffOf(core.factors) * std::abs(part.truth[index]) / part.unit(index);
+  }
+}
+
+Spread Budget::driftIn(const Arithmetic& arithmetic, const Part& part, const std::stop_token& stop) const {
   const Numbers drift =
-      numbersOf(runningTotalErrors(witness(), part.box, accumulator, output().value->dtype, part.units, stop));
+      numbersOf(realSumErrors(witness(), part.box, arithmetic, output().value->dtype, part.units, stop));
   // A kernel with several lanes or blocks drifts the same way, but less.
   std::vector<Tensor> runs;
   for (int run = 0; run < witnessRuns; ++run) {
@@ -134,6 +163,18 @@ Spread Budget::driftIn(DType accumulator, const Part& part, const std::stop_toke
     std::ranges::transform(drift, errors, [=](double whole) { return whole * run / (witnessRuns - 1); });
   }
   return Spread::of(std::move(runs), true);
+}
+
+Spread Budget::storingBy(Rounding rounding, const Part& part) const {
+  Spread spread(part.size());
+  for (size_t index = 0; rounding != Rounding::Nearest && rounding != Rounding::Away && index < part.size(); ++index) {
+    const double truth = part.truth[index];
+    if (part.counts[index] == 0 || (part.least[index] == 0 && roundTo(candidate_.storage, truth) == truth)) continue;
+    const double way = rounding == Rounding::Zero ? -truth : (rounding == Rounding::Up ? 1 : -1);
+    (isDirected(rounding) ? spread.centre : spread.slack)[index] =
+        std::copysign(part.ulp[index] / 2, isDirected(rounding) ? way : 1);
+  }
+  return spread;
 }
 
 Tensor Budget::ulpsOn(const Box& box, const Refinements& refinements, const std::stop_token& stop) const {

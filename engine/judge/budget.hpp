@@ -55,8 +55,10 @@ class Budget {
   /// Of kernels that compute `root` in `arithmetic`.
   [[nodiscard]] Spread spreadIn(const Arithmetic& arithmetic, const Expr& root, const Part& part,
                                 const std::stop_token& stop) const;
-  /// What a plain loop's errors pile up to.
-  [[nodiscard]] Spread driftIn(DType accumulator, const Part& part, const std::stop_token& stop) const;
+  /// What the errors of the sums in `arithmetic` pile up to.
+  [[nodiscard]] Spread driftIn(const Arithmetic& arithmetic, const Part& part, const std::stop_token& stop) const;
+  /// What a store loses by `rounding`, beyond the half ULP of rounding to nearest.
+  [[nodiscard]] Spread storingBy(Rounding rounding, const Part& part) const;
 
   /// How far from its centre a spread lets an element lie before it is stored.
   [[nodiscard]] double reachOf(const Spread& spread, size_t index) const {
@@ -71,6 +73,8 @@ class Budget {
   [[nodiscard]] Tensor ulpsOn(const Box& box, const Refinements& refinements, const std::stop_token& stop) const;
 
  private:
+  void addTensorCore(Spread& spread, const TensorCore& core, const Part& part, const std::stop_token& stop) const;
+
   const Setting& setting_;
   Candidate candidate_;
   Program program_;

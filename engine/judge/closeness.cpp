@@ -66,7 +66,7 @@ std::string patternIn(const FoldedErrors& folded, int64_t lowest, int64_t highes
 Audit::Audit(DType dtype, const Shape& shape)
     : dtype_(dtype),
       width_(aligned(shape, 1).back()),
-      closeness_{bytesOf(dtype) > 1, defaultTolerances(dtype).first, defaultTolerances(dtype).second} {}
+      closeness_{defaultTolerances(dtype).first > 0, defaultTolerances(dtype).first, defaultTolerances(dtype).second} {}
 
 Audit Audit::of(const Tensor& got, const Tensor& truth, DType dtype) {
   Audit total(dtype, got.shape());

@@ -171,7 +171,7 @@ class Sifter : public Observer {
   void record(Share& share, const Sample<T>& sample, T doubt, Locate locate) {
     const auto [got, truth, bound] = sample;
     const T slack = least_.at(truth, bound);
-    const bool finite = std::isfinite(got) && std::isfinite(truth);
+    const bool finite = std::isfinite(got) && std::isfinite(truth) && !isClamped(got, truth, candidate_.storage);
     double excess = infinity;
     if (finite) {
       const T ulp = ulpAt(candidate_.storage, static_cast<double>(truth));

@@ -1,5 +1,7 @@
 #include "engine/judge/measure.hpp"
 
+#include "engine/cpu/chunks.hpp"
+
 namespace ulp {
 
 std::string formatUlps(double ulps) {
@@ -33,6 +35,26 @@ double Moments::cosine() const {
   if (gotSquares <= 0 || truthSquares == 0) return 0;
   return std::clamp(static_cast<double>((truthSquares + products) / std::sqrt(truthSquares) / std::sqrt(gotSquares)),
                     -1.0, 1.0);
+}
+
+Moments momentsBetween(const Tensor& got, const Tensor& truth) {
+  std::vector<Moments> parts(divideUp(got.size(), chunkLength));
+  inChunks(got.size(), [&](int64_t first, int64_t count) {
+    Chunk values;
+    Chunk truths;
+    readChunk(got, first, count, values.data());
+    readChunk(truth, first, count, truths.data());
+    Moments sums;
+    for (int64_t index = 0; index < count; ++index) {
+      const long double exact = truths[index];
+      if (const long double error = values[index] - exact; std::isfinite(error))
+        sums.add({1, error, error * error, exact * exact, error * exact});
+    }
+    parts[first / chunkLength] = sums;
+  });
+  Moments total;
+  for (const Moments& part : parts) total.add(part);
+  return total;
 }
 
 }  // namespace ulp

@@ -12,12 +12,23 @@ double ulpsIn(T error, T ulp) {
   return std::min(std::numeric_limits<double>::max(), static_cast<double>(std::abs(error) / ulp));
 }
 
+/// Whether `got` is the finite value that `storage` gives for a true one outside its range.
+template <class T>
+bool isClamped(T got, T truth, DType storage) {
+  const Format& format = formatOf(storage);
+  if (format.specials != Specials::None && format.specials != Specials::Scale) return false;
+  const bool isInside =
+      format.specials == Specials::None ? std::abs(truth) <= format.largest : truth >= format.smallestNormal();
+  return !isInside && got == roundTo(storage, static_cast<double>(truth));
+}
+
 /// How many ULPs of `storage` lie between `got` and `truth`. An infinity or NaN is 0 off if it is the correctly rounded
 /// truth, and otherwise infinitely far; so is a finite value where the truth is not.
 template <class T>
 double ulpsOff(T got, T truth, DType storage) {
   const auto nearest = static_cast<double>(truth);
   if (!std::isfinite(got)) return sameValue(got, roundTo(storage, nearest)) ? 0 : infinity;
+  if (isClamped(got, truth, storage)) return 0;
   if (!std::isfinite(truth)) return infinity;
   return ulpsIn<T>(got - truth, ulpAt(storage, nearest));
 }
@@ -34,6 +45,7 @@ bool breaksTieOutward(T got, T truth, DType storage) {
 template <class T>
 bool isWithin(T got, T truth, T slack, DType storage) {
   const auto nearest = static_cast<double>(truth);
+  if (isClamped(got, truth, storage)) return true;
   if (slack == 0 && breaksTieOutward(got, truth, storage)) return false;
   if (std::isfinite(got)) return std::abs(got - truth) <= static_cast<T>(ulpAt(storage, nearest)) / 2 + slack;
   const auto farthest = static_cast<double>(truth + std::copysign(slack, got));
@@ -84,5 +96,8 @@ struct Moments {
   [[nodiscard]] double sqnrDb() const;
   [[nodiscard]] double cosine() const;
 };
+
+class Tensor;
+Moments momentsBetween(const Tensor& got, const Tensor& truth);
 
 }  // namespace ulp

@@ -30,6 +30,18 @@ bool saturates(double got, long double truth, DType storage) {
   return std::abs(got) == formatOf(storage).largest && truth / got > 1;
 }
 
+/// Past the largest value, a rounding mode decides between that value and an overflow.
+bool endsRightly(double got, double truth, DType storage, Rounding rounding) {
+  const Format& format = formatOf(storage);
+  if (rounding == Rounding::Nearest || rounding == Rounding::Away || !(std::abs(truth) > format.largest) ||
+      std::isinf(truth))
+    return false;
+  const bool goesOutward = rounding == (truth > 0 ? Rounding::Up : Rounding::Down);
+  const bool mayDraw = rounding == Rounding::Stochastic && std::abs(truth) < format.largest + ulpAt(storage, truth);
+  if (sameValue(got, std::copysign(format.overflow, truth))) return goesOutward || mayDraw;
+  return got == std::copysign(format.largest, truth) && (rounding == Rounding::Stochastic ? mayDraw : !goesOutward);
+}
+
 }  // namespace
 
 Numbers numbersOf(const Tensor& tensor) {
@@ -57,6 +69,7 @@ Part::Part(const Setting& setting, const Candidate& candidate, const Refinements
   const Layout sliceNumbers = Layout::rowMajor(sliceShape).broadcast(places.shape);
   slices = static_cast<int32_t>(sizeOf(sliceShape));
   const LeastBudget leastBudget = leastBudgetOf(setting, candidate);
+  const Rounding rounding = candidate.own.value_or(candidate.declared).rounding;
   const bool isExtended = found[0].dtype() == DType::Extended;
   for (size_t index = 0; index < size(); ++index) {
     const auto number = static_cast<int64_t>(index);
@@ -70,14 +83,17 @@ Part::Part(const Setting& setting, const Candidate& candidate, const Refinements
     truth[index] = static_cast<double>(exact.value);
     const long double slack = leastBudget.at(exact.value, exact.bound);
     const double spacing = ulpAt(candidate.storage, truth[index]);
-    const bool finite = std::isfinite(got[index]) && std::isfinite(truth[index]);
+    const bool finite = std::isfinite(got[index]) && std::isfinite(truth[index]) &&
+                        !isClamped(got[index], truth[index], candidate.storage);
     const long double off = finite ? got[index] - exact.value : 0;
     const double own = reinterpret_cast<double*>(units.storage())[index] =
         spacing + static_cast<double>(exact.bound + std::abs(off) / mostErrorUnits);
     const bool isOpen = !exact.certified && !std::isfinite(exact.value);
     const bool excused = disputed[index] != 0 || saturates(got[index], exact.value, candidate.storage);
-    const bool right = !isOpen && isWithin<long double>(got[index], exact.value, slack, candidate.storage);
-    const bool missesTie = slack == 0 && breaksTieOutward<long double>(got[index], exact.value, candidate.storage);
+    const bool right = !isOpen && (isWithin<long double>(got[index], exact.value, slack, candidate.storage) ||
+                                   endsRightly(got[index], truth[index], candidate.storage, rounding));
+    const bool missesTie = slack == 0 && rounding == Rounding::Nearest &&
+                           breaksTieOutward<long double>(got[index], exact.value, candidate.storage);
     counts.push_back(finite && !excused && !missesTie ? 1 : 0);
     outright.push_back(right || counts.back() != 0 ? Verdict::Rounding
                                                    : (excused ? Verdict::Convention : Verdict::Wrong));

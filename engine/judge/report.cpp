@@ -41,7 +41,7 @@ void addAudit(Report& report, const Audit& audit, const Tensor& grades) {
 void addOutput(Report& report, const RunResult& result, size_t index) {
   const std::string& name = result.setting->reference.outputs()[index].name;
   const Tally& tally = result.tallies[index];
-  const Moments& sums = tally.moments;
+  const Moments sums = tally.sinceQuantizing.value_or(tally.moments);
   Report output = describeTensor(name, result.outputs[index]);
   output.json.update({{"verdict", verdictNames[tally.verdict]},
                       {"mean_ulp", tally.meanUlps()},
@@ -53,8 +53,8 @@ void addOutput(Report& report, const RunResult& result, size_t index) {
                       {"shortcuts", tally.shortcuts}});
   output.json.update(jsonOf(tally.largest));
   if (sums.errorSquares > 0)
-    output.text += fmt::format("relative RMS error {:.3g}, SQNR {:.1f} dB, cosine {:.9g}\n", sums.relativeRms(),
-                               sums.sqnrDb(), sums.cosine());
+    output.text += fmt::format("relative RMS error {:.3g}, SQNR {:.1f} dB, cosine {:.9g}{}\n", sums.relativeRms(),
+                               sums.sqnrDb(), sums.cosine(), tally.sinceQuantizing ? ", quantisation included" : "");
   if (tally.audit) addAudit(output, *tally.audit, tally.grades);
   if (tally.audit && (index == result.culpritOutput || !report.json.contains("assert_close")))
     report.json["assert_close"] = output.json["assert_close"];
@@ -109,8 +109,8 @@ Report headlineOf(const RunResult& result) {
   }
   const std::string_view backend = backendNames[where->backend];
   report.text +=
-      fmt::format("{} by {}, {} computed in {}, on {}{}{}\n", op, recipe, storage, nameOf(*result.arithmetic.compute),
-                  backend, result.device.empty() ? "" : ": ", result.device);
+      fmt::format("{} by {}, {} computed in {}{}, on {}{}{}\n", op, recipe, storage, nameOf(*result.arithmetic.compute),
+                  result.arithmetic.remarks(), backend, result.device.empty() ? "" : ": ", result.device);
   report.json.update({{"recipe", recipe},
                       {"compute", nameOf(*result.arithmetic.compute)},
                       {"backend", backend},

@@ -38,10 +38,11 @@ class Lister {
     addFlushing();
     if (op_.isOpen) {
       addLongSums();
-    } else {
+    } else if (!op_.isExact) {
       addWitnessedShortcuts();
     }
-    if (!fitsIn(compute_, candidate_.storage)) addTruncation();
+    addOwnStore();
+    if (!fitsIn(compute_, candidate_.storage) && candidate_.declared.rounding == Rounding::Nearest) addTruncation();
     return all_;
   }
 
@@ -92,30 +93,35 @@ class Lister {
     if (!candidate_.own) return;
     Arithmetic own = *candidate_.own;
     const bool narrow = formatOf(coarsestOf(own)).unitRoundoff() > formatOf(compute_).unitRoundoff();
-    if (!narrow && !own.flushToZero) return;
+    if (!narrow && !own.flushToZero && !own.tensorCore) return;
     if (own.order.value_or(SumOrder::Auto) == SumOrder::Auto) own.order = SumOrder::Pairwise;
     const std::string_view what = coarsestOf(own) == own.compute ? "steps" : "sums";
+    std::string description = "the run flushes subnormal values to zero";
+    if (narrow) description = fmt::format("the run rounds its {} to {}", what, nameOf(coarsestOf(own)));
+    if (own.tensorCore) description = "the run multiplies as " + own.tensorCore->name();
     all_.push_back(
-        {.description = narrow ? fmt::format("the run rounds its {} to {}", what, nameOf(coarsestOf(own)))
-                               : "the run flushes subnormal values to zero",
+        {.description = description,
          .spreadOn = [own, &budget = budget_](const Part& part,
                                               Stop stop) { return budget.spreadIn(own, budget.witness(), part, stop); },
          .isCapped = true,
          .isKnown = true});
   }
 
-  void addTruncation() {
-    all_.push_back({"results are rounded toward zero when they are stored",
-                    [storage = candidate_.storage](const Part& part, Stop) {
-                      Spread spread(part.size());
-                      for (size_t index = 0; index < part.size(); ++index) {
-                        const double truth = part.truth[index];
-                        const bool isExact = part.least[index] == 0 && roundTo(storage, truth) == truth;
-                        spread.centre[index] =
-                            isExact || part.counts[index] == 0 ? 0 : std::copysign(part.ulp[index] / 2, -truth);
-                      }
-                      return spread;
+  void addStore(std::string description, Rounding rounding) {
+    all_.push_back({std::move(description), [rounding, &budget = budget_](const Part& part, Stop) {
+                      return budget.storingBy(rounding, part);
                     }});
+  }
+
+  void addOwnStore() {
+    if (!candidate_.own || candidate_.own->rounding == Rounding::Nearest) return;
+    addStore(fmt::format("the run's rounding is `{}`", roundingNames[candidate_.own->rounding]),
+             candidate_.own->rounding);
+    all_.back().isKnown = true;
+  }
+
+  void addTruncation() {
+    addStore("results are rounded toward zero when they are stored", Rounding::Zero);
     all_.back().isPlain = true;
   }
 
@@ -277,16 +283,19 @@ class Lister {
     const bool mayLoop = candidate_.own ? candidate_.own->order == SumOrder::Sequential
                                         : declared.order.value_or(SumOrder::Auto) == SumOrder::Auto;
     if (!mayLoop || longestSumIn(budget_.witness()) <= fewTerms) return;
-    all_.push_back({.description = "sums run left to right, and their roundings pile up",
-                    .spreadOn = [&budget = budget_, accumulator = declared.accumulate.value_or(compute_)](
-                                    const Part& part, Stop stop) { return budget.driftIn(accumulator, part, stop); },
-                    .isDear = true,
-                    .isCapped = true});
+    all_.push_back(
+        {.description = "sums run left to right, and their roundings pile up",
+         .spreadOn =
+             [&budget = budget_, accumulator = declared.accumulate.value_or(compute_)](const Part& part, Stop stop) {
+               return budget.driftIn({.accumulate = accumulator, .order = SumOrder::Sequential}, part, stop);
+             },
+         .isDear = true,
+         .isCapped = true});
   }
 
   void addTensorCores() {
     using Factors = Roundings::Factors;
-    if (compute_ != DType::F32 || candidate_.own) return;
+    if (compute_ != DType::F32 || candidate_.own || candidate_.declared.tensorCore) return;
     if (budget_.setting().reference.storage() != DType::F32) {
       addWitnessed("a tensor core cuts the partial sums of products toward zero", {.cutsProducts = true}, wide(), true)
           .isDear = true;

@@ -22,7 +22,8 @@ struct Truth {
 struct Setting {
   Problem problem;
   Reference reference;
-  std::vector<Truth> truths;  ///< by output, if they were kept
+  std::vector<Truth> truths;           ///< by output, if they were kept
+  std::optional<Problem> unquantized;  ///< if any input was quantised
 };
 
 /// Another function than the op, which kernels are known to compute by mistake.
@@ -97,7 +98,8 @@ struct Tally {
   double sumUlps = 0;
   double sumDoubt = 0;  ///< how far off that sum may be
   Moments moments;
-  int64_t overflows = 0;  ///< finite true values that were rightly stored as an infinity or NaN
+  std::optional<Moments> sinceQuantizing;  ///< against the true value on the inputs as they were before
+  int64_t overflows = 0;                   ///< finite true values that were rightly stored as an infinity or NaN
   int64_t uncertified = 0;
   Refinements refinements;
   std::optional<Audit> audit;  ///< of an output made elsewhere

@@ -59,7 +59,12 @@ class Roughener {
     return where(maximum(isHeld, equal(abs(near), 1)), near, a + slip(a, roundings_.keptIn));
   }
 
-  [[nodiscard]] Expr inTf32(const Expr& factor, bool isExact) const {
+  [[nodiscard]] Expr asFactor(const Expr& factor, bool isExact) const {
+    if (const auto& core = roundings_.tensorCore) {
+      // It may have been cut, which loses twice as much as rounding.
+      const Expr isHeld = equal(cast(cast(factor, core->factors), wide_), factor);
+      return where(isHeld, factor, factor + slip(factor, core->factors) * 2);
+    }
     if (roundings_.factors == Roundings::Factors::Whole) return factor;
     // Every kernel rounds an input alike, except at ties; so its grid moves by a hair, and only for those.
     const bool cuts = roundings_.factors == Roundings::Factors::Tf32TowardZero;
@@ -83,7 +88,7 @@ class Roughener {
   Expr sumStep(const Expr& node, Exprs operands) {
     const bool isProduct = node->primitive == P::Matmul;
     for (size_t index = 0; isProduct && index < 2; ++index)
-      operands[index] = inTf32(operands[index], !inexact_.contains(node->operands[index].get()));
+      operands[index] = asFactor(operands[index], !inexact_.contains(node->operands[index].get()));
     Expr total = widened(node, operands, wide_);
     const Expr a = operands[0];
     const Expr b = operands.back();
@@ -103,7 +108,15 @@ class Roughener {
       // Each product rounds too, which counts where they underflow.
       if (isProduct) total = total + slip(sqrt(squares / terms), *roundings_.sums) * sqrt(terms);
     }
-    if (isProduct && roundings_.cutsProducts) {
+    if (const auto& core = roundings_.tensorCore;
+        isProduct && core && core->totalBits < formatOf(DType::F32).mantissaBits) {
+      const Expr summed = core->promotedEvery > 0
+                              ? constantLike(static_cast<double>(std::min(core->promotedEvery, a->shape.back())), a)
+                              : terms;
+      const Expr size = sizeOfSum(total * sqrt(summed / terms), squares, summed);
+      total = total + slip(size, DType::F32) * powerOfTwo(formatOf(DType::F32).mantissaBits - core->totalBits + 1);
+    }
+    if (isProduct && (roundings_.cutsProducts || roundings_.tensorCore)) {
       const Expr cuts = constantLike(std::min(static_cast<double>(a->shape.back()), mostCutTerms) / termsPerCut, a);
       total = total - total * (cuts * (stretch_ + -1) * 0x1p-23) + slip(sqrt(squares) * cuts, DType::F32);
     }
@@ -202,12 +215,10 @@ std::vector<Tensor> witnessErrors(const Expr& root, const Box& box, const Roundi
   return runs;
 }
 
-Tensor runningTotalErrors(const Expr& root, const Box& box, DType accumulator, DType wide, const Tensor& units,
-                          const std::stop_token& stop) {
+Tensor realSumErrors(const Expr& root, const Box& box, const Arithmetic& arithmetic, DType wide, const Tensor& units,
+                     const std::stop_token& stop) {
   const Expr error = errorOf(retype({root}, wide)[0], root, box, units, stop);
-  return prepareOnCpu({{error, DType::F64}}, {.accumulate = accumulator, .order = SumOrder::Sequential})
-      ->run(stop)
-      .outputs[0];
+  return prepareOnCpu({{error, DType::F64}}, arithmetic)->run(stop).outputs[0];
 }
 
 }  // namespace ulp

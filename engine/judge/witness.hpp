@@ -26,7 +26,8 @@ struct Roundings {
   bool keepsResult = false;  ///< what is kept is y, which every kernel brings to nearly the same value
   DType keptIn = DType::F32;
   Factors factors = Factors::Whole;
-  bool cutsProducts = false;  ///< as tensor cores do, which cut a product's partial sums toward zero
+  bool cutsProducts = false;             ///< as tensor cores do, which cut a product's partial sums toward zero
+  std::optional<TensorCore> tensorCore;  ///< that is known to multiply the matrices
 };
 
 inline constexpr int witnessRuns = 16;
@@ -44,9 +45,9 @@ Expr errorOf(const Expr& rough, const Expr& root, const Box& box, const Tensor& 
 std::vector<Tensor> witnessErrors(const Expr& root, const Box& box, const Roundings& roundings, DType wide,
                                   const Tensor& units, const std::stop_token& stop);
 
-/// The same for one run, in which sums really run left to right in `accumulator` and nothing else rounds. Where terms
-/// are equal or absorbed, its errors pile up in a way that random ones do not.
-Tensor runningTotalErrors(const Expr& root, const Box& box, DType accumulator, DType wide, const Tensor& units,
-                          const std::stop_token& stop);
+/// The same for one run, in which only sums and products of matrices round, but really do, as `arithmetic` says. Where
+/// terms are equal, absorbed or cut, its errors pile up in a way that random ones do not.
+Tensor realSumErrors(const Expr& root, const Box& box, const Arithmetic& arithmetic, DType wide, const Tensor& units,
+                     const std::stop_token& stop);
 
 }  // namespace ulp

@@ -6,6 +6,7 @@
 #include "engine/graph/compose.hpp"
 #include "engine/graph/gradient.hpp"
 #include "engine/graph/rescue.hpp"
+#include "engine/graph/rounding.hpp"
 #include "engine/recipe/loops.hpp"
 #include "engine/recipe/power.hpp"
 
@@ -151,6 +152,17 @@ Value arrayOf(const Values& in, const Context& context) {
   return input(Tensor(DType::F64, shape, numbers), context.dtype);
 }
 
+Value castOf(const Values& in, const Context& context) {
+  Expr a = in[0].tensor();
+  const DType to = in[1].dtype();
+  if (!in[2].isNone()) {
+    const Expr wide = cast(a, context.isReference ? context.dtype : defaultCompute(a->dtype));
+    a = withBackward(ontoGrid(wide, formatOf(to), roundingNames.parse(in[2].word())), {wide},
+                     [](const Expr&, const Expr& gradient) { return Exprs{gradient}; });
+  }
+  return context.isReference ? roundedExactly(cast(a, context.dtype), to) : rounded(a, to);
+}
+
 Value gradientOf(const Values& in, const Context& context) {
   return gradients(in[0].tensor(), in[2].isNone() ? constant(1, context.dtype) : in[2].tensor(), {in[1].tensor()})[0];
 }
@@ -198,9 +210,7 @@ void addArithmetic(Table& table) {
     const Exprs terms = unified(P::Fma, Value(in).tensors(), context);
     return context.isReference ? terms[0] * terms[1] + terms[2] : apply(P::Fma, terms);
   });
-  add(table, "cast", {"a", "to"}, [](const Expr& a, const Values& in, const Context& context) {
-    return context.isReference ? roundedExactly(cast(a, context.dtype), in[1].dtype()) : rounded(a, in[1].dtype());
-  });
+  table["cast"] = {{"a", "to", "rounding"}, 2, castOf};
   add(table, "matmul", {"a", "b"},
       [](const Expr& a, const Values& in, const Context& context) { return product(a, in[1].tensor(), context); });
   table["fold"] = {{"items", "start", "step", "merge", "lanes"}, 3, foldOf};
@@ -272,6 +282,9 @@ void addQueries(Table& table) {
         const auto agree = [](int64_t one, int64_t other) { return one == other || one == 1 || other == 1; };
         return number(std::equal(a.rbegin(), a.rbegin() + std::min(rankOf(a), rankOf(b)), b.rbegin(), agree), context);
       }};
+  table["finfo_mantissa"] = {{"dtype"}, 1, [=](In in, Around context) -> Value {
+                               return number(formatOf(in[0].dtype()).mantissaBits, context);
+                             }};
   table["finfo_max"] = {
       {"dtype"}, 1, [=](In in, Around context) -> Value { return number(formatOf(in[0].dtype()).largest, context); }};
 }

@@ -77,13 +77,15 @@ Witness readWitness(const toml::table& table, const Recipe& stable) {
 Op readOp(const std::string& name, std::string_view text) {
   const toml::table file = parseToml(text);
   withKeys(file, {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
-                  "result_dtype", "open", "pytorch", "masked", "witness", "outputs", "edges"});
+                  "result_dtype", "open", "pytorch", "masked", "witness", "outputs", "edges", "exact"});
   Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
         valueAt<bool>(file, "reduces")};
   for (const toml::node& node : arrayAt(file, "inputs")) {
-    const toml::table& input = withKeys(tableOf(node, "inputs"), {"name", "role", "optional", "shape", "by_name"});
+    const toml::table& input =
+        withKeys(tableOf(node, "inputs"), {"name", "role", "optional", "shape", "by_name", "inner_axis"});
     op.inputs.push_back({checkedName(textAt(input, "name")), roleNames.parse(textAt(input, "role", "values")),
-                         valueAt<bool>(input, "optional"), textAt(input, "shape"), valueAt<bool>(input, "by_name")});
+                         valueAt<bool>(input, "optional"), textAt(input, "shape"),
+                         valueAt<int64_t>(input, "inner_axis", -1), valueAt<bool>(input, "by_name")});
   }
   if (op.inputs.empty()) op.inputs.push_back({"x"});
   if (op.inputs[0].optional || op.inputs[0].role != Role::Values)
@@ -100,6 +102,7 @@ Op readOp(const std::string& name, std::string_view text) {
     op.statistics.push_back({checkedName(textAt(output, "name")), valueAt<int64_t>(output, "axis", -1)});
   }
   op.resultDtype = textAt(file, "result_dtype");
+  op.isExact = valueAt<bool>(file, "exact");
   op.isOpen = valueAt<bool>(file, "open");
   op.maskedForm = textAt(file, "masked");
   op.pytorch = textAt(file, "pytorch");

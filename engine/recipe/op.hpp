@@ -28,9 +28,10 @@ struct InputInfo {
   std::string name;
   Role role = Role::Values;
   bool optional = false;
-  std::string shape;      ///< a formula for the shape that a generator takes by default
-  bool isByName = false;  ///< in a call it comes after the parameters
-  bool isAdded = false;   ///< to an open op, by the user
+  std::string shape;       ///< a formula for the shape that a generator takes by default
+  int64_t innerAxis = -1;  ///< along which a product sums it, and so its blocks lie
+  bool isByName = false;   ///< in a call it comes after the parameters
+  bool isAdded = false;    ///< to an open op, by the user
 
   /// Whether it is rounded to the storage dtype and has a gradient, whatever its shape.
   [[nodiscard]] bool holdsFloats() const {
@@ -99,6 +100,7 @@ struct Op {
   std::string resultDtype;  ///< the parameter that names the dtype of y, if that is not the storage dtype
 
   bool isOpen = false;     ///< it stands for no function of its own: each run's formula is that run's reference too
+  bool isExact = false;    ///< its roundings are part of its definition, so a sound kernel has no error of its own
   std::string maskedForm;  ///< the op that does the same under a mask
   std::string pytorch;     ///< the same function in Python, for reproducers; its last line is y
   std::string edgeView;    ///< makes a first input that suits the op from one row x of an edge case

@@ -22,7 +22,7 @@ Expr Value::tensor() const {
 
 DType Value::dtype() const {
   if (const auto* dtype = as<DType>()) return *dtype;
-  throw Error("expected a dtype: {}", joined(floatNames.words));
+  throw Error("expected a dtype: {}", joined(floatNames.listed()));
 }
 
 double Value::number() const {

@@ -64,7 +64,8 @@ Experiment turned(Experiment experiment, Knob knob, double setting) {
     for (Run& run : experiment.runs) run.arithmetic.storage = run.arithmetic.storage.value_or(spec.ownDtype());
     const Expr x = input(std::get<Tensor>(spec.source), DType::F64);
     const Expr changed = knob == Knob::Offset ? x + setting : x * (knob == Knob::Scale ? setting : 1 / setting);
-    spec = {.source = evaluate({{changed, DType::F64}})[0], .view = spec.view, .edits = spec.edits};
+    spec = {
+        .source = evaluate({{changed, DType::F64}})[0], .view = spec.view, .edits = spec.edits, .scheme = spec.scheme};
   } else if (knob == Knob::Temperature) {
     generator->scale /= setting;
     generator->offset /= setting;

@@ -11,7 +11,7 @@ constexpr int64_t curvePoints = 1024;
 /// In rising order, with NaN last.
 std::vector<double> valuesWithin(DType dtype, double reach) {
   std::vector<double> values;
-  const int bits = 8 * bytesOf(dtype);
+  const int bits = formatOf(dtype).bits();
   for (uint64_t step = 0; step < std::min<uint64_t>(sampledValues, uint64_t{2} << (std::min(bits, 32) - 1)); ++step) {
     // In a wide dtype an odd multiplier fills the low bits, which round numbers would leave at 0.
     const uint64_t pattern = bits <= 16 ? step : step << (bits - 16) | (step * 0x9E3779B97F4A7C15U) >> (80 - bits);
@@ -80,7 +80,7 @@ ValueSweep sweepValues(const Experiment& experiment, const Run& run, int derivat
   ValueSweep sweep{.verdict = result.verdict,
                    .largest = result.largestError(),
                    .count = std::ssize(x),
-                   .finding = findingOf(result, x, bytesOf(storage) <= 2)};
+                   .finding = findingOf(result, x, formatOf(storage).bits() <= 16)};
   if (std::isinf(reach)) std::ranges::transform(x, x.begin(), [](double value) { return std::asinh(value); });
   sweep.truth = curveOver(x, truth.value);
   sweep.values = curveOver(x, result.outputs[0]);

@@ -9,58 +9,36 @@
 #include <string>
 #include <string_view>
 
+#include "engine/tensor/format.hpp"
 #include "engine/tensor/text.hpp"
 
 namespace ulp {
 
-inline constexpr double infinity = std::numeric_limits<double>::infinity();
-inline constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
-
+/// A row of the table of formats. Only those that code needs to name are listed; `floatNames` finds the others.
 /// `Index` is a 32-bit integer. `Extended` is long double, which only the reference computes in.
 enum class DType : uint8_t { F64, F32, F16, BF16, E4M3, E5M2, Bool, Index, Extended };
 
-/// The dtypes that users choose from.
-inline constexpr Names<DType, 6> floatNames{"dtype", {"f64", "f32", "f16", "bf16", "e4m3", "e5m2"}};
-
-inline double powerOfTwo(int exponent) {
-  if (exponent >= -1022) return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52U);
-  return exponent < -1074 ? 0 : std::bit_cast<double>(uint64_t{1} << (exponent + 1074));
-}
-
-struct Format {
-  std::string_view name;
-  int bytes;
-  int mantissaBits;  ///< without the hidden bit
-  int minExponent;   ///< of the smallest normal value
-  double largest;
-  double overflow;  ///< what a larger value becomes
-
-  [[nodiscard]] double unitRoundoff() const { return powerOfTwo(-mantissaBits - 1); }
-  [[nodiscard]] double smallestNormal() const { return powerOfTwo(minExponent); }
-  [[nodiscard]] double smallestSubnormal() const { return powerOfTwo(minExponent - mantissaBits); }
-  [[nodiscard]] int exponentBits() const { return 8 * bytes - 1 - mantissaBits; }
-};
-
-inline constexpr std::array<Format, 9> formats{{
-    {"f64", 8, 52, -1022, std::numeric_limits<double>::max(), infinity},
-    {"f32", 4, 23, -126, std::numeric_limits<float>::max(), infinity},
-    {"f16", 2, 10, -14, 65504, infinity},
-    {"bf16", 2, 7, -126, 0x1.fep127, infinity},
-    {"e4m3", 1, 3, -6, 448, notANumber},
-    {"e5m2", 1, 2, -14, 57344, infinity},
-    {"bool", 1, 0, 0, 1, 1},
-    {"i32", 4, 30, 30, std::numeric_limits<int32_t>::max(), infinity},
-    {"extended", sizeof(long double), std::numeric_limits<long double>::digits - 1,
-     std::numeric_limits<long double>::min_exponent - 1, infinity, infinity},
-}};
+extern const std::array<Format, 256> formats;
 
 inline const Format& formatOf(DType dtype) { return formats[static_cast<size_t>(dtype)]; }
 inline std::string_view nameOf(DType dtype) { return formatOf(dtype).name; }
-inline int bytesOf(DType dtype) { return formatOf(dtype).bytes; }
+inline size_t packingOf(DType dtype) { return static_cast<size_t>(formatOf(dtype).packing); }
+inline int bytesOf(DType dtype) {
+  static constexpr std::array<int, packings> bytes{8, 4, 2, 2, 1, 4, sizeof(long double), 1, 4};
+  return bytes[packingOf(dtype)];
+}
 inline bool isFloat(DType dtype) { return dtype != DType::Bool && dtype != DType::Index; }
 
 /// Narrower than f32: computed in f32 and rounded after each primitive.
-inline bool isNarrow(DType dtype) { return dtype >= DType::F16 && dtype <= DType::E5M2; }
+inline bool isNarrow(DType dtype) { return isFloat(dtype) && formatOf(dtype).bits() < 32; }
+
+/// The dtypes that users choose from: those that have a name of their own, and any other eXmY that f32 holds.
+inline constexpr struct FloatNames {
+  /// The first kind, from the widest.
+  [[nodiscard]] static std::vector<std::string_view> listed();
+  [[nodiscard]] static std::optional<DType> find(std::string_view word);
+  [[nodiscard]] static DType parse(std::string_view word);
+} floatNames;
 
 /// What a value is computed in unless the run says otherwise.
 inline DType defaultCompute(DType storage) { return storage == DType::F64 ? DType::F64 : DType::F32; }

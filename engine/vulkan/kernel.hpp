@@ -16,9 +16,11 @@ struct GpuKernel {
   int64_t groupWork = 1;   ///< roughly, in elements per dispatch
 };
 
-/// What a buffer holds on the device: shaders write whole words.
+/// What a buffer holds on the device. Shaders write whole words, and unpack only the commonest dtypes.
 inline DType deviceDtype(const Buffer& buffer) {
-  return !buffer.given && bytesOf(buffer.dtype) < 4 ? DType::F32 : buffer.dtype;
+  const bool staysPacked = buffer.dtype == DType::F16 || buffer.dtype == DType::BF16 || buffer.dtype == DType::Bool;
+  return (isNarrow(buffer.dtype) || buffer.dtype == DType::Bool) && !(buffer.given && staysPacked) ? DType::F32
+                                                                                                   : buffer.dtype;
 }
 
 inline bool usesF64(const Stage& stage) {

@@ -36,7 +36,10 @@ class VulkanExecutable : public Executable {
     const Stopwatch stopwatch;
     for (const Buffer& buffer : plan_.buffers) {
       buffers_.push_back(device_->allocate(bytesOnDevice(buffer)));
-      if (buffer.given) buffers_.back()->upload(buffer.given.storage(), buffer.given.storageBytes());
+      if (!buffer.given) continue;
+      const Tensor words =
+          converted(buffer.given.viewed(Layout::rowMajor({buffer.given.storageSize()})), deviceDtype(buffer));
+      buffers_.back()->upload(words.storage(), words.storageBytes());
     }
     uploadMs_ = stopwatch.ms();
   }

@@ -138,6 +138,7 @@ class RegistryTest : public QObject {
   void stableAndTheReferenceAgreeWithTheOracle() {
     QFETCH_GLOBAL(QString, name);
     const Op& op = *OpHandle(name.toStdString());
+    if (op.isExact) return;  // formats_test holds it to its oracle bit for bit
     VERIFY_CLEAN(
         checkStableAndReference(mildExperiment(op, 3), {DType::F64, DType::F32, DType::F16, DType::BF16, DType::E4M3}));
     const std::map<int, Experiment> listed = listedExperiments(op.name);

@@ -10,8 +10,8 @@ std::string Snapshot::describeRun(int run) const {
     return fmt::format("the reference, for {}", nameOf(*result.arithmetic.storage));
   const bool software = result.device.ends_with("(software)");
   const char* place = where->backend == Backend::Vulkan ? (software ? "software Vulkan" : "Vulkan") : "CPU";
-  return fmt::format("{}, {} in {}, {}", result.run.stepsLabel(), nameOf(*result.arithmetic.storage),
-                     nameOf(*result.arithmetic.compute), place);
+  return fmt::format("{}, {} in {}{}, {}", result.run.stepsLabel(), nameOf(*result.arithmetic.storage),
+                     nameOf(*result.arithmetic.compute), result.arithmetic.remarks(), place);
 }
 
 Coordinates Snapshot::focusOf(int run) const {

@@ -34,6 +34,7 @@ int FloatView::drawBits(QPainter& painter) const {
   int top = 0;
   for (size_t field = 0; field < names.size(); ++field) {
     const std::string& bits = anatomy_.bits[field];
+    if (bits.empty()) continue;
     painter.setFont(smallFont());
     painter.setPen(faintColour());
     painter.drawText(QRect(0, top, indent, cell.height()), Qt::AlignVCenter, names[field]);

@@ -122,6 +122,12 @@ QToolButton* foldButton(const QString& name, const QString& tip, QWidget* folded
   return button;
 }
 
+void unfoldWhenSet(QToolButton* fold, QComboBox* box) {
+  QObject::connect(box, &QComboBox::currentIndexChanged, fold, [=](int item) {
+    if (item > 0) fold->setChecked(true);
+  });
+}
+
 QWidget* row(std::initializer_list<std::pair<QWidget*, int>> widgets) {
   auto* holder = new QWidget;
   auto* layout = new QHBoxLayout(holder);

@@ -59,6 +59,8 @@ QToolButton* smallButton(const QString& name, const QString& text, const QString
 
 /// Shows and hides `folded`.
 QToolButton* foldButton(const QString& name, const QString& tip, QWidget* folded);
+/// So that a setting which changes the results much is not hidden when a file or a lesson makes it.
+void unfoldWhenSet(QToolButton* fold, QComboBox* box);
 
 /// A row without margins. Each widget comes with its stretch.
 QWidget* row(std::initializer_list<std::pair<QWidget*, int>> widgets);

@@ -59,8 +59,8 @@ EdgesTab::EdgesTab(Session& session)
     : LiveView(session), title_(wrappedLabel("edges title")), table_(readOnlyTable("edge cases")) {
   dtype_ =
       choice("edges dtype", tr("The storage dtype, computed as libraries do; or all the arithmetic of the chosen run"),
-             listOf(floatNames.words) + QStringList(tr("the run's dtypes")), [this](int /*item*/) { refresh(); });
-  dtype_->setCurrentIndex(static_cast<int>(DType::F32));
+             listOf(floatNames.listed()) + QStringList(tr("the run's dtypes")), [this](int /*item*/) { refresh(); });
+  dtype_->setCurrentText("f32");
   dtype_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   table_->setShowGrid(true);
   table_->horizontalHeader()->setDefaultAlignment(Qt::AlignCenter);
@@ -102,8 +102,7 @@ void EdgesTab::present(const Snapshot& snapshot, const Focus& focus) {
   const RunResult& result = snapshot.runs[focus.run].result;
   Run settings{{}, result.run.arithmetic, Computed{Backend::Cpu, RunSettings::of(result.run).computed.vulkan}};
   settings.arithmetic.storage = result.arithmetic.storage;
-  if (dtype_->currentIndex() < std::ssize(floatNames.words))
-    settings.arithmetic = {static_cast<DType>(dtype_->currentIndex())};
+  if (const auto dtype = floatNames.find(dtype_->currentText().toStdString())) settings.arithmetic = {dtype};
   const auto wanted = std::pair(result.setting->problem.op, settings);
   if (std::exchange(tried_, wanted) != wanted) {
     cases_ = {};

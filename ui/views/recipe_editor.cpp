@@ -20,7 +20,7 @@ class Highlighter : public QSyntaxHighlighter {
   void highlightBlock(const QString& line) override {
     static const QRegularExpression calls(R"(\b\w+(?=\())");
     static const QRegularExpression numbers(R"(\b(\d[\d.]*(e[-+]?\d+)?|inf|nan|pi|lowest|largest|tiny)\b)");
-    static const QRegularExpression words(R"(\b(if|else|and|or|not|lambda|assert|b?f16|f32|f64|e4m3|e5m2)\b)");
+    static const QRegularExpression words(R"(\b(if|else|and|or|not|lambda|assert|b?f16|t?f32|f64|e\dm\d+(fnuz)?)\b)");
     static const QRegularExpression remarks(R"(#.*|"[^"]*")");
     for (const auto& [pattern, colour] : {std::pair(&calls, runColour(1)),
                                           {&numbers, runColour(0)},

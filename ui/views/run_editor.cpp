@@ -4,9 +4,20 @@
 
 namespace ulp::ui {
 
+namespace {
+
+constexpr int64_t usualPromotion = 128;
+
+/// A file or the command line may have chosen what the list lacks.
+void showChoice(QComboBox* box, const QString& text) {
+  if (box->findText(text) < 0) box->addItem(text);
+  box->setCurrentText(text);
+}
+
+}  // namespace
+
 RunEditor::RunEditor(Session& session, int index)
     : session_(session), index_(index), letter_(caption(runLetter(index), true)) {
-  const QStringList dtypes = listOf(floatNames.words);
   recipe_ = setting("recipe", tr("How the op is computed"), {}, [this](RunSettings& run, int item) {
     const auto& recipes = session_.experiment().op->recipes;
     if (item >= std::ssize(recipes)) return;
@@ -16,16 +27,10 @@ RunEditor::RunEditor(Session& session, int index)
   backend_ = setting("backend", tr("Where it runs"), {"CPU", "Vulkan"},
                      [](RunSettings& run, int item) { run.computed.backend = static_cast<Backend>(item); });
   backend_->setPlaceholderText(tr("reference"));  // which only the command line can choose
-  storage_ = setting("storage", tr("The dtype of inputs and results"), dtypes,
-                     [](RunSettings& run, int item) { run.arithmetic.storage = static_cast<DType>(item); });
-  compute_ = setting("compute", tr("The dtype that every step is rounded to"), dtypes,
-                     [](RunSettings& run, int item) { run.arithmetic.compute = static_cast<DType>(item); });
-  accumulate_ = setting("accumulator", tr("The dtype that sums are rounded to"), dtypes + QStringList(tr("compute")),
-                        [](RunSettings& run, int item) {
-                          run.arithmetic.accumulate = item < std::ssize(floatNames.words)
-                                                          ? std::optional(static_cast<DType>(item))
-                                                          : std::nullopt;
-                        });
+  storage_ = dtypeSetting("storage", tr("The dtype of inputs and results"), &Arithmetic::storage);
+  compute_ = dtypeSetting("compute", tr("The dtype that every step is rounded to"), &Arithmetic::compute);
+  accumulate_ = dtypeSetting("accumulator", tr("The dtype that sums are rounded to"), &Arithmetic::accumulate);
+  accumulate_->addItem(tr("compute"));
   order_ = setting("summation order", tr("The order in which sums add"), listOf(sumOrderNames.words),
                    [](RunSettings& run, int item) { run.arithmetic.order = static_cast<SumOrder>(item); });
   math_ =
@@ -34,6 +39,21 @@ RunEditor::RunEditor(Session& session, int index)
   subnormals_ =
       setting("subnormals", tr("Keep subnormal values, or flush them to zero"), {tr("subnormals"), tr("flush to 0")},
               [](RunSettings& run, int item) { run.arithmetic.flushToZero = item == 1; });
+  rounding_ = setting("rounding", tr("How results and steps round to a narrower format"), listOf(roundingNames.words),
+                      [](RunSettings& run, int item) { run.arithmetic.rounding = static_cast<Rounding>(item); });
+  QStringList cores{tr("none")};
+  for (TensorCore core : tensorCores()) {
+    cores << qt(core.name());
+    core.promotedEvery = usualPromotion;
+    if (bytesOf(core.factors) == 1) cores << qt(core.name());
+  }
+  core_ = setting("tensor core",
+                  tr("The GPU unit whose arithmetic multiplies matrices. With :128, its sum moves into a true f32 one "
+                     "every 128 terms"),
+                  cores, [this](RunSettings& run, int item) {
+                    run.arithmetic.tensorCore.reset();
+                    if (item > 0) run.arithmetic.tensorCore = TensorCore::parse(core_->itemText(item).toStdString());
+                  });
   remove_ = smallButton(runLetter(index) + " remove", "×", tr("Remove this run"));
   connect(remove_, &QToolButton::clicked, this, [this] {
     session_.edit(tr("removal of %1").arg(runLetter(index_)),
@@ -41,19 +61,22 @@ RunEditor::RunEditor(Session& session, int index)
   });
   fault_ = faultLabel(runLetter(index) + " fault");
 
-  QWidget* rare = column({row({{caption(tr("sums")), 0}, {accumulate_, 1}, {order_, 1}}),
-                          row({{caption(tr("math")), 0}, {math_, 1}, {subnormals_, 1}})});
+  QWidget* rare =
+      column({row({{caption(tr("sums")), 0}, {accumulate_, 1}, {order_, 1}}),
+              row({{caption(tr("math")), 0}, {math_, 1}, {subnormals_, 1}}),
+              row({{caption(tr("round")), 0}, {rounding_, 1}}), row({{caption(tr("core")), 0}, {core_, 1}})});
   files_ = named(plainLabel(), runLetter(index) + " files");
   files_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-  computeCaption_ = faintLabel(tr("compute"));
-  more_ = foldButton(runLetter(index) + " more", tr("Accumulator, summation order and math mode"), rare);
-  remove_->setFixedWidth(more_->sizeHint().width());
+  QToolButton* more = foldButton(runLetter(index) + " more",
+                                 tr("Accumulator, summation order, math mode, rounding and tensor core"), rare);
+  for (QComboBox* box : {rounding_, core_}) unfoldWhenSet(more, box);
+  remove_->setFixedWidth(more->sizeHint().width());
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(0, 0, 0, 6);
   layout->addWidget(
       column({row({{letter_, 0}, {recipe_, 3}, {backend_, 2}, {files_, 5}, {remove_, 0}}),
-              row({{caption(tr("store")), 0}, {storage_, 1}, {computeCaption_, 0}, {compute_, 1}, {more_, 0}}), rare,
-              fault_}));
+              row({{caption(tr("store")), 0}, {storage_, 1}, {faintLabel(tr("compute")), 0}, {compute_, 1}, {more, 0}}),
+              rare, fault_}));
   connect(&session, &Session::edited, this, &RunEditor::refresh);
   connect(&session, &Session::inspected, this, &RunEditor::refresh);
   refresh();
@@ -70,15 +93,20 @@ QComboBox* RunEditor::setting(const QString& what, const QString& tip, const QSt
   });
 }
 
+QComboBox* RunEditor::dtypeSetting(const QString& what, const QString& tip, std::optional<DType> Arithmetic::* target) {
+  return setting(what, tip, listOf(floatNames.listed()), [=, this](RunSettings& run, int item) {
+    run.arithmetic.*target =
+        floatNames.find(findChild<QComboBox*>(runLetter(index_) + " " + what)->itemText(item).toStdString());
+  });
+}
+
 void RunEditor::refresh() {
   const Experiment& experiment = session_.experiment();
   if (index_ >= std::ssize(experiment.runs)) return;
   const RunSettings run = RunSettings::of(experiment.runs[index_]);
   const bool recorded = experiment.runs[index_].recorded() != nullptr;
   const Op& op = *experiment.op;
-  for (QWidget* ours : std::initializer_list<QWidget*>{recipe_, backend_, computeCaption_, compute_, more_})
-    ours->setVisible(!recorded);
-  if (recorded) more_->setChecked(false);
+  for (QWidget* ours : std::initializer_list<QWidget*>{recipe_, backend_}) ours->setVisible(!recorded);
   files_->setVisible(recorded);
   files_->setText(qt("your " + joined(run.recorded.outputs, ", ", [](const auto& output) {
                        const std::string& path = output.second.path;
@@ -106,14 +134,15 @@ void RunEditor::refresh() {
       settle(run.arithmetic, op.recipes[std::min<size_t>(recipe_->currentIndex(), op.recipes.size() - 1)],
              defaultStorage(experiment));
   backend_->setCurrentIndex(static_cast<int>(run.computed.backend));
-  storage_->setCurrentIndex(static_cast<int>(*arithmetic.storage));
-  compute_->setCurrentIndex(static_cast<int>(*arithmetic.compute));
-  accumulate_->setCurrentIndex(arithmetic.accumulate ? static_cast<int>(*arithmetic.accumulate)
-                                                     : accumulate_->count() - 1);
+  showChoice(storage_, qt(nameOf(*arithmetic.storage)));
+  showChoice(compute_, qt(nameOf(*arithmetic.compute)));
+  showChoice(accumulate_, arithmetic.accumulate ? qt(nameOf(*arithmetic.accumulate)) : tr("compute"));
   order_->setCurrentIndex(static_cast<int>(arithmetic.order.value_or(SumOrder::Auto)));
   math_->setCurrentIndex(static_cast<int>(run.computed.vulkan.math));
-  math_->setEnabled(run.computed.backend == Backend::Vulkan);
+  math_->setEnabled(run.computed.backend == Backend::Vulkan && !recorded);
   subnormals_->setCurrentIndex(arithmetic.flushToZero ? 1 : 0);
+  rounding_->setCurrentIndex(static_cast<int>(arithmetic.rounding));
+  showChoice(core_, arithmetic.tensorCore ? qt(arithmetic.tensorCore->name()) : tr("none"));
   remove_->setEnabled(experiment.runs.size() > 1);
   setColour(letter_, runColour(index_));
   const auto snapshot = session_.snapshot();

@@ -15,6 +15,7 @@ class RunEditor : public QWidget {
  private:
   QComboBox* setting(const QString& what, const QString& tip, const QStringList& items,
                      const std::function<void(RunSettings&, int)>& apply);
+  QComboBox* dtypeSetting(const QString& what, const QString& tip, std::optional<DType> Arithmetic::* target);
   void refresh();
 
   Session& session_;
@@ -28,10 +29,11 @@ class RunEditor : public QWidget {
   QComboBox* order_;
   QComboBox* math_;
   QComboBox* subnormals_;
+  QComboBox* rounding_;
+  QComboBox* core_;
   QToolButton* remove_;
   QLabel* files_;
-  QLabel* computeCaption_;
-  QToolButton* more_;
+
   QLabel* fault_;
 };
 
