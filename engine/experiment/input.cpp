@@ -96,7 +96,7 @@ InputSpec parseSource(const std::string& text, std::optional<DType> declared) {
   if (file) return loadInput(file->first, file->second, declared);
   const std::string stem = lowerCase(text.substr(0, text.find(':')));
   for (const char* extension :
-       {".npy", ".npz", ".safetensors", ".csv", ".tsv", ".txt", ".json", ".pb", ".bin", ".raw", ".pt"}) {
+       {".npy", ".npz", ".safetensors", ".gguf", ".csv", ".tsv", ".txt", ".json", ".pb", ".bin", ".raw", ".pt"}) {
     if (stem.ends_with(extension)) return loadInput(text.substr(0, stem.size()));  // for the system's own message
   }
   if (text.find_first_of("[{(,; \t\r\n") != std::string::npos || valueOfWord(text)) return typedInput(text);

@@ -24,6 +24,8 @@ class Archive {
 
 std::unique_ptr<Archive> openNpz(const std::filesystem::path& path);
 std::unique_ptr<Archive> openSafetensors(const std::filesystem::path& path);
+/// Quantised tensors come back as f32.
+std::unique_ptr<Archive> openGguf(const std::filesystem::path& path);
 /// An object of nested lists, in JSON as Python writes it, with NaN and Infinity. Or the index of a sharded
 /// checkpoint, whose shards lie in `folder`.
 std::unique_ptr<Archive> openJsonObject(std::string_view text, const std::filesystem::path& folder);

@@ -34,6 +34,7 @@ FileKind kindOf(const fs::path& path) {
   if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return FileKind::Npz;
   if (extension == ".pt" || extension == ".pth" || extension == ".pkl" || head.starts_with("\x80\2\x8A\n"))
     throw pickleRefusal();
+  if (head.starts_with("GGUF") || extension == ".gguf") return FileKind::Gguf;
   if (extension == ".pb") return FileKind::Onnx;
   if (extension == ".safetensors" || (head.size() > 8 && head[7] == '\0' && head[6] == '\0' && head[8] == '{'))
     return FileKind::Safetensors;
@@ -47,6 +48,7 @@ FileKind kindOf(const fs::path& path) {
 
 std::unique_ptr<Archive> openArchive(const fs::path& path, FileKind kind) {
   if (kind == FileKind::Npz) return openNpz(path);
+  if (kind == FileKind::Gguf) return openGguf(path);
   if (kind == FileKind::Safetensors) return openSafetensors(path);
   return kind == FileKind::JsonObject ? openJsonObject(plainText(InputFile(path).rest()), path.parent_path()) : nullptr;
 }

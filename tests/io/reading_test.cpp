@@ -66,8 +66,10 @@ class ReadingTest : public QObject {
   }
 
   void everyTruncationIsRefused() {
-    for (const auto& [name, part] :
-         {std::pair("fortran.npy", ""), {"compressed.npz", "logits"}, {"model.safetensors", "layer.0.fp8"}}) {
+    for (const auto& [name, part] : {std::pair("fortran.npy", ""),
+                                     {"compressed.npz", "logits"},
+                                     {"model.safetensors", "layer.0.fp8"},
+                                     {"model.gguf", "q4_0"}}) {
       const QByteArray bytes = bytesIn(dataPath(name));
       const std::vector<double> right = valuesIn(dataPath(name), part);
       for (qsizetype size = 6; size < bytes.size(); ++size) {
@@ -90,6 +92,27 @@ class ReadingTest : public QObject {
     QCOMPARE(valuesIn(path, "one"), std::vector{2.5});
     VERIFY_HAS(errorOf([&] { valuesIn(path, "big"); }), "2^28");
     VERIFY_HAS(errorOf([&] { valuesIn(path); }), "FILE:NAME, from big, one");
+  }
+
+  void ggufTensorsReadAsGgmlUnpacksThem() {
+    for (const std::string type : {"f32", "f16", "bf16", "q8_0", "q4_0", "mxfp4"}) {
+      const Tensor got = readTensor(dataPath("model.gguf").toStdString(), type).tensor;
+      QCOMPARE(got.shape(), Shape({2, 64}));
+      VERIFY_CLEAN(differenceOf(got.values(), valuesIn(dataPath("model_gguf.npz"), type)));
+    }
+    VERIFY_HAS(errorOf([] { valuesIn(dataPath("model.gguf"), "other"); }), "its GGUF type is q5_0");
+  }
+
+  void safetensorsHoldsTheRarerBytes() {
+    for (const auto& [code, wanted] :
+         std::map<std::string, std::vector<double>>{{"F8_E4M3FNUZ", {1, notANumber, 240}},
+                                                    {"F8_E5M2FNUZ", {1, notANumber, 57344}},
+                                                    {"F8_E8M0", {0x1p-63, 2, 1}}}) {
+      const std::string header = replaced("{'x':{'dtype':'" + code + "','shape':[3],'data_offsets':[0,3]}}", "'", "\"");
+      const auto length = std::bit_cast<std::array<char, 8>>(uint64_t{header.size()});
+      writeBytes(folder_.filePath("x.safetensors"), QByteArray(length.data(), 8) + header.c_str() + "\x40\x80\x7F");
+      VERIFY_CLEAN(differenceOf(valuesIn(folder_.filePath("x.safetensors")), wanted));
+    }
   }
 
   void rawBytesNeedADtypeAndShape() {
