@@ -62,8 +62,9 @@ InputEditor::InputEditor(Session& session, InputInfo info, bool leading) : sessi
   dialRows_ = column({makeDial("scale", &Generator::scale, 0), makeDial("offset", &Generator::offset, -dialReach)});
   seedRow_ = row({{caption(tr("seed")), 0}, {seed_, 1}});
   QWidget* values = column({dialRows_, row({{makeEdgeCases(), 0}, {cells, 0}, {new QWidget, 1}, {clear_, 0}})});
-  details_ = column({seedRow_, row({{caption(tr("view")), 0}, {view_, 1}}), layout_});
-  QToolButton* more = foldButton(name + " more", tr("Seed, view and layout"), details_);
+  details_ = column({seedRow_, row({{caption(tr("view")), 0}, {view_, 1}}), makeSchemeRow(), layout_});
+  QToolButton* more = foldButton(name + " more", tr("Seed, view, quantisation and layout"), details_);
+  unfoldWhenSet(more, scheme_);
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins({});
   layout->setSpacing(4);
@@ -76,6 +77,21 @@ InputEditor::InputEditor(Session& session, InputInfo info, bool leading) : sessi
   connect(&session, &Session::statusChanged, this, &InputEditor::refreshStatus);
   refresh();
   refreshStatus();
+}
+
+QWidget* InputEditor::makeSchemeRow() {
+  QStringList names{tr("not quantised")};
+  for (const Scheme& scheme : allSchemes()) names << qt(scheme.name());
+  scheme_ = choice(qt(info_.name) + " scheme", tr("Quantise it in this block format before the op runs"), names,
+                   [this](int item) {
+                     change("quantisation", [=](InputSpec& spec) {
+                       spec.scheme.reset();
+                       if (item > 0) spec.scheme = allSchemes()[item - 1];
+                     });
+                   });
+  QWidget* line = row({{caption(tr("blocks")), 0}, {scheme_, 1}});
+  if (!info_.holdsFloats()) line->hide();
+  return line;
 }
 
 void InputEditor::listSources() {
@@ -217,6 +233,7 @@ void InputEditor::refresh() {
   clear_->setVisible(!spec.edits.empty());
   clear_->setText(tr("Clear %1").arg(spec.edits.size()));
   showText(view_, qt(spec.view));
+  scheme_->setCurrentIndex(spec.scheme ? scheme_->findText(qt(spec.scheme->name())) : 0);
   if (generator == nullptr) return;
   showText(shape_, generator->shape ? qt(joined(*generator->shape, " × ")) : "");
   showText(seed_, QString::number(generator->seed));

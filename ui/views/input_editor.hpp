@@ -22,6 +22,7 @@ class InputEditor : public QWidget {
   };
 
   void listSources();
+  QWidget* makeSchemeRow();
   QWidget* makeDial(const QString& name, double Generator::* setting, int lowest);
   QToolButton* makeEdgeCases();
   void maskSlice();
@@ -39,6 +40,7 @@ class InputEditor : public QWidget {
   InputInfo info_;
   std::vector<Pattern> patterns_;
   QComboBox* source_;
+  QComboBox* scheme_ = nullptr;
   QLineEdit* shape_;
   QLineEdit* seed_;
   QLineEdit* view_;
