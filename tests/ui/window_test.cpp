@@ -260,6 +260,43 @@ class WindowTest : public WindowFixture {
     QVERIFY(cells.setData(cells.index(1, 0), "-Inf", Qt::EditRole));
     QVERIFY(cells.edits() == std::vector<Edit>({{Edit::Kind::Cell, {1, 0}, -infinity}}));
   }
+
+  void aRunRoundsAndMultipliesAsChosen() {
+    Experiment ones = experimentOf("matmul", {{"a", "constant(2,20001)"}, {"b", "constant(20001,2)"}});
+    session_->edit("experiment", [&](Experiment& experiment) { experiment = ones; });
+    settle();
+    const auto result = [&] { return session_->snapshot()->runs[0].result.outputs[0].at(0); };
+    click("A more");
+    choose("A tensor core", "h100:e4m3");
+    QCOMPARE(result(), 16384);
+    choose("A tensor core", "h100:e4m3:128");
+    QCOMPARE(result(), 20001);
+    choose("A storage", "tf32");
+    QCOMPARE(result(), 20000);
+    choose("A rounding", "up");
+    QCOMPARE(result(), 20016);
+  }
+
+  void theFormatsTabSetsSchemesSideBySide() {
+    const Experiment start = experimentOf("relu", {{"x", "[[7, 0.1, 0, 2]]"}});
+    session_->edit("experiment", [&](Experiment& experiment) { experiment = start; });
+    settle();
+    openTab(find<QTabWidget>("tabs")->count() - 1);
+    rest();
+    QVERIFY(find("ranges")->isVisible());
+    choose("formats view", "block formats");
+    choose("scheme 1", "mxfp4");
+    choose("scheme 2", "mxfp4:rceil");
+    rest();
+    VERIFY_HAS(text("scheme 1 figures"), "RMS error 13.8%");  // of 1 and 0.1, against 7, 0.1 and 2
+    VERIFY_HAS(text("scheme 1 figures"), "25% clipped, 25% flushed");
+    QCOMPARE(shown("scheme 1 scales").at(0), 1);
+    QCOMPARE(shown("scheme 2 scales").at(0), 2);
+
+    click("x more");
+    choose("x scheme", "mxfp4");
+    QCOMPARE(session_->snapshot()->runs[0].result.outputs[0].values(), std::vector<double>({6, 0, 0, 2}));
+  }
 };
 
 QTEST_MAIN(WindowTest)

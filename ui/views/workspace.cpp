@@ -8,6 +8,7 @@
 #include "ui/views/edges_tab.hpp"
 #include "ui/views/element_panel.hpp"
 #include "ui/views/experiment_panel.hpp"
+#include "ui/views/formats_tab.hpp"
 #include "ui/views/gradient_tab.hpp"
 #include "ui/views/output_tab.hpp"
 #include "ui/views/steps_tab.hpp"
@@ -36,6 +37,7 @@ Workspace::Workspace(Session& session, LessonPanel::Bookmark& bookmark)
       tabs_(named(new QTabWidget, "tabs")),
       compare_(new CompareTab(session)),
       gradient_(new GradientTab(session)),
+      formats_(new FormatsTab(session)),
       lesson_(new LessonPanel(session, bookmark)) {
   const int left = isLargeType() ? 370 : 300;
   const int right = isLargeType() ? 290 : 236;
@@ -56,7 +58,9 @@ Workspace::Workspace(Session& session, LessonPanel::Bookmark& bookmark)
 
 void Workspace::showTab(Tab tab) {
   if (tab == Tab::Gradient || tab == Tab::Jacobian) gradient_->showJacobian(tab == Tab::Jacobian);
-  tabs_->setCurrentIndex(static_cast<int>(tab == Tab::Jacobian ? Tab::Gradient : tab));
+  if (tab == Tab::Formats || tab == Tab::Blocks) formats_->showSchemes(tab == Tab::Blocks);
+  tabs_->setCurrentIndex(
+      static_cast<int>(tab == Tab::Jacobian ? Tab::Gradient : (tab == Tab::Blocks ? Tab::Formats : tab)));
 }
 
 QWidget* Workspace::makeCentre() {
@@ -68,7 +72,8 @@ QWidget* Workspace::makeCentre() {
                                                            {new StepsTab(session_), tr("Steps")},
                                                            {edges, tr("Edge cases")},
                                                            {new SweepTab(session_), tr("Sweep")},
-                                                           {new CheckTab(session_), tr("Check")}}) {
+                                                           {new CheckTab(session_), tr("Check")},
+                                                           {formats_, tr("Formats")}}) {
     tabs_->addTab(page, title);
     page->setBackgroundRole(QPalette::Base);
     page->setAutoFillBackground(true);

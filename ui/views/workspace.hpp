@@ -8,6 +8,7 @@
 namespace ulp::ui {
 
 class CompareTab;
+class FormatsTab;
 class GradientTab;
 
 /// Everything between the menus and the status bar.
@@ -15,9 +16,9 @@ class Workspace : public QWidget {
   Q_OBJECT
 
  public:
-  enum class Tab : uint8_t { Values, Compare, Gradient, Steps, Edges, Sweep, Check, Jacobian };
-  static constexpr Names<Tab, 8> tabNames{
-      "tab", {"values", "compare", "gradient", "steps", "edges", "sweep", "check", "jacobian"}};
+  enum class Tab : uint8_t { Values, Compare, Gradient, Steps, Edges, Sweep, Check, Formats, Jacobian, Blocks };
+  static constexpr Names<Tab, 10> tabNames{
+      "tab", {"values", "compare", "gradient", "steps", "edges", "sweep", "check", "formats", "jacobian", "blocks"}};
 
   Workspace(Session& session, LessonPanel::Bookmark& bookmark);
 
@@ -35,6 +36,7 @@ class Workspace : public QWidget {
   QTabWidget* tabs_;
   CompareTab* compare_;
   GradientTab* gradient_;
+  FormatsTab* formats_;
   LessonPanel* lesson_;
 };
 
