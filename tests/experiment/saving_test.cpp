@@ -120,6 +120,20 @@ class SavingTest : public QObject {
     VERIFY_HAS(Catalog::current().find("twice")->ownText, "x + x");
   }
 
+  void formatsRoundingsAndSchemesAreSaved() {
+    const Arithmetic arithmetic{.storage = floatNames.parse("e6m9"),
+                                .accumulate = floatNames.parse("tf32"),
+                                .rounding = Rounding::Stochastic,
+                                .tensorCore = TensorCore::parse("h100:e4m3:128")};
+    for (const std::string_view name : {"e2m1", "e8m0", "e4m3fnuz", "tf32", "e7m3"}) {
+      Experiment experiment = experimentOf("matmul", {{"b", "normal(3,2)"}}, {{.arithmetic = arithmetic}});
+      experiment.inputs["a"] = given(normalTensor({2, 3}, floatNames.parse(name)));
+      experiment.inputs["b"].scheme = Scheme::parse("mxfp6:even");
+      saveExperiment(path_, experiment);
+      QVERIFY2(isSame(openExperiment(path_), experiment), std::string(name).c_str());
+    }
+  }
+
   /// The values were worked out apart from the engine, in Python, from SplitMix64 and the polar method.
   void seededInputsNeverChange() {
     QCOMPARE(generate({Pattern::Uniform, {}, 7}, {2}, DType::F64).values(),

@@ -73,6 +73,6 @@ QByteArray bytesIn(const QString& path) {
 }
 
 QString dataPath(const QString& name) { return ULPSCOPE_SOURCE_DIR "/tests/data/" + name; }
-QString mnistPath() { return ULPSCOPE_SOURCE_DIR "/../shared/data/mnist_logits.npy"; }
+QString publishedPath(const QString& name) { return ULPSCOPE_SOURCE_DIR "/../shared/data/" + name; }
 
 }  // namespace ulp::test

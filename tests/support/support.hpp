@@ -40,8 +40,9 @@ QByteArray bytesIn(const QString& path);
 
 QString dataPath(const QString& name);
 
-/// The published logits, which are not part of the project and may be absent.
-QString mnistPath();
+/// Published data, which is not part of the project and may be absent.
+QString publishedPath(const QString& name);
+inline QString mnistPath() { return publishedPath("mnist_logits.npy"); }
 
 }  // namespace ulp::test
 
