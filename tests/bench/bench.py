@@ -11,6 +11,7 @@ import gpu
 import inspections
 import kernels
 import models
+import number_formats
 import onnxruntime
 import reproducers
 import torch
@@ -43,6 +44,7 @@ def main() -> None:
             "gpu": lambda: gpu.time_gpu(folder, options.seed),
             "limits": lambda: kernels.time_limits(folder),
             "products": lambda: kernels.time_products(folder),
+            "formats": lambda: number_formats.time_formats(folder),
             "grid": lambda: kernels.time_grid(folder, options.cells, options.only),
             "growth": lambda: inspections.time_growth(folder),
             # These come last, since a missed target ends the run.

@@ -13,6 +13,7 @@ from common import DTYPES, report, write_safetensors
 from inspections import FUNCTIONS, Function
 from layers import LAYERS
 from libraries import true_values
+from number_formats import write_format_fixture
 from peers import Tensors
 from problems import Problem
 
@@ -82,3 +83,4 @@ def write_listed_cases(folder: Path, cases: Path, fixture: Path) -> None:
 def write_fixtures(folder: Path, data: Path) -> None:
     write_kernel_outputs(folder, data / "pytorch_outputs.safetensors")
     write_listed_cases(folder, data / "op_cases.json", data / "pytorch_f64.safetensors")
+    write_format_fixture(data / "ml_dtypes.npz")
