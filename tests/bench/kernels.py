@@ -53,7 +53,7 @@ def stock(folder: Path, shape: Shape, dtype: str) -> Tensors:
     stock.cache_clear()
     torch.manual_seed(0)
     tensors = {name: torch.randn(shape) for name in ("x", "b", "dy")}
-    tensors["positive"] = torch.rand(shape) + 0.01
+    tensors["positive"] = 0.01 + 0.99 * torch.rand(shape)
     for axis in range(len(shape)):
         tensors[f"dy{axis}"] = tensors["dy"].select(axis, 0).contiguous()
     tensors = {name: tensor.to(DTYPES[dtype]) for name, tensor in tensors.items()}
