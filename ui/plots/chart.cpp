@@ -2,6 +2,8 @@
 
 #include <qcustomplot.h>
 
+#include <ranges>
+
 #include "ui/plots/colour_scale.hpp"
 #include "ui/plots/theme.hpp"
 
@@ -15,6 +17,26 @@ class OctaveTicker : public QCPAxisTickerFixed {
     if (std::abs(tick) > 17) return QString("2^%1").arg(tick);
     return (tick < 0 ? "1/" : "") + QString::number(std::exp2(std::abs(tick)));
   }
+};
+
+/// A logarithmic axis has no place for 0, so it gets one of its own below the rest.
+class ZeroTicker : public QCPAxisTickerLog {
+ public:
+  ZeroTicker(double zero, double least) : zero_(zero), least_(least) {}
+
+ private:
+  QVector<double> createTickVector(double step, const QCPRange& range) override {
+    QVector<double> ticks = QCPAxisTickerLog::createTickVector(step, range);
+    ticks.removeIf([this](double tick) { return tick < 0.99 * least_; });
+    ticks.prepend(zero_);
+    return ticks;
+  }
+  QString getTickLabel(double tick, const QLocale& locale, QChar format, int precision) override {
+    return tick == zero_ ? "0" : QCPAxisTickerLog::getTickLabel(tick, locale, format, precision);
+  }
+
+  double zero_;
+  double least_;
 };
 
 QSharedPointer<QCPAxisTicker> tickerFor(Chart::Scale scale, double reach) {
@@ -43,6 +65,7 @@ Chart::Chart(const QString& name) : plot_(new QCustomPlot(this)) {
   setAccessibleName(name);
   setMinimumHeight(px(64));
   plot_->hide();
+  plot_->setPlottingHint(QCP::phFastPolylines);
   plot_->axisRect()->setMinimumMargins({px(62), 6, px(14), 0});
   plot_->setAutoAddPlottableToLegend(false);
   plot_->legend->setBorderPen(Qt::NoPen);
@@ -60,13 +83,18 @@ void Chart::paintEvent(QPaintEvent* /*event*/) {
   if (painter.deviceTransform().m11() > 1) painter.setModes(QCPPainter::pmVectorized | QCPPainter::pmNonCosmetic);
   plot_->toPainter(&painter, width(), height());
   painter.setClipRect(plot_->axisRect()->rect());
-  for (const Series& entry : dots_) {
-    for (size_t point = 0; point < entry.curve.values.size(); ++point) {
-      const QPointF centre(plot_->xAxis->coordToPixel(entry.curve.positions[point]),
-                           plot_->yAxis->coordToPixel(entry.curve.values[point]));
-      painter.fillRect(QRect(centre.toPoint() - QPoint(1, 1), QSize(2, 2)), entry.colour);
+  for (const Dots& dots : dots_) {
+    for (const QPointF& place : dots.places) {
+      const QPointF centre(plot_->xAxis->coordToPixel(place.x()), plot_->yAxis->coordToPixel(place.y()));
+      if (!rect().toRectF().contains(centre)) continue;
+      painter.fillRect(QRect(centre.toPoint() - QPoint(dots.size / 2, dots.size / 2), QSize(dots.size, dots.size)),
+                       dots.colour);
     }
   }
+  if (!marked_) return;
+  const double across = plot_->xAxis->coordToPixel(*marked_);
+  painter.setPen(QPen(faintColour(), 0, Qt::DashLine));
+  painter.drawLine(QLineF(across, 0, across, height()));
 }
 
 void Chart::mousePressEvent(QMouseEvent* event) { emit picked(plot_->xAxis->pixelToCoord(event->position().x())); }
@@ -75,6 +103,7 @@ void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
   plot_->clearPlottables();
   plot_->clearItems();
   dots_.clear();
+  marked_.reset();
   plot_->setBackground(QApplication::palette().base());
   for (QCPAxis* axis : {plot_->xAxis, plot_->yAxis}) {
     axis->setLabel(axis == plot_->xAxis ? across : up);
@@ -103,62 +132,91 @@ void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
 }
 
 void Chart::showCurves(const std::vector<Series>& series, const Frame& frame) {
-  using Style = Series::Style;
-  const bool logarithmic = frame.leastLogarithmic.has_value();
-  const double least = frame.leastLogarithmic.value_or(-mostPlotted);
-  reset(frame.across, frame.up, logarithmic);
-  QCPRange range(logarithmic ? least : 0, logarithmic ? 100 * least : 0);
+  reset(frame.across, frame.up, frame.leastLogarithmic.has_value());
+  const Heights heights = fitHeights(series, frame);
   QCPRange span(0, 0);
-  for (const Series& entry : series) {
-    // Lines break at values that are not finite. Marks get a graph of their own, as such a value would draw one at (0,
-    // 0).
-    QCPGraph* line = plot_->addGraph();
-    QCPGraph* marks = plot_->addGraph();
-    const bool joins = entry.style < Style::Dots;
-    const bool few = entry.curve.values.size() <= 48 && entry.style != Style::Dashed;
-    Curve& dots = dots_.emplace_back(Series{{}, entry.colour}).curve;
-    for (size_t point = 0; point < entry.curve.values.size(); ++point) {
-      const double value = entry.curve.values[point];
-      const double shown = std::clamp(value, least, mostPlotted);
-      span.expand(entry.curve.positions[point]);
-      if (joins) line->addData(entry.curve.positions[point], std::isfinite(value) ? shown : notANumber);
-      if (!std::isfinite(value)) continue;
-      range.expand(shown);
-      if (few || entry.style == Style::Rings) marks->addData(entry.curve.positions[point], shown);
-      if (few || entry.style != Style::Dots) continue;
-      dots.positions.push_back(entry.curve.positions[point]);
-      dots.values.push_back(shown);
-    }
-    // Wide pens are slow on long curves, so there a backdrop is an area.
-    if (entry.style == Style::Backdrop && !few) line->setBrush(entry.colour);
-    line->setAntialiasedFill(false);
-    line->setPen(QPen(entry.colour, entry.style == Style::Backdrop && few ? 4 : 1,
-                      entry.style == Style::Dashed ? Qt::DashLine : Qt::SolidLine));
-    marks->setPen(entry.colour);
-    marks->setLineStyle(QCPGraph::lsNone);
-    marks->setScatterStyle(entry.style == Style::Rings ? QCPScatterStyle(QCPScatterStyle::ssCircle, 9)
-                                                       : QCPScatterStyle(QCPScatterStyle::ssDisc, 4));
-    if (entry.name.isEmpty()) continue;
-    (joins ? line : marks)->setName(entry.name);
-    (joins ? line : marks)->addToLegend();
-    plot_->legend->setVisible(true);
+  for (auto entry = series.begin(); entry != series.end(); ++entry) {
+    const auto coincides = [&](const Series& other) {
+      return other.style == entry->style && std::ranges::equal(other.curve.values, entry->curve.values, sameValue);
+    };
+    addCurve(*entry, heights, static_cast<int>(std::count_if(series.begin(), entry, coincides)),
+             static_cast<int>(std::count_if(entry + 1, series.end(), coincides)));
+    for (const double position : entry->curve.positions) span.expand(position);
   }
-  if (range.size() == 0) range.upper = 1;
-  if (logarithmic && plot_->legend->visible()) range.upper *= std::pow(range.upper / range.lower, 0.1);  // room for it
-  const double margin = logarithmic ? std::pow(range.upper / range.lower, 0.07) : 0.07 * range.size();
-  plot_->yAxis->setRange(logarithmic ? QCPRange(range.lower / margin, range.upper * margin)
-                                     : QCPRange(range.lower - margin, range.upper + margin));
   plot_->xAxis->setTicker(tickerFor(frame.scale, span.upper));
   plot_->xAxis->setNumberPrecision(9);
   const double room = frame.scale == Scale::Linear && span.size() > 0 ? 0.01 * span.size() : 0.5;
   plot_->xAxis->setRange(span.lower - room, span.upper + room);
   for (const Series& entry : series) markSpecials(entry.curve);
-  if (!frame.marked) return;
-  auto* cursor = new QCPItemStraightLine(plot_);
-  cursor->point1->setCoords(*frame.marked, 1);
-  cursor->point2->setCoords(*frame.marked, 2);
-  cursor->setPen(QPen(faintColour(), 0, Qt::DashLine));
+  marked_ = frame.marked;
 }
+
+Chart::Heights Chart::fitHeights(const std::vector<Series>& series, const Frame& frame) {
+  const bool logarithmic = frame.leastLogarithmic.has_value();
+  Heights heights{frame.leastLogarithmic.value_or(-mostPlotted)};
+  QCPRange range(logarithmic ? heights.least : 0, logarithmic ? 100 * heights.least : 0);
+  bool hasZero = false;
+  for (const Series& entry : series) {
+    for (const double value : entry.curve.values) {
+      if (std::isfinite(value)) range.expand(heights.of(value));
+      hasZero = hasZero || value == 0;
+    }
+  }
+  if (frame.heights) range = {heights.of(frame.heights->first), heights.of(frame.heights->second)};
+  if (range.size() == 0) range.upper = range.lower + std::max(1.0, std::abs(range.lower));
+  if (!logarithmic) {
+    plot_->yAxis->setRange(range.lower - 0.07 * range.size(), range.upper + 0.07 * range.size());
+    return heights;
+  }
+  const auto part = [&](double share) { return std::pow(range.upper, share) / std::pow(range.lower, share); };
+  if (hasZero) {
+    range.lower = heights.zero = heights.least / part(height() > px(200) ? 0.12 : 0.35);
+    const int ticks = plot_->yAxis->ticker()->tickCount();
+    plot_->yAxis->setTicker(QSharedPointer<ZeroTicker>::create(heights.zero, heights.least));
+    plot_->yAxis->ticker()->setTickCount(ticks);
+  }
+  const bool hasLegend = std::ranges::any_of(series, [](const Series& entry) { return !entry.name.isEmpty(); });
+  plot_->yAxis->setRange(range.lower / part(0.07), range.upper * part(hasLegend ? 0.18 : 0.07));
+  return heights;
+}
+
+double Chart::Heights::of(double value) const {
+  return value == 0 && zero > 0 ? zero : std::clamp(value, least, mostPlotted);
+}
+
+/// Of curves that coincide, a later one leaves gaps and an earlier one has larger marks, so that all can be seen.
+void Chart::addCurve(const Series& entry, const Heights& heights, int twinsBefore, int twinsAfter) {
+  using Style = Series::Style;
+  // Lines break at values that are not finite. Marks get a graph of their own, as such a value would draw one at 0.
+  QCPGraph* line = plot_->addGraph();
+  QCPGraph* marks = plot_->addGraph();
+  const bool joins = entry.style < Style::Dots;
+  const bool few = entry.curve.values.size() <= 48 && entry.style != Style::Dashed;
+  Dots& dots = dots_.emplace_back(Dots{{}, entry.colour, (isLarge() ? 3 : 2) + 2 * std::min(twinsAfter, 2)});
+  for (const auto [position, value] : std::views::zip(entry.curve.positions, entry.curve.values)) {
+    if (joins) line->addData(position, std::isfinite(value) ? heights.of(value) : notANumber);
+    if (!std::isfinite(value)) continue;
+    if (few || entry.style == Style::Rings) marks->addData(position, heights.of(value));
+    if (!few && entry.style == Style::Dots) dots.places.emplace_back(position, heights.of(value));
+  }
+  // Wide pens are slow on long curves, so there a backdrop is an area.
+  if (entry.style == Style::Backdrop && !few) line->setBrush(entry.colour);
+  line->setAntialiasedFill(false);
+  const bool isBand = entry.style == Style::Band || (entry.style == Style::Backdrop && few);
+  QPen pen(entry.colour, isBand ? 5 : 1, entry.style == Style::Dashed ? Qt::DashLine : Qt::SolidLine, Qt::RoundCap);
+  if (twinsBefore > 0) pen.setDashPattern({8.0 / twinsBefore, 16 - 8.0 / twinsBefore});
+  line->setPen(pen);
+  marks->setPen(entry.colour);
+  marks->setLineStyle(QCPGraph::lsNone);
+  marks->setScatterStyle(entry.style == Style::Rings ? QCPScatterStyle(QCPScatterStyle::ssCircle, 9)
+                                                     : QCPScatterStyle(QCPScatterStyle::ssDisc, 4 + 3 * twinsAfter));
+  if (entry.name.isEmpty()) return;
+  (joins ? line : marks)->setName(entry.name);
+  (joins ? line : marks)->addToLegend();
+  plot_->legend->setVisible(true);
+}
+
+bool Chart::isLarge() const { return height() > px(150); }
 
 void Chart::markSpecials(const Curve& curve) {
   constexpr std::array shapes{QCPScatterStyle::ssCross, QCPScatterStyle::ssTriangle,

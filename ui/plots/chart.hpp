@@ -14,7 +14,7 @@ class Chart : public QWidget {
 
  public:
   struct Series {
-    enum class Style : uint8_t { Line, Backdrop, Dashed, Dots, Rings };
+    enum class Style : uint8_t { Line, Backdrop, Band, Dashed, Dots, Rings };
     Curve curve;
     QColor colour;
     Style style = Style::Line;
@@ -30,6 +30,7 @@ class Chart : public QWidget {
     std::optional<double> leastLogarithmic;  ///< makes the vertical axis logarithmic, from this value up
     std::optional<double> marked;
     Scale scale = Scale::Indices;
+    std::optional<std::pair<double, double>> heights;  ///< by default those of all values, and 0
   };
 
   static constexpr double leastUlps = 0.01;
@@ -48,11 +49,27 @@ class Chart : public QWidget {
   void mousePressEvent(QMouseEvent* event) override;
 
  private:
+  /// Where values are drawn on the vertical axis.
+  struct Heights {
+    double least;
+    double zero = 0;
+    [[nodiscard]] double of(double value) const;
+  };
+  struct Dots {
+    std::vector<QPointF> places;
+    QColor colour;
+    int size;
+  };
+
+  [[nodiscard]] bool isLarge() const;
+  Heights fitHeights(const std::vector<Series>& series, const Frame& frame);
+  void addCurve(const Series& entry, const Heights& heights, int twinsBefore, int twinsAfter);
   void reset(const QString& across, const QString& up, bool logarithmic);
   void markSpecials(const Curve& curve);
 
-  std::vector<Series> dots_;  // drawn by hand, which is many times quicker
-  QCustomPlot* plot_;         // hidden, and painted by this widget, so that figures get it as vectors
+  std::optional<double> marked_;
+  std::vector<Dots> dots_;  // drawn by hand, which is many times quicker
+  QCustomPlot* plot_;       // hidden, and painted by this widget, so that figures get it as vectors
 };
 
 }  // namespace ulp::ui
