@@ -2,6 +2,21 @@
 
 namespace ulp::ui {
 
+namespace {
+
+/// A formula is told apart by the first of its steps that the first run lacks.
+std::string stepsName(const Experiment& experiment, int run) {
+  const Run& own = experiment.runs.at(run);
+  const std::string first = experiment.runs[0].formulaText();
+  for (const std::string_view step :
+       own.formula() == nullptr || first.empty() ? std::vector<std::string_view>() : split(own.formula()->text, '\n')) {
+    if (!first.contains(step)) return excerpt(step);
+  }
+  return own.stepsLabel();
+}
+
+}  // namespace
+
 std::string Snapshot::describeRun(int run) const {
   const RunResult& result = runs.at(run).result;
   const Computed* where = result.run.computed();
@@ -10,8 +25,15 @@ std::string Snapshot::describeRun(int run) const {
     return fmt::format("the reference, for {}", nameOf(*result.arithmetic.storage));
   const bool software = result.device.ends_with("(software)");
   const char* place = where->backend == Backend::Vulkan ? (software ? "software Vulkan" : "Vulkan") : "CPU";
-  return fmt::format("{}, {} in {}{}, {}", result.run.stepsLabel(), nameOf(*result.arithmetic.storage),
-                     nameOf(*result.arithmetic.compute), result.arithmetic.remarks(), place);
+  const Arithmetic& own = result.arithmetic;
+  std::string name = fmt::format("{}, {} in {}{}", stepsName(experiment, run), nameOf(*own.storage),
+                                 nameOf(*own.compute), own.remarks());
+  if (own.order.value_or(SumOrder::Auto) != SumOrder::Auto) name += fmt::format(", {} sums", sumOrderNames[*own.order]);
+  if (own.accumulate && own.accumulate != own.compute) name += fmt::format(", summed in {}", nameOf(*own.accumulate));
+  if (own.flushToZero) name += ", flushing to 0";
+  return fmt::format(
+      "{}, {}{}", name, place,
+      where->backend == Backend::Vulkan && where->vulkan.math == Math::Native ? " with native math" : "");
 }
 
 Coordinates Snapshot::focusOf(int run) const {

@@ -138,7 +138,7 @@ void SweepTab::presentFindings(const std::vector<std::string>& findings) {
   QStringList lines;
   for (int run = 0; run < std::ssize(findings); ++run) {
     lines << QString("<b style='color:%1'>%2: %3</b>&nbsp; %4")
-                 .arg(runColour(run).name(), runLetter(run), qt(session().snapshot()->describeRun(run)),
+                 .arg(runColour(run).name(), runLetter(run), qt(session().snapshot()->describeRun(run)).toHtmlEscaped(),
                       qt(findings[run]).toHtmlEscaped());
   }
   if (!lines.empty()) breaks_->setText(lines.join("<br>"));

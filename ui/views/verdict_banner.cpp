@@ -16,6 +16,21 @@ QString chipStyle(const QColor& colour) {
       .arg(colour.name(), tint.name(QColor::HexArgb), lineColour().name());
 }
 
+QString meaningOf(Verdict verdict) {
+  const QString budget = QObject::tr(" The budget is the error that a sound kernel may have on this very input.");
+  switch (verdict) {
+    case Verdict::Rounding: return QObject::tr("<i>rounding</i>: every error is within its budget.") + budget;
+    case Verdict::Imprecise:
+      return QObject::tr("<i>imprecise</i>: some errors are over the budget, but a known shortcut explains them.") +
+             budget;
+    case Verdict::Convention:
+      return QObject::tr(
+          "<i>convention</i>: it differs only where mathematics gives no answer, and libraries disagree.");
+    case Verdict::Wrong: break;
+  }
+  return QObject::tr("<i>wrong</i>: some errors are over the budget, and no sound arithmetic explains them.") + budget;
+}
+
 /// Explanations quote steps in backticks.
 QString withCode(const QString& text) {
   static const QRegularExpression quoted("`([^`]+)`");
@@ -64,7 +79,8 @@ void VerdictBanner::present(const Snapshot& snapshot, const Focus& focus) {
     if (run >= std::ssize(snapshot.runs)) continue;
     const RunResult& result = snapshot.runs[run].result;
     chips_[run]->setText(runLetter(run) + "  " + (result.ran() ? qt(verdictNames[result.verdict]) : tr("did not run")));
-    chips_[run]->setToolTip(qt(snapshot.describeRun(run)));
+    chips_[run]->setToolTip("<b>" + qt(snapshot.describeRun(run)).toHtmlEscaped() + "</b><p>" +
+                            (result.ran() ? meaningOf(result.verdict) : ""));
     chips_[run]->setChecked(run == focus.run);
     const QString style = chipStyle(result.ran() && fault.empty() ? verdictColour(result.verdict) : faintColour());
     if (chips_[run]->styleSheet() != style) chips_[run]->setStyleSheet(style);
