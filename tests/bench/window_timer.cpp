@@ -52,6 +52,30 @@ Timing timeKeys(Session& session, MainWindow& window, const QString& widget, con
   return {times[times.size() / 2], stall};
 }
 
+/// From a notch of the wheel to the moved curves, and on to those of fresh samples.
+void timePlot(MainWindow& window) {
+  auto* chart = window.findChild<QWidget*>("plot values");
+  std::vector<double> moved;
+  std::vector<double> fresh;
+  for (int round = 0; round < 25; ++round) {
+    const Stopwatch stopwatch;
+    QWheelEvent notch(chart->rect().center(), {}, {}, {0, round % 4 < 2 ? 120 : -120}, {}, {}, Qt::NoScrollPhase,
+                      false);
+    QApplication::sendEvent(chart, &notch);
+    QApplication::processEvents();
+    moved.push_back(stopwatch.ms());
+    while (LatestJob::anyPending()) {
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+      QApplication::processEvents();
+    }
+    QApplication::processEvents();
+    fresh.push_back(stopwatch.ms());
+  }
+  std::ranges::sort(moved);
+  std::ranges::sort(fresh);
+  fmt::print("plot_moved {}\nplot_resampled {}\n", moved[moved.size() / 2], fresh[fresh.size() / 2]);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -79,4 +103,11 @@ int main(int argc, char** argv) {
   const Timing zoom =
       timeKeys(session, window, "values run", {Qt::Key_Plus, Qt::Key_Plus, Qt::Key_Minus, Qt::Key_Minus});
   fmt::print("zoom {}\nzoom_stall {}\n", zoom.median, zoom.stall);
+
+  const Formula formula{"(1 - cos(x)) / x^2"};
+  session.replace({.op = "custom",
+                   .inputs = {{"x", {Generator{.shape = Shape{64}, .scale = 1e-3}}}},
+                   .runs = {{formula}, {formula, {DType::F64}}}});
+  awaitPicture(session, window);
+  timePlot(window);
 }

@@ -1,5 +1,7 @@
 #include "ui/models/snapshot.hpp"
 
+#include <ranges>
+
 namespace ulp::ui {
 
 namespace {
@@ -34,6 +36,10 @@ std::string Snapshot::describeRun(int run) const {
   return fmt::format(
       "{}, {}{}", name, place,
       where->backend == Backend::Vulkan && where->vulkan.math == Math::Native ? " with native math" : "");
+}
+
+std::vector<RunResult> Snapshot::results() const {
+  return runs | std::views::transform(&Entry::result) | std::ranges::to<std::vector>();
 }
 
 Coordinates Snapshot::focusOf(int run) const {

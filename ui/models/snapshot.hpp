@@ -38,6 +38,7 @@ struct Snapshot {
   /// "naive, f16 in f16, CPU".
   [[nodiscard]] std::string describeRun(int run) const;
 
+  [[nodiscard]] std::vector<RunResult> results() const;
   [[nodiscard]] int firstGradient() const { return experiment.op->firstGradient(); }
   /// The output in focus, and the selected element's number in it.
   [[nodiscard]] size_t outputAt(const Focus& focus) const;

@@ -10,6 +10,7 @@
 namespace ulp::ui {
 namespace {
 
+constexpr double zoomOfNotch = 1.6;
 constexpr double mostPlotted = 1e249;  // QCustomPlot refuses wider ranges
 
 class OctaveTicker : public QCPAxisTickerFixed {
@@ -97,7 +98,40 @@ void Chart::paintEvent(QPaintEvent* /*event*/) {
   painter.drawLine(QLineF(across, 0, across, height()));
 }
 
-void Chart::mousePressEvent(QMouseEvent* event) { emit picked(plot_->xAxis->pixelToCoord(event->position().x())); }
+double Chart::shareAt(const QPointF& pixel) const {
+  return (pixel.x() - plot_->axisRect()->left()) / std::max(plot_->axisRect()->width(), 1);
+}
+
+void Chart::mousePressEvent(QMouseEvent* event) {
+  heldShare_ = shareAt(event->position());
+  emit picked(plot_->xAxis->pixelToCoord(event->position().x()));
+}
+
+void Chart::mouseMoveEvent(QMouseEvent* event) {
+  if (!stretch_ || !event->buttons().testFlag(Qt::LeftButton)) return;
+  const double shift = std::exchange(heldShare_, shareAt(event->position())) - shareAt(event->position());
+  emit moved(stretch_->between(shift, 1 + shift));
+}
+
+void Chart::wheelEvent(QWheelEvent* event) {
+  if (!stretch_) return event->ignore();
+  const double share = shareAt(event->position());
+  const double factor = std::pow(zoomOfNotch, -event->angleDelta().y() / 120.0);
+  emit moved(stretch_->between(share - factor * share, share + factor * (1 - share)));
+}
+
+void Chart::showStretch(const Stretch& stretch) {
+  stretch_ = stretch;
+  const bool hasDecades = stretch.logarithmic && stretch.high > 100 * stretch.low;
+  plot_->xAxis->setScaleType(stretch.logarithmic ? QCPAxis::stLogarithmic : QCPAxis::stLinear);
+  plot_->xAxis->setTicker(QSharedPointer<QCPAxisTicker>(hasDecades ? new QCPAxisTickerLog : new QCPAxisTicker));
+  plot_->xAxis->ticker()->setTickCount(std::clamp(width() / px(50 + 12 * stretch.digits()), 2, 8));
+  plot_->xAxis->setNumberPrecision(std::max(stretch.digits(), 4));
+  plot_->xAxis->setRange(stretch.low, stretch.high);
+  plot_->axisRect()->setMinimumMargins({px(86), 6, px(30), 0});  // so that charts above each other line up
+  setCursor(Qt::OpenHandCursor);
+  update();
+}
 
 void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
   plot_->clearPlottables();
@@ -165,6 +199,7 @@ Chart::Heights Chart::fitHeights(const std::vector<Series>& series, const Frame&
   if (frame.heights) range = {heights.of(frame.heights->first), heights.of(frame.heights->second)};
   if (range.size() == 0) range.upper = range.lower + std::max(1.0, std::abs(range.lower));
   if (!logarithmic) {
+    if (frame.heights) plot_->yAxis->setNumberPrecision(Stretch{range.lower, range.upper}.digits());
     plot_->yAxis->setRange(range.lower - 0.07 * range.size(), range.upper + 0.07 * range.size());
     return heights;
   }

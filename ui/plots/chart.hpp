@@ -3,6 +3,7 @@
 #include <QWidget>
 
 #include "engine/display/statistics.hpp"
+#include "engine/display/stretch.hpp"
 
 class QCustomPlot;
 
@@ -40,13 +41,18 @@ class Chart : public QWidget {
   /// Values that are not finite appear at the edge, in their own colours.
   void showCurves(const std::vector<Series>& series, const Frame& frame);
   void showHistogram(const Histogram& histogram, const QColor& colour);
+  /// Moves the horizontal axis, and lets the wheel and a drag ask for other stretches. New curves undo it.
+  void showStretch(const Stretch& stretch);
 
  signals:
   void picked(double position);
+  void moved(const Stretch& stretch);
 
  protected:
   void paintEvent(QPaintEvent* event) override;
   void mousePressEvent(QMouseEvent* event) override;
+  void mouseMoveEvent(QMouseEvent* event) override;
+  void wheelEvent(QWheelEvent* event) override;
 
  private:
   /// Where values are drawn on the vertical axis.
@@ -62,12 +68,15 @@ class Chart : public QWidget {
   };
 
   [[nodiscard]] bool isLarge() const;
+  [[nodiscard]] double shareAt(const QPointF& pixel) const;
   Heights fitHeights(const std::vector<Series>& series, const Frame& frame);
   void addCurve(const Series& entry, const Heights& heights, int twinsBefore, int twinsAfter);
   void reset(const QString& across, const QString& up, bool logarithmic);
   void markSpecials(const Curve& curve);
 
   std::optional<double> marked_;
+  std::optional<Stretch> stretch_;
+  double heldShare_ = 0;
   std::vector<Dots> dots_;  // drawn by hand, which is many times quicker
   QCustomPlot* plot_;       // hidden, and painted by this widget, so that figures get it as vectors
 };

@@ -18,6 +18,15 @@ namespace {
 
 constexpr int figureMargin = 12;
 
+std::optional<QString> ownCaptionOf(const QWidget& view) {
+  for (const QWidget* part : view.window()->findChildren<QWidget*>()) {
+    const bool isRelated = part == &view || part->isAncestorOf(&view) || view.isAncestorOf(part);
+    if (isRelated && part->isVisible() && part->property("caption").isValid())
+      return part->property("caption").toString();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Figure::Figure(QWidget& view, const Snapshot* snapshot, std::optional<int> run)
@@ -31,12 +40,15 @@ Figure::Figure(QWidget& view, const Snapshot* snapshot, std::optional<int> run)
                                       : result.failure))
                  .remove('`');
   if (!run) caption_ = qt(snapshot->experiment.op->name);
+  const std::optional<QString> ownCaption = ownCaptionOf(view);
+  caption_ = ownCaption.value_or(caption_);
   captionPlace_ = QFontMetrics(QApplication::font())
                       .boundingRect(QRect(figureMargin, figureMargin, size_.width() - 2 * figureMargin, 0),
                                     Qt::TextWordWrap, caption_);
   captionPlace_.setWidth(size_.width() - 2 * figureMargin);
 
-  for (int index = 0; index < std::ssize(snapshot->runs); ++index)
+  const bool namesRuns = ownCaption && view.layout() != nullptr;
+  for (int index = 0; index < std::ssize(snapshot->runs) && !namesRuns; ++index)
     keys_.push_back({runLetter(index) + ": " + qt(snapshot->describeRun(index)), runColour(index)});
   keys_.push_back({QObject::tr("reference"), lineColour()});
   for (int special = 0; special < std::ssize(specialNames.words); ++special)
@@ -55,6 +67,8 @@ QWidget* Figure::asHint(QWidget* widget) {
   widget->setProperty("hint", true);
   return widget;
 }
+
+void Figure::setCaption(QWidget& view, const QString& caption) { view.setProperty("caption", caption); }
 
 void Figure::paintParts(QPainter& painter, QWidget& widget) const {
   if (!widget.isVisible() || widget.property("hint").toBool() || qobject_cast<QAbstractButton*>(&widget) != nullptr)

@@ -22,6 +22,9 @@ class Figure {
   /// Keeps a label that only tells what to click out of figures.
   static QWidget* asHint(QWidget* widget);
 
+  /// For a view that the run's verdict is not about, and that names the runs itself.
+  static void setCaption(QWidget& view, const QString& caption);
+
  private:
   struct Key {
     QString text;

@@ -10,9 +10,9 @@
 #include "ui/views/experiment_panel.hpp"
 #include "ui/views/formats_tab.hpp"
 #include "ui/views/gradient_tab.hpp"
-#include "ui/views/output_tab.hpp"
 #include "ui/views/steps_tab.hpp"
 #include "ui/views/sweep_tab.hpp"
+#include "ui/views/values_tab.hpp"
 #include "ui/views/verdict_banner.hpp"
 #include "ui/views/view_bar.hpp"
 
@@ -35,6 +35,7 @@ Workspace::Workspace(Session& session, LessonPanel::Bookmark& bookmark)
     : session_(session),
       panes_(new QSplitter),
       tabs_(named(new QTabWidget, "tabs")),
+      values_(new ValuesTab(session)),
       compare_(new CompareTab(session)),
       gradient_(new GradientTab(session)),
       formats_(new FormatsTab(session)),
@@ -59,14 +60,15 @@ Workspace::Workspace(Session& session, LessonPanel::Bookmark& bookmark)
 void Workspace::showTab(Tab tab) {
   if (tab == Tab::Gradient || tab == Tab::Jacobian) gradient_->showJacobian(tab == Tab::Jacobian);
   if (tab == Tab::Formats || tab == Tab::Blocks) formats_->showSchemes(tab == Tab::Blocks);
-  tabs_->setCurrentIndex(
-      static_cast<int>(tab == Tab::Jacobian ? Tab::Gradient : (tab == Tab::Blocks ? Tab::Formats : tab)));
+  if (tab == Tab::Values || tab == Tab::Plot) values_->preferPlot(tab == Tab::Plot);
+  const std::map<Tab, Tab> hosts{{Tab::Jacobian, Tab::Gradient}, {Tab::Blocks, Tab::Formats}, {Tab::Plot, Tab::Values}};
+  tabs_->setCurrentIndex(static_cast<int>(hosts.contains(tab) ? hosts.at(tab) : tab));
 }
 
 QWidget* Workspace::makeCentre() {
   auto* edges = new EdgesTab(session_);
   for (const auto& [page, title] :
-       std::initializer_list<std::pair<QWidget*, QString>>{{new OutputTab(session_, "values", false), tr("Values")},
+       std::initializer_list<std::pair<QWidget*, QString>>{{values_, tr("Values")},
                                                            {compare_, tr("Compare")},
                                                            {gradient_, tr("Gradient")},
                                                            {new StepsTab(session_), tr("Steps")},
@@ -84,9 +86,14 @@ QWidget* Workspace::makeCentre() {
     showTab(blamed ? Tab::Steps : (output < session_.experiment().op->firstGradient() ? Tab::Values : Tab::Gradient));
   });
   auto* viewBar = new ViewBar(session_);
-  connect(tabs_, &QTabWidget::currentChanged, this, [this, viewBar](int index) {
+  const auto fitViewBar = [this, viewBar] {
+    const auto tab = static_cast<Tab>(tabs_->currentIndex());
+    viewBar->setVisible(tab < Tab::Steps && !(tab == Tab::Values && values_->showsPlot()));
+  };
+  connect(values_, &ValuesTab::turned, this, fitViewBar);
+  connect(tabs_, &QTabWidget::currentChanged, this, [=, this](int index) {
     const auto tab = static_cast<Tab>(index);
-    viewBar->setVisible(tab < Tab::Steps);
+    fitViewBar();
     const int first = session_.experiment().op->firstGradient();
     if ((tab == Tab::Values && session_.focus().output >= first) ||
         (tab == Tab::Gradient && session_.focus().output < first))

@@ -10,15 +10,17 @@ namespace ulp::ui {
 class CompareTab;
 class FormatsTab;
 class GradientTab;
+class ValuesTab;
 
 /// Everything between the menus and the status bar.
 class Workspace : public QWidget {
   Q_OBJECT
 
  public:
-  enum class Tab : uint8_t { Values, Compare, Gradient, Steps, Edges, Sweep, Check, Formats, Jacobian, Blocks };
-  static constexpr Names<Tab, 10> tabNames{
-      "tab", {"values", "compare", "gradient", "steps", "edges", "sweep", "check", "formats", "jacobian", "blocks"}};
+  enum class Tab : uint8_t { Values, Compare, Gradient, Steps, Edges, Sweep, Check, Formats, Jacobian, Blocks, Plot };
+  static constexpr Names<Tab, 11> tabNames{
+      "tab",
+      {"values", "compare", "gradient", "steps", "edges", "sweep", "check", "formats", "jacobian", "blocks", "plot"}};
 
   Workspace(Session& session, LessonPanel::Bookmark& bookmark);
 
@@ -34,6 +36,7 @@ class Workspace : public QWidget {
   Session& session_;
   QSplitter* panes_;
   QTabWidget* tabs_;
+  ValuesTab* values_;
   CompareTab* compare_;
   GradientTab* gradient_;
   FormatsTab* formats_;
