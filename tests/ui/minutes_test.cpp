@@ -59,8 +59,9 @@ class MinutesTest : public WindowFixture {
       shortcut(Qt::Key_E, Qt::ShiftModifier);
       QVERIFY(bytesIn(settings_.filePath(name)).startsWith(start));
     }
-    for (const char* label : {"axis 1", "ULP off", "masked", "B: stable, f16 in f32, CPU"})
+    for (const char* label : {"axis 1", "ULP off", "reference", "B: stable, f16 in f32, CPU"})
       QVERIFY2(bytesIn(settings_.filePath("figure.svg")).contains(label), label);
+    QVERIFY(!bytesIn(settings_.filePath("figure.svg")).contains(">-inf<"));
     shortcut(Qt::Key_C, Qt::ShiftModifier);
     QCOMPARE(QApplication::clipboard()->image().size(), QImage(settings_.filePath("figure.png")).size());
   }

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "ui/plots/colour_scale.hpp"
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -92,7 +93,7 @@ void Chart::paintEvent(QPaintEvent* /*event*/) {
                        dots.colour);
     }
   }
-  if (!marked_) return;
+  if (!marked_ || Figure::holds(*this)) return;
   const double across = plot_->xAxis->coordToPixel(*marked_);
   painter.setPen(QPen(faintColour(), 0, Qt::DashLine));
   painter.drawLine(QLineF(across, 0, across, height()));
@@ -138,6 +139,7 @@ void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
   plot_->clearItems();
   dots_.clear();
   marked_.reset();
+  specials_.clear();
   plot_->setBackground(QApplication::palette().base());
   for (QCPAxis* axis : {plot_->xAxis, plot_->yAxis}) {
     axis->setLabel(axis == plot_->xAxis ? across : up);
@@ -238,8 +240,9 @@ void Chart::addCurve(const Series& entry, const Heights& heights, int twinsBefor
   if (entry.style == Style::Backdrop && !few) line->setBrush(entry.colour);
   line->setAntialiasedFill(false);
   const bool isBand = entry.style == Style::Band || (entry.style == Style::Backdrop && few);
-  QPen pen(entry.colour, isBand ? 5 : 1, entry.style == Style::Dashed ? Qt::DashLine : Qt::SolidLine, Qt::RoundCap);
-  if (twinsBefore > 0) pen.setDashPattern({8.0 / twinsBefore, 16 - 8.0 / twinsBefore});
+  QPen pen(entry.colour, isBand ? 6 : (isLarge() && entry.style == Style::Line ? 2 : 1),
+           entry.style == Style::Dashed ? Qt::DashLine : Qt::SolidLine, Qt::RoundCap);
+  if (twinsBefore > 0) pen.setDashPattern({3.0 / twinsBefore, 8 - 3.0 / twinsBefore});
   line->setPen(pen);
   marks->setPen(entry.colour);
   marks->setLineStyle(QCPGraph::lsNone);
@@ -264,6 +267,7 @@ void Chart::markSpecials(const Curve& curve) {
     if (!special) continue;
     QCPGraph*& graph = graphs.at(static_cast<size_t>(*special));
     if (graph == nullptr) {
+      specials_.insert(*special);
       graph = plot_->addGraph(plot_->xAxis, axis);
       graph->setLineStyle(QCPGraph::lsNone);
       graph->setScatterStyle(

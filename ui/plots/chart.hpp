@@ -1,9 +1,11 @@
 #pragma once
 
 #include <QWidget>
+#include <set>
 
 #include "engine/display/statistics.hpp"
 #include "engine/display/stretch.hpp"
+#include "ui/plots/colour_scale.hpp"
 
 class QCustomPlot;
 
@@ -44,6 +46,8 @@ class Chart : public QWidget {
   /// Moves the horizontal axis, and lets the wheel and a drag ask for other stretches. New curves undo it.
   void showStretch(const Stretch& stretch);
 
+  [[nodiscard]] const std::set<Special>& specials() const { return specials_; }
+
  signals:
   void picked(double position);
   void moved(const Stretch& stretch);
@@ -74,6 +78,7 @@ class Chart : public QWidget {
   void reset(const QString& across, const QString& up, bool logarithmic);
   void markSpecials(const Curve& curve);
 
+  std::set<Special> specials_;
   std::optional<double> marked_;
   std::optional<Stretch> stretch_;
   double heldShare_ = 0;

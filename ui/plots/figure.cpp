@@ -18,6 +18,22 @@ namespace {
 
 constexpr int figureMargin = 12;
 
+std::set<Special> specialsIn(QWidget& view) {
+  std::set<Special> found;
+  for (const QWidget* part : view.findChildren<QWidget*>() << &view) {
+    if (!part->isVisible()) continue;
+    if (const auto* chart = qobject_cast<const Chart*>(part)) found.insert_range(chart->specials());
+    const auto* map = qobject_cast<const HeatMap*>(part);
+    if (map == nullptr || !map->content().tensor) continue;
+    const Summary summary = summarise(map->content().tensor);
+    if (summary.nans > 0) found.insert(Special::Nan);
+    if (summary.positiveInfinities > 0) found.insert(Special::PositiveInfinity);
+    if (summary.negativeInfinities > 0) found.insert(Special::NegativeInfinity);
+    if (map->content().mask) found.insert(Special::Masked);
+  }
+  return found;
+}
+
 std::optional<QString> ownCaptionOf(const QWidget& view) {
   for (const QWidget* part : view.window()->findChildren<QWidget*>()) {
     const bool isRelated = part == &view || part->isAncestorOf(&view) || view.isAncestorOf(part);
@@ -51,8 +67,8 @@ Figure::Figure(QWidget& view, const Snapshot* snapshot, std::optional<int> run)
   for (int index = 0; index < std::ssize(snapshot->runs) && !namesRuns; ++index)
     keys_.push_back({runLetter(index) + ": " + qt(snapshot->describeRun(index)), runColour(index)});
   keys_.push_back({QObject::tr("reference"), lineColour()});
-  for (int special = 0; special < std::ssize(specialNames.words); ++special)
-    keys_.push_back({qt(specialNames.words.at(special)), specialColour(static_cast<Special>(special)), special});
+  for (const Special special : specialsIn(view))
+    keys_.push_back({qt(specialNames[special]), specialColour(special), static_cast<int>(special)});
   if (!run) keys_.clear();
   QPoint next(figureMargin, captionPlace_.bottom() + 4 + view.height());
   for (Key& key : keys_) {
@@ -81,7 +97,9 @@ void Figure::paintParts(QPainter& painter, QWidget& widget) const {
   } else if (widget.layout() == nullptr || qobject_cast<QAbstractScrollArea*>(&widget) != nullptr) {
     painter.save();
     painter.translate(corner);
+    widget.setProperty("in figure", true);
     widget.render(&painter, {}, {}, QWidget::DrawChildren);
+    widget.setProperty("in figure", false);
     painter.restore();
   } else {
     for (QWidget* child : widget.findChildren<QWidget*>(Qt::FindDirectChildrenOnly)) paintParts(painter, *child);

@@ -19,6 +19,9 @@ class Figure {
   /// As PNG, SVG or PDF, by the extension.
   void save(const std::string& path) const;
 
+  /// Whether `plot` is being drawn for a figure, which has no use for the selection.
+  static bool holds(const QWidget& plot) { return plot.property("in figure").toBool(); }
+
   /// Keeps a label that only tells what to click out of figures.
   static QWidget* asHint(QWidget* widget);
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "ui/models/strings.hpp"
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -153,7 +154,7 @@ void HeatMap::paintEvent(QPaintEvent* /*event*/) {
   drawColourBar(painter);
   painter.setClipRect(area);
   drawCells(painter);
-  drawSelection(painter);
+  if (!Figure::holds(*this)) drawSelection(painter);
 }
 
 void HeatMap::drawCells(QPainter& painter) const {
