@@ -99,6 +99,8 @@ struct Op {
   Witness witness;                         ///< `stable`, unless the file says otherwise
   std::string resultDtype;  ///< the parameter that names the dtype of y, if that is not the storage dtype
 
+  std::optional<double> neutral;  ///< a term that leaves a reduction as it is
+
   bool isOpen = false;     ///< it stands for no function of its own: each run's formula is that run's reference too
   bool isExact = false;    ///< its roundings are part of its definition, so a sound kernel has no error of its own
   std::string maskedForm;  ///< the op that does the same under a mask

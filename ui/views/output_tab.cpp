@@ -3,9 +3,11 @@
 #include <QResizeEvent>
 
 #include "engine/judge/judge.hpp"
+#include "engine/search/running_result.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
+#include "ui/views/running_view.hpp"
 
 namespace ulp::ui {
 namespace {
@@ -13,6 +15,7 @@ namespace {
 using Series = Chart::Series;
 
 constexpr int64_t mostPoints = 1024;
+constexpr int64_t longestMappedVector = 16;
 constexpr int heightForBothCharts = 340;
 
 /// "[5, :]"
@@ -41,7 +44,8 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
       truth_(new HeatMap(session, name + " reference")),
       sums_(new LiveText(name + " sums", font())),
       values_(new Chart(name + " slice")),
-      errors_(new Chart(name + " errors")) {
+      errors_(new Chart(name + " errors")),
+      running_(gradients ? new QWidget : new RunningView(session)) {
   sums_->setLineWrapMode(QTextEdit::NoWrap);
   auto* layout = new QVBoxLayout(this);
   layout->setSpacing(2);
@@ -55,6 +59,8 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
   layout->addWidget(sums_);
   layout->addWidget(values_, 4);
   layout->addWidget(errors_, 4);
+  layout->addWidget(running_, 14);
+  running_->hide();
   connect(source_, &HeatMap::painted, this, &OutputTab::paintMask);
   for (const Chart* chart : {values_, errors_}) {
     connect(chart, &Chart::picked, this, [this](double position) {
@@ -83,9 +89,18 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
   chooseOutput(snapshot, focus);
 
   const bool exists = output_ < entry.outputs.size();
-  const bool sliced = exists && entry.outputs[output_].truth.tensor.size() > 0;
+  const bool runs = output_ == 0 && hasRunningResult(entry.result);
+  const bool sliced = exists && !runs && entry.outputs[output_].truth.tensor.size() > 0;
+  // A long vector's maps would be mere stripes.
+  const int64_t size = sizeOf(snapshot.shape);
+  const bool isVector = size > longestMappedVector && std::ranges::contains(snapshot.shape, size);
+  const bool onlyCurves =
+      isVector && entry.result.ran() && !entry.mask &&
+      (runs || (sliced && entry.outputs[output_].got.tensor && entry.outputs[output_].truth.tensor.size() == size));
+  running_->setVisible(runs);
+  source_->parentWidget()->setVisible(!onlyCurves);
   for (QWidget* part : std::initializer_list<QWidget*>{sums_, values_, errors_}) part->setVisible(sliced);
-  values_->setVisible(sliced && height() > px(heightForBothCharts));
+  values_->setVisible(sliced && (onlyCurves || height() > px(heightForBothCharts)));
   got_->setVisible(exists);
   truth_->setVisible(exists);
   if (!exists) return source_->present({.absence = tr("Choose a source for dy, under Inputs, to see gradients.")});

@@ -35,6 +35,7 @@ class OutputTab : public LiveView {
   LiveText* sums_;
   Chart* values_;
   Chart* errors_;
+  QWidget* running_;
   Axes sliceAxes_;
   double brush_ = 0;
   LatestJob job_;
