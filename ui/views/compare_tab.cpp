@@ -2,6 +2,7 @@
 
 #include <QHeaderView>
 
+#include "engine/diagnose/parting.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -32,6 +33,7 @@ CompareTab::CompareTab(Session& session)
       maps_{new HeatMap(session, "first compared"), new HeatMap(session, "second compared"),
             new HeatMap(session, "difference")},
       figures_(named(plainLabel(), "comparison figures")),
+      parting_(wrappedLabel("parting", boldFont())),
       histogram_(new Chart("histogram")),
       worst_(readOnlyTable("worst elements")) {
   const auto again = [this](int /*item*/) { refresh(); };
@@ -42,6 +44,7 @@ CompareTab::CompareTab(Session& session)
                    [this](int item) { this->session().look([=](Focus& focus) { focus.output = item; }); });
   figures_->setWordWrap(true);
   figures_->setIndent(8);
+  parting_->setIndent(8);
   worst_->setColumnCount(4);
   worst_->horizontalHeader()->setSectionResizeMode(QHeaderView::ResizeToContents);
   worst_->horizontalHeader()->setSectionResizeMode(3, QHeaderView::Stretch);
@@ -61,6 +64,7 @@ CompareTab::CompareTab(Session& session)
                          {metric_, 2}}));
   layout->addWidget(row({{maps_[0], 1}, {maps_[1], 1}, {maps_[2], 1}}), 3);
   layout->addWidget(figures_);
+  layout->addWidget(parting_);
   layout->addWidget(row({{histogram_, 4}, {worst_, 5}}), 2);
 }
 
@@ -121,6 +125,8 @@ void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
   const Tensor base = second.content.tensor;
   const auto wanted = std::tuple(values, base, metric_->currentIndex(), isDark());
   if (std::exchange(compared_, wanted) == wanted) return maps_[2]->present(maps_[2]->content());
+  partingJob_.cancel();
+  parting_->clear();
   if (!values || !base || values.shape() != base.shape()) {
     job_.cancel();
     return presentComparison({}, {}, first, second);
@@ -135,6 +141,18 @@ void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
         };
       },
       complaint());
+}
+
+void CompareTab::explainParting(int64_t element) {
+  parting_->setText(tr("Looking for the cause…"));
+  partingJob_.start(
+      [=, this, shown = session().snapshot(), first = first_->currentIndex(), second = second_->currentIndex(),
+       output = output_->currentIndex()](const std::stop_token& stop) {
+        LatestJob::awaitRest(stop);
+        return [this, text = ulp::explainParting(shown->runs.at(first).result, shown->runs.at(second).result, output,
+                                                 element, stop)] { parting_->setText(qt(text).remove('`')); };
+      },
+      [this](const std::exception& error) { parting_->setText(qt(messageOf(error))); });
 }
 
 void CompareTab::presentComparison(const Comparison& comparison, const Summary& range, const Side& first,
@@ -160,6 +178,7 @@ void CompareTab::presentComparison(const Comparison& comparison, const Summary& 
   worst_->setRowCount(static_cast<int>(comparison.worst.size()));
   worst_->setVisible(!comparison.worst.empty());
   worstPlaces_.clear();
+  if (!comparison.worst.empty() && !second.isReference) explainParting(comparison.worst[0]);
   for (int line = 0; line < worst_->rowCount(); ++line) {
     const int64_t element = comparison.worst[line];
     const auto valueIn = [&](const Side& side, const Side& other) {

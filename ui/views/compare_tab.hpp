@@ -33,6 +33,7 @@ class CompareTab : public LiveView {
 
   void listChoices(const Snapshot& snapshot);
   [[nodiscard]] Side sideOf(const Snapshot& snapshot, int item, int partner) const;
+  void explainParting(int64_t element);
   void presentComparison(const Comparison& comparison, const Summary& range, const Side& first, const Side& second);
 
   QComboBox* first_;
@@ -41,12 +42,14 @@ class CompareTab : public LiveView {
   QComboBox* metric_;
   std::array<HeatMap*, 3> maps_;
   QLabel* figures_;
+  QLabel* parting_;
   Chart* histogram_;
   QTableWidget* worst_;
   std::vector<Coordinates> worstPlaces_;
   std::tuple<Tensor, Tensor, int, bool> compared_;
   bool flipped_ = false;
   LatestJob job_;
+  LatestJob partingJob_;
 };
 
 }  // namespace ulp::ui
