@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "engine/diagnose/cut.hpp"
+#include "engine/diagnose/rewrites.hpp"
 
 namespace ulp {
 namespace {
@@ -52,6 +53,37 @@ Cure widened(const Run& run, const Recipe& recipe, const std::vector<const State
   return cure;
 }
 
+/// Only for a run that was told to add in a way that loses much.
+std::vector<Cure> otherSums(const Run& run) {
+  std::vector<Cure> trials;
+  for (const SumOrder order : {SumOrder::Pairwise, SumOrder::Kahan}) {
+    if (run.arithmetic.order != SumOrder::Sequential) break;
+    trials.emplace_back(fmt::format("{} sums", sumOrderNames[order]), run).run.arithmetic.order = order;
+  }
+  if (run.arithmetic.accumulate && isNarrow(*run.arithmetic.accumulate))
+    trials.emplace_back("sums in f32", run).run.arithmetic.accumulate = DType::F32;
+  return trials;
+}
+
+std::vector<Cure> rewritesOf(const Run& run, const Recipe& recipe) {
+  std::vector<Cure> trials;
+  for (const Rewrite& rewrite : rewrites()) {
+    if (const auto text = rewritten(recipe.statements, rewrite))
+      trials.emplace_back(rewrite.name, run).run.steps = Formula{*text, run.listed()};
+  }
+  return trials;
+}
+
+/// Under an open op a formula is its own reference. So its y must also pass as that of the formula that it replaces.
+bool keepsFunction(Experiment experiment, const Cure& cure, const RunResult& original, const std::stop_token& stop) {
+  if (cure.run.steps == original.run.steps) return true;
+  experiment.runs = {cure.run};
+  const InputSpec y{.source = inspect(experiment, {.explain = false}, stop)[0].outputs[0], .hasOwnDtype = true};
+  experiment.runs = {{original.run.steps, original.arithmetic, Recorded{{{"y", y}}}}};
+  const RunResult judged = inspect(experiment, {.explain = false}, stop)[0];
+  return judged.ran() && judged.verdict <= Verdict::Imprecise;
+}
+
 }  // namespace
 
 std::vector<Cure> findCures(const Experiment& experiment, const RunResult& result, const std::stop_token& stop) {
@@ -75,10 +107,13 @@ std::vector<Cure> findCures(const Experiment& experiment, const RunResult& resul
     trials.push_back({recipe.name, base});
     trials.back().run.steps = recipe.name;
   }
+  const Recipe recipe = recipeOf(op, base);
+  trials.append_range(otherSums(base));
+  if (base.formula() != nullptr) trials.append_range(rewritesOf(base, recipe));
   std::vector<Cure> cures = best(trials);
+  if (op.isOpen) std::erase_if(cures, [&](const Cure& cure) { return !keepsFunction(whole, cure, result, stop); });
   if (result.arithmetic.compute == DType::F64) return cures;
 
-  const Recipe recipe = recipeOf(op, base);
   std::vector<const Statement*> plain;
   for (const Statement& step : recipe.statements) {
     const bool computes = !step.targets.empty() && step.value.kind != Syntax::Kind::Lambda;

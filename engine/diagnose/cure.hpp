@@ -11,7 +11,8 @@ struct Cure {
   Verdict verdict;
 };
 
-/// The listed recipes that do best in the run's arithmetic, then its own with the fewest steps in a wider dtype.
+/// The listed recipes, ways to add and rewrites of a formula that do best, and then the run's own recipe with the
+/// fewest steps in a wider dtype.
 std::vector<Cure> findCures(const Experiment& experiment, const RunResult& result, const std::stop_token& stop = {});
 
 }  // namespace ulp

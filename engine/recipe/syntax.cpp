@@ -1,6 +1,7 @@
 #include "engine/recipe/syntax.hpp"
 
 #include <cctype>
+#include <span>
 
 #include "engine/tensor/text.hpp"
 
@@ -274,7 +275,48 @@ class Parser {
   bool endsInComma_ = false;  ///< of the last list
 };
 
+int tightnessOf(const Syntax& syntax) {
+  if (syntax.kind == Kind::Conditional || syntax.kind == Kind::Lambda) return 0;
+  if (syntax.kind != Kind::Operator) return precedenceOf("**") + 1;
+  if (syntax.children.size() == 2) return precedenceOf(syntax.text);
+  return syntax.text == "not" ? 3 : unaryPrecedence;
+}
+
+std::string bracketed(const Syntax& syntax, int tightness) {
+  return tightnessOf(syntax) < tightness ? "(" + textOf(syntax) + ")" : textOf(syntax);
+}
+
+std::string operationText(const Syntax& syntax) {
+  const int own = tightnessOf(syntax);
+  if (syntax.children.size() == 1)
+    return syntax.text + (syntax.text == "not" ? " " : "") + bracketed(syntax.children[0], own);
+  if (syntax.text == "**") return bracketed(syntax.children[0], own + 1) + "^" + bracketed(syntax.children[1], own);
+  return fmt::format("{} {} {}", bracketed(syntax.children[0], own + (own == precedenceOf("<") ? 1 : 0)), syntax.text,
+                     bracketed(syntax.children[1], own + 1));
+}
+
 }  // namespace
+
+std::string textOf(const Syntax& syntax) {
+  const std::span parts(syntax.children);
+  switch (syntax.kind) {
+    case Kind::Number:
+    case Kind::Name: break;
+    case Kind::Text: return '"' + syntax.text + '"';
+    case Kind::Operator: return operationText(syntax);
+    case Kind::Call: return fmt::format("{}({})", syntax.text, joined(parts, ", ", textOf));
+    case Kind::Keyword: return syntax.text + "=" + textOf(parts[0]);
+    case Kind::Tuple: return fmt::format("({}{})", joined(parts, ", ", textOf), parts.size() == 1 ? "," : "");
+    case Kind::Subscript:
+      return fmt::format("{}[{}]", bracketed(parts[0], tightnessOf(syntax)), joined(parts.subspan(1), ", ", textOf));
+    case Kind::Span: return joined(parts, ":", textOf);
+    case Kind::Conditional:
+      return fmt::format("{} if {} else {}", bracketed(parts[0], 1), bracketed(parts[1], 1), textOf(parts[2]));
+    case Kind::Lambda:
+      return fmt::format("lambda {}: {}", joined(parts.first(parts.size() - 1), ", ", textOf), textOf(parts.back()));
+  }
+  return syntax.text;
+}
 
 bool isName(std::string_view word) {
   constexpr std::array<std::string_view, 8> keywords{"and", "or", "not", "if", "else", "lambda", "assert", "None"};

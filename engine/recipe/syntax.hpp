@@ -53,4 +53,7 @@ bool isName(std::string_view word);
 std::vector<Statement> parseRecipe(std::string_view text);
 Syntax parseExpression(std::string_view text);
 
+/// A text that parses to the same expression.
+std::string textOf(const Syntax& syntax);
+
 }  // namespace ulp

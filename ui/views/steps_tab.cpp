@@ -180,7 +180,7 @@ void StepsTab::presentCures(const std::vector<Cure>& cures, bool needed) {
   auto& layout = dynamic_cast<QBoxLayout&>(*cures_->layout());
   if (!needed) return layout.addWidget(faintLabel(" "));
   layout.addWidget(
-      Figure::asHint(plainLabel(cures.empty() ? tr("No listed recipe or wider step cures this.") : tr("Cures:"))));
+      Figure::asHint(plainLabel(cures.empty() ? tr("No recipe, rewrite or wider step cures this.") : tr("Cures:"))));
   for (const Cure& cure : cures) {
     auto* button = named(
         new QPushButton(qt(cure.description)), "cure " + qt(cure.description),
