@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <ranges>
 #include <span>
 
 #include "engine/graph/compose.hpp"
@@ -56,7 +57,18 @@ Value lookUp(const std::string& name, const Scope& scope, const Context& context
                                                 {"last_axis", context.axes == std::vector<int64_t>{-1} ? 1 : 0}};
   if (const auto found = constants.find(lowerCase(name)); found != constants.end())
     return constant(found->second, context.dtype);
-  throw Error("unknown name '{}'", name);
+  if (functionNames().contains(name)) throw Error("unknown name '{0}'; call the function as {0}(x)", name);
+  throw Error("unknown name '{}'{}", name,
+              name == "e" ? "; write e^x as exp(x)"
+                          : suggestionFor(name, std::views::keys(scope) | std::ranges::to<std::vector<std::string>>()));
+}
+
+std::string adviceOnFunction(const std::string& name, const Scope& scope) {
+  static const std::map<std::string, std::string> forms{
+      {"ln", "log(x)"}, {"log10", "log(x) / log(10)"}, {"pow", "x ** b"}, {"square", "x ** 2"}, {"arctan", "atan(x)"}};
+  if (forms.contains(name)) return "; write " + forms.at(name);
+  if (scope.contains(name)) return fmt::format("; write a product as {} * (...)", name);
+  return suggestionFor(name, functionNames() | std::ranges::to<std::vector>());
 }
 
 Values inOrder(const std::string& callee, const std::vector<std::string_view>& parameters, size_t required,
@@ -130,7 +142,7 @@ Value call(const Syntax& syntax, const Scope& scope, const Context& outer) {
   }
   const Op* op = context.catalog != nullptr ? context.catalog->find(syntax.text) : Catalog().find(syntax.text);
   if (op != nullptr) return callOp(*op, positional, keywords, context);
-  throw Error("unknown function '{}'", syntax.text);
+  throw Error("unknown function '{}'{}", syntax.text, adviceOnFunction(syntax.text, scope));
 }
 
 Function closure(const Syntax& lambda, const Scope& scope) {

@@ -116,7 +116,10 @@ class Parser {
 
   [[noreturn]] void fail(std::string_view wanted) const {
     const std::string found = atEnd() || is("\n") ? "the end of the line" : "'" + excerpt(token_.text) + "'";
-    throw FormulaError(token_, fmt::format("expected {}, found {}", wanted, found));
+    const bool adjoins =
+        !wanted.starts_with("a ") && (token_.kind == Kind::Name || token_.kind == Kind::Number || is("("));
+    throw FormulaError(token_, fmt::format("expected {}, found {}{}", wanted, found,
+                                           adjoins ? "; write a product as a * b, and a call as cos(x)" : ""));
   }
 
   void expect(std::string_view word) {

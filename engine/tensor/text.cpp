@@ -3,6 +3,8 @@
 #include <cctype>
 #include <charconv>
 #include <limits>
+#include <numeric>
+#include <utility>
 
 namespace ulp {
 
@@ -69,6 +71,23 @@ std::optional<double> parseNumber(std::string_view text) {
     value = (text.starts_with('-') ? -1 : 1) * (small ? 0 : std::numeric_limits<double>::infinity());
   }
   return value;
+}
+
+std::string suggestionFor(std::string_view word, const std::vector<std::string>& known) {
+  const auto distance = [lower = lowerCase(excerpt(word))](const std::string& other) {
+    std::vector<size_t> edits(other.size() + 1);
+    std::ranges::iota(edits, size_t{0});
+    for (const char letter : lower) {
+      size_t diagonal = edits[0]++;
+      for (size_t at = 1; at < edits.size(); ++at)
+        diagonal = std::exchange(
+            edits[at], std::min({edits[at] + 1, edits[at - 1] + 1, diagonal + (letter == other[at - 1] ? 0 : 1)}));
+    }
+    return edits.back();
+  };
+  const auto nearest = std::ranges::min_element(known, {}, distance);
+  const bool isNear = nearest != known.end() && distance(*nearest) <= std::min<size_t>(word.size() / 2, 2);
+  return isNear ? fmt::format("; did you mean '{}'?", *nearest) : "";
 }
 
 }  // namespace ulp

@@ -20,6 +20,9 @@ std::string replaced(std::string text, std::string_view old, std::string_view wi
 /// The start of `text` on one line, fit to quote in a message.
 std::string excerpt(std::string_view text);
 
+/// "; did you mean 'exp'?" for the nearest of `known`, or nothing if none is a slip away from `word`.
+std::string suggestionFor(std::string_view word, const std::vector<std::string>& known);
+
 /// "1 slice", "70,000 slices".
 std::string counted(int64_t count, std::string_view noun);
 std::string withThousands(int64_t count);

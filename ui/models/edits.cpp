@@ -42,6 +42,26 @@ void switchOp(Experiment& experiment, const std::string& name) {
   }
 }
 
+void setFunction(Experiment& experiment, const std::string& formula) {
+  if (!experiment.op->isOpen) switchOp(experiment, "custom");
+  std::vector<Run> runs;
+  for (Run run : experiment.runs) {
+    const bool wasRewritten = run.steps != experiment.runs[0].steps;
+    run.steps = Formula{formula};
+    if (!wasRewritten || !std::ranges::contains(runs, run)) runs.push_back(run);
+  }
+  experiment.runs = runs;
+}
+
+void setSteps(Experiment& experiment, size_t run, const std::variant<std::string, Formula>& steps) {
+  const auto before = std::exchange(experiment.runs.at(run).steps, steps);
+  for (Run& other : experiment.runs) {
+    // The placeholder is nobody's function.
+    const bool follows = other.steps == before && (run == 0 || other.formula() == nullptr);
+    if (experiment.op->isOpen && follows) other.steps = steps;
+  }
+}
+
 bool canMask(const Experiment& experiment) {
   return experiment.op->takes("mask") || !experiment.op->maskedForm.empty();
 }

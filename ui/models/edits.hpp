@@ -12,6 +12,12 @@ Experiment startingExperiment();
 /// Keeps every input, parameter and recipe that the new op has too, and supplies what it lacks.
 void switchOp(Experiment& experiment, const std::string& name);
 
+/// Goes over to the op `custom`, and gives every run this formula.
+void setFunction(Experiment& experiment, const std::string& formula);
+
+/// Under an open op the first run's steps are the function, so the runs that have the same steps follow it.
+void setSteps(Experiment& experiment, size_t run, const std::variant<std::string, Formula>& steps);
+
 /// Adds or removes the mask, going over to the op's masked or plain form.
 void useMask(Experiment& experiment, const std::optional<InputSpec>& mask);
 bool canMask(const Experiment& experiment);

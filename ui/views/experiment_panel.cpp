@@ -3,6 +3,7 @@
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/input_editor.hpp"
+#include "ui/views/recipe_editor.hpp"
 #include "ui/views/run_editor.hpp"
 
 namespace ulp::ui {
@@ -23,6 +24,8 @@ ExperimentPanel::ExperimentPanel(Session& session)
     : session_(session),
       summary_(faintLabel()),
       hiddenOps_(wrappedLabel("hidden ops", smallFont())),
+      formula_(
+          named(new RecipeEditor, "formula", tr("Your own function, in NumPy's syntax. Help lists the functions"))),
       axisFault_(faultLabel("axis fault")),
       parameters_(column({})),
       inputs_(column({})),
@@ -49,6 +52,7 @@ ExperimentPanel::ExperimentPanel(Session& session)
       addRun(experiment, run);
     });
   });
+  setUpFormula();
   inputs_->layout()->setSpacing(8);
   newInput_->setPlaceholderText(tr("+ Add an input by name"));
   connect(newInput_, &QLineEdit::returnPressed, this, &ExperimentPanel::addInput);
@@ -58,7 +62,7 @@ ExperimentPanel::ExperimentPanel(Session& session)
   layout->setContentsMargins(10, 4, 8, 8);
   layout->setSpacing(5);
   for (QWidget* part : std::initializer_list<QWidget*>{
-           heading(tr("Op")), row({{op_, 1}, {axisRow_, 0}}), axisFault_, summary_, hiddenOps_, parameters_,
+           heading(tr("Op")), row({{op_, 1}, {axisRow_, 0}}), axisFault_, summary_, hiddenOps_, formula_, parameters_,
            heading(tr("Inputs")), inputs_, newInput_, newInputFault_, heading(tr("Runs")), runs_, add_}) {
     layout->addWidget(part);
   }
@@ -67,6 +71,16 @@ ExperimentPanel::ExperimentPanel(Session& session)
   connect(&session, &Session::statusChanged, this,
           [this] { showFault(axisFault_, session_.fault().entry == "axis" ? session_.fault().message : ""); });
   refresh();
+}
+
+void ExperimentPanel::setUpFormula() {
+  formula_->setPlaceholderText(tr("or type a formula: (1 - cos(x)) / x^2"));
+  formula_->fitLines(1, 8);
+  connect(formula_, &RecipeEditor::edited, this, [this](const QString& text) {
+    session_.edit(tr("formula"), [&](Experiment& experiment) { setFunction(experiment, text.toStdString()); });
+  });
+  connect(&session_, &Session::statusChanged, this,
+          [this] { formula_->markFault(session_.fault().entry == "formula" ? qt(session_.fault().message) : ""); });
 }
 
 void ExperimentPanel::refresh() {
@@ -82,6 +96,9 @@ void ExperimentPanel::refresh() {
   hiddenOps_->setText(
       tr("Using the %1 saved in this experiment, not the one in your ops folder.").arg(qt(joined(hidden, " and "))));
   hiddenOps_->setVisible(!hidden.empty());
+  const Run& first = experiment.runs[0];
+  formula_->showRecipe(
+      !op.isOpen ? "" : (first.formula() != nullptr ? qt(first.formulaText()) : qt(trimmed(op.stable().text))));
   axisRow_->setVisible(op.axes != AxisUse::None);
   showText(axes_, qt(experiment.axes));
   matchInputs(op);

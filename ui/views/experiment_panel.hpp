@@ -5,6 +5,8 @@
 
 namespace ulp::ui {
 
+class RecipeEditor;
+
 /// Every control of the experiment. Which there are follows from the op's file.
 class ExperimentPanel : public QWidget {
   Q_OBJECT
@@ -14,6 +16,7 @@ class ExperimentPanel : public QWidget {
 
  private:
   void refresh();
+  void setUpFormula();
   void addInput();
   void matchInputs(const Op& op);
   void matchParameters(const OpHandle& op);
@@ -24,6 +27,7 @@ class ExperimentPanel : public QWidget {
   QLineEdit* axes_;
   QLabel* summary_;
   QLabel* hiddenOps_;
+  RecipeEditor* formula_;
   QLabel* axisFault_;
   QWidget* axisRow_;
   QWidget* parameters_;

@@ -153,7 +153,8 @@ void MainWindow::addToolsMenu() {
   menu->addSeparator();
   menu->addAction(tr("&Write your own formula"), this, [this] {
     session_.edit(tr("op"), [](Experiment& experiment) { switchOp(experiment, "custom"); });
-    workspace_->showTab(Workspace::Tab::Steps);
+    workspace_->showTab(Workspace::Tab::Plot);
+    workspace_->findChild<QWidget*>("formula")->setFocus();
   });
   menu->addAction(tr("&Show the folder of your ops"), this, [this] {
     reportWriting({}, [] { createFolder(opFolder()); });

@@ -55,6 +55,28 @@ void RecipeEditor::showRecipe(const QString& text) {
   showing_ = false;
 }
 
+void RecipeEditor::markFault(const QString& message) {
+  static const QRegularExpression place(R"(line (\d+), column (\d+))");
+  const auto match = place.match(message);
+  const QTextBlock line = document()->findBlockByNumber(match.captured(1).toInt() - 1);
+  if (!line.isValid()) return setExtraSelections({});
+  QTextEdit::ExtraSelection mark{QTextCursor(line)};
+  mark.cursor.setPosition(line.position() + std::max(std::min(match.captured(2).toInt(), line.length() - 1) - 1, 0));
+  mark.cursor.movePosition(QTextCursor::EndOfWord, QTextCursor::KeepAnchor);
+  mark.format.setUnderlineStyle(QTextCharFormat::WaveUnderline);
+  mark.format.setUnderlineColor(verdictColour(Verdict::Wrong));
+  setExtraSelections({mark});
+}
+
+void RecipeEditor::fitLines(int least, int most) {
+  const auto fit = [=, this](const QSizeF& lines) {
+    const int margins = 2 * (frameWidth() + static_cast<int>(document()->documentMargin())) + 2;
+    setFixedHeight(std::clamp(static_cast<int>(lines.height()), least, most) * fontMetrics().lineSpacing() + margins);
+  };
+  connect(document()->documentLayout(), &QAbstractTextDocumentLayout::documentSizeChanged, this, fit);
+  fit({});
+}
+
 QString RecipeEditor::wordBeforeCursor() const {
   static const QRegularExpression word(R"(\w*$)");
   return word.match(textCursor().block().text().left(textCursor().positionInBlock())).captured();

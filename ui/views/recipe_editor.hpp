@@ -16,6 +16,12 @@ class RecipeEditor : public QPlainTextEdit {
   /// Keeps the cursor if the text is the same, and does not emit `edited`.
   void showRecipe(const QString& text);
 
+  /// Underlines the word at the line and column that `message` names, if it names any.
+  void markFault(const QString& message);
+
+  /// Makes it as tall as its text, within these limits.
+  void fitLines(int least, int most);
+
  signals:
   void edited(const QString& text);
 

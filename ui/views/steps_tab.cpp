@@ -74,7 +74,9 @@ StepsTab::StepsTab(Session& session)
   layout->addWidget(shader_, 7);
   layout->addWidget(row({{cures_, 1}, {open_, 0}, {glsl_, 0}}));
   connect(&session, &Session::statusChanged, this, [this] {
-    if (this->session().fault().entry == "formula") showFault(fault_, this->session().fault().message);
+    const Session::Fault& fault = this->session().fault();
+    if (fault.entry == "formula") showFault(fault_, fault.message);
+    editor_->markFault(fault.entry == "formula" ? qt(fault.message) : "");
   });
   connect(table_, &QTableWidget::currentCellChanged, this, &StepsTab::presentValues);
   connect(&session, &Session::edited, this, &StepsTab::showRecipe);
@@ -82,10 +84,9 @@ StepsTab::StepsTab(Session& session)
     const size_t run = this->session().focus().run;
     this->session().edit(tr("steps"), [&](Experiment& experiment) {
       if (run >= experiment.runs.size()) return;
-      Run& edited = experiment.runs[run];
-      const std::string origin = edited.listed();
-      edited.steps = origin;
-      if (text != qt(listedText(experiment, edited))) edited.steps = Formula{text.toStdString(), origin};
+      const Run edited = experiment.runs[run];
+      if (text == qt(listedText(experiment, edited))) return setSteps(experiment, run, edited.listed());
+      setSteps(experiment, run, Formula{text.toStdString(), edited.listed()});
     });
   });
 }
