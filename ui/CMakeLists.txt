@@ -8,3 +8,6 @@ target_compile_options(ui PRIVATE -O1)
 target_link_libraries(ui PUBLIC engine Qt6::Widgets PRIVATE QCustomPlotQt6::QCustomPlotQt6 Qt6::PrintSupport Qt6::Svg)
 target_precompile_headers(ui PRIVATE <QBoxLayout> <QComboBox> <QLabel> <QLineEdit> <QPainter> <QPushButton> <QTableWidget> <QToolButton> <QUndoStack>
                           <filesystem> <fmt/core.h> <span> <stop_token>)
+
+file(GLOB manual CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+qt_add_resources(ui manual PREFIX / BASE ${PROJECT_SOURCE_DIR} FILES ${manual})

@@ -14,6 +14,7 @@
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/compare_tab.hpp"
+#include "ui/views/manual_window.hpp"
 #include "ui/views/opening_dialogs.hpp"
 #include "ui/views/report_card_dialog.hpp"
 #include "ui/views/status_bar.hpp"
@@ -36,6 +37,7 @@ MainWindow::MainWindow(Session& session) : session_(session), document_(*this, s
   addViewMenu();
   addLessonMenu();
   addToolsMenu();
+  addHelpMenu();
   connect(&document_, &Document::remarked, this,
           [this](const QString& text) { statusBar()->showMessage(text, remarkMs); });
   connect(&document_, &Document::replaced, this, [this] { workspace_->lesson().turnTo(nullptr, 0); });
@@ -166,6 +168,20 @@ void MainWindow::addToolsMenu() {
     session_.refreshOps();
     if (!complaints.empty()) session_.complain(joined(complaints, "; "));
   });
+}
+
+void MainWindow::addHelpMenu() {
+  QMenu* menu = named(menuBar()->addMenu(tr("&Help")), "help");
+  const auto addPage = [&](const QString& text, const char* keys, const char* link) {
+    menu->addAction(text, QKeySequence(keys), this, [=, this] {
+      auto* manual = findChild<ManualWindow*>();
+      (manual != nullptr ? manual : new ManualWindow(this))->turnTo(link);
+    });
+  };
+  addPage(tr("&Manual"), "F1", "window.md");
+  addPage(tr("&Verdicts and the budget"), "", "errors.md");
+  addPage(tr("&Functions for formulas"), "", "recipes.md#functions");
+  addPage(tr("&Keys"), "", "window.md#keys");
 }
 
 void MainWindow::open(const std::vector<std::string>& files) {

@@ -36,6 +36,7 @@ class MainWindow : public QMainWindow {
   void addViewMenu();
   void addLessonMenu();
   void addToolsMenu();
+  void addHelpMenu();
   void listTensors(QMenu& menu);
   void take(const QMimeData& offer);
   void copySlice() const;
