@@ -134,6 +134,11 @@ void MainWindow::addViewMenu() {
   };
   addSwitch(tr("&Dark theme"), "Ctrl+D", "dark", isDark(), [](bool on) { applyTheme(on, isLargeType()); });
   addSwitch(tr("&Large type"), "Ctrl+L", "largeType", isLargeType(), [](bool on) { applyTheme(isDark(), on); });
+  menu->addAction(tr("Hide or show the side &panels"), QKeySequence("Ctrl+B"), this, [this] {
+    const QSplitter& panes = workspace_->panes();
+    const bool shown = panes.widget(0)->isHidden();
+    for (const int side : {0, 2}) panes.widget(side)->setVisible(shown);
+  });
   menu->addAction(tr("&Full screen"), QKeySequence("F11"), this,
                   [this] { setWindowState(windowState() ^ Qt::WindowFullScreen); });
 }
