@@ -20,6 +20,7 @@ LessonPanel::LessonPanel(Session& session, Bookmark& bookmark)
            more ? bookmark_.page + 1 : 0);
   });
   QPushButton* close = pushButton("lesson close", tr("Close"), {}, [this] { turnTo(nullptr, 0); });
+  back_->setShortcut(Qt::Key_PageUp);
   text_->setTextFormat(Qt::MarkdownText);
   ask_->setForegroundRole(QPalette::Highlight);
   setAutoFillBackground(true);
@@ -67,6 +68,7 @@ void LessonPanel::showPage() {
   next_->setText(page + 1 < std::ssize(lesson->pages)
                      ? tr("Next")
                      : (lesson == &lessons().back() ? tr("Finish") : tr("Next lesson")));
+  next_->setShortcut(Qt::Key_PageDown);  // a new text clears it
 }
 
 }  // namespace ulp::ui
