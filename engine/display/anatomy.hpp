@@ -9,6 +9,7 @@ struct Anatomy {
   std::string exact;                 ///< every decimal digit
   std::array<std::string, 3> bits;   ///< sign, exponent, mantissa
   std::array<double, 5> neighbours;  ///< the value is in the middle
+  std::string reading;               ///< "0x3FC00000 = 1.5 × 2^0"
 };
 
 Anatomy anatomyOf(DType dtype, double value);

@@ -36,8 +36,9 @@ ElementPanel::ElementPanel(Session& session)
       sensitivity_(new LiveText("sensitivity", smallFont())),
       exactTitle_(plainLabel({}, boldFont())),
       exact_(new LiveText("exact decimal", numberFont())),
+      reading_(new LiveText("reading", smallFont())),
       float_(named(new FloatView, "bits")),
-      anatomy_(column({exactTitle_, exact_, float_})) {
+      anatomy_(column({exactTitle_, exact_, reading_, float_})) {
   sensitivity_->setToolTip(
       tr("The condition number is how many times a relative error in the inputs may grow. Input rounding is how far "
          "storing the inputs in this dtype moved the true value; the errors above come on top of it."));
@@ -132,6 +133,7 @@ void ElementPanel::presentValues(const Snapshot& snapshot, const Focus& focus, s
     if (run != focus.run) continue;
     exactTitle_->setText(tr("%1 as stored in %2").arg(runLetter(run), qt(nameOf(dtype))));
     exact_->showPlain(qt(anatomyOf(dtype, value).exact));
+    reading_->showPlain(qt(anatomyOf(dtype, value).reading));
     float_->present(dtype, value, truth.value, runColour(run));
   }
   table_->showHtml("<table width=100% cellpadding=2>" + rows + "</table>");

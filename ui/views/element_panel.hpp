@@ -26,6 +26,7 @@ class ElementPanel : public LiveView {
   LiveText* sensitivity_;
   QLabel* exactTitle_;
   LiveText* exact_;
+  LiveText* reading_;
   FloatView* float_;
   QWidget* anatomy_;
   struct Unrounded;
