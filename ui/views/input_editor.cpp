@@ -98,7 +98,7 @@ void InputEditor::listSources() {
   patterns_ = patternsFor(info_);
   const std::map<std::pair<std::string, Pattern>, QString> aliases{{{"mask", Pattern::Constant}, tr("painted")},
                                                                    {{seedName, Pattern::Normal}, tr("random")},
-                                                                   {{seedName, Pattern::Constant}, tr("ones")},
+
                                                                    {{seedName, Pattern::Spike}, tr("one-hot")},
                                                                    {{"labels", Pattern::Spike}, tr("one-hot")}};
   for (const Pattern pattern : patterns_) {
