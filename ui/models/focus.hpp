@@ -3,6 +3,7 @@
 #include <QRectF>
 #include <functional>
 
+#include "engine/cpu/summary.hpp"
 #include "engine/tensor/layout.hpp"
 
 namespace ulp::ui {
@@ -14,8 +15,13 @@ struct Focus {
   int output = 0;
   int rowAxis = -1;  ///< none for a tensor of too low a rank
   int columnAxis = -1;
-  QRectF zoom{0, 0, 1, 1};  ///< as fractions of the extents
-  bool logColours = true;   ///< for results, which often span many decades
+  QRectF zoom{0, 0, 1, 1};         ///< as fractions of the extents
+  std::optional<bool> logColours;  ///< for results, if the user has chosen
+
+  /// Results of one sign often span many decades.
+  [[nodiscard]] bool usesLogColours(const Summary& range) const {
+    return logColours.value_or(range.lowest >= 0 || range.highest <= 0);
+  }
 
   bool operator==(const Focus&) const = default;
 };

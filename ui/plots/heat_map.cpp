@@ -62,7 +62,7 @@ HeatMap::HeatMap(Viewpoint& viewpoint, const QString& name) : viewpoint_(viewpoi
 void HeatMap::present(Content content) {
   content_ = std::move(content);
   if (content_.mask && (!content_.tensor || content_.mask.shape() != content_.tensor.shape())) content_.mask = {};
-  scale_ = ColourScale(content_.range, viewpoint_.focus().logColours && !content_.alwaysLinear);
+  scale_ = ColourScale(content_.range, viewpoint_.focus().usesLogColours(content_.range) && !content_.alwaysLinear);
   setAccessibleDescription(content_.title);
   render();
 }

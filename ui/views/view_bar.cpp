@@ -80,7 +80,8 @@ void ViewBar::present(const Snapshot& snapshot, const Focus& focus) {
     while (box->count() < rank) box->addItem(tr("axis %1").arg(box->count()));
     box->setCurrentIndex(box == rows_ ? focus.rowAxis : focus.columnAxis);
   }
-  logColours_->setChecked(focus.logColours);
+  logColours_->setChecked(
+      focus.usesLogColours(snapshot.runs[focus.run].outputs[snapshot.outputAt(focus)].truth.summary));
   for (int axis = 0; axis < maxRank; ++axis) {
     const Depth& depth = depths_[axis];
     depth.holder->setVisible(axis < rank && axis != focus.rowAxis && axis != focus.columnAxis &&
