@@ -11,11 +11,12 @@ Lesson readLesson(const toml::table& file) {
   Experiment experiment;
   for (const toml::node& node : arrayAt(file, "page")) {
     const toml::table& page =
-        withKeys(tableOf(node, "page"), {"text", "ask", "set", "tab", "run", "verdicts", "claims"});
+        withKeys(tableOf(node, "page"), {"text", "ask", "set", "tab", "run", "element", "verdicts", "claims"});
     applySettings(experiment, tableAt(page, "set"));
     lesson.pages.push_back({std::string(trimmed(textAt(page, "text"))), textAt(page, "ask"), experiment,
                             textAt(page, "tab", "values"), textAt(page, "run", "A").at(0) - 'A',
-                            textAt(page, "verdicts"), listAt<std::string>(page, "claims")});
+                            listAt<int64_t>(page, "element"), textAt(page, "verdicts"),
+                            listAt<std::string>(page, "claims")});
   }
   return lesson;
 }

@@ -12,6 +12,7 @@ struct Lesson {
     Experiment experiment;
     std::string tab;
     int run = 0;
+    Coordinates element;              ///< to select; if empty, the one that the explanation is about
     std::string verdicts;             ///< these two are what the text relies on, for the tests:
     std::vector<std::string> claims;  ///< formulas in the inputs, `truth`, A, B, ... and dA, dB, ...
   };

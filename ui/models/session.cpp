@@ -76,7 +76,8 @@ void Session::refreshOps() {
   emit edited();  // a new op that a carried one hides changes no experiment, but is to be shown
 }
 
-void Session::lookAtCulprit(int run) {
+void Session::lookAtCulprit(int run, const Coordinates& instead) {
+  elementWanted_ = instead;
   culpritWanted_ = run;
   if (busy_ || !snapshot_) return;
   findCulprit();
@@ -86,7 +87,7 @@ void Session::lookAtCulprit(int run) {
 void Session::findCulprit() {
   if (!culpritWanted_ || outdated_) return;
   focus_.run = std::min(*std::exchange(culpritWanted_, std::nullopt), static_cast<int>(snapshot_->runs.size()) - 1);
-  focus_.element = snapshot_->focusOf(focus_.run);
+  focus_.element = elementWanted_.empty() ? snapshot_->focusOf(focus_.run) : elementWanted_;
   focus_.zoom = Focus().zoom;
   fit(focus_);
 }

@@ -40,7 +40,7 @@ class Session : public QObject, public Viewpoint {
   void replace(const Experiment& experiment);
   void look(const std::function<void(Focus&)>& change) override;
   /// Goes to the element that a run's explanation is about, once the current experiment has been inspected.
-  void lookAtCulprit(int run);
+  void lookAtCulprit(int run, const Coordinates& instead = {});
   /// Shows a fault that is no experiment's, such as that of a file, until the next edit.
   void complain(const std::string& message, const std::string& entry = {});
   /// Goes over to the user's ops as they were last read.
@@ -74,6 +74,7 @@ class Session : public QObject, public Viewpoint {
   bool busy_ = false;
   bool outdated_ = false;
   std::optional<int> culpritWanted_ = 0;
+  Coordinates elementWanted_;
   QElapsedTimer working_;
   double lastMs_ = 0;
   QUndoStack history_;

@@ -46,7 +46,7 @@ void LessonPanel::turnTo(const Lesson* lesson, int page) {
   const Lesson::Page& own = lesson->pages.at(page);
   session_.edit(tr("page %1").arg(page + 1), [&](Experiment& experiment) { experiment = own.experiment; });
   session_.history().setClean();  // a lesson's own pages are not work to save
-  session_.lookAtCulprit(own.run);
+  session_.lookAtCulprit(own.run, own.element);
   emit tabWanted(qt(own.tab));
 }
 
