@@ -43,7 +43,10 @@ void switchOp(Experiment& experiment, const std::string& name) {
 }
 
 void setFunction(Experiment& experiment, const std::string& formula) {
-  if (!experiment.op->isOpen) switchOp(experiment, "custom");
+  if (!experiment.op->isOpen) {
+    switchOp(experiment, "custom");
+    experiment.inputs.erase(seedName);  // or the verdict would be on the formula's gradient too
+  }
   std::vector<Run> runs;
   for (Run run : experiment.runs) {
     const bool wasRewritten = run.steps != experiment.runs[0].steps;
@@ -56,9 +59,7 @@ void setFunction(Experiment& experiment, const std::string& formula) {
 void setSteps(Experiment& experiment, size_t run, const std::variant<std::string, Formula>& steps) {
   const auto before = std::exchange(experiment.runs.at(run).steps, steps);
   for (Run& other : experiment.runs) {
-    // The placeholder is nobody's function.
-    const bool follows = other.steps == before && (run == 0 || other.formula() == nullptr);
-    if (experiment.op->isOpen && follows) other.steps = steps;
+    if (experiment.op->isOpen && run == 0 && other.steps == before) other.steps = steps;
   }
 }
 
