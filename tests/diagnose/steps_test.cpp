@@ -1,6 +1,9 @@
 #include "engine/diagnose/steps.hpp"
 
 #include "engine/diagnose/cure.hpp"
+#include "engine/diagnose/parting.hpp"
+#include "engine/diagnose/rewrites.hpp"
+#include "engine/display/statistics.hpp"
 #include "engine/search/edges.hpp"
 #include "tests/support/support.hpp"
 
@@ -114,6 +117,60 @@ class StepsTest : public QObject {
     QVERIFY(std::abs(steps.back().inheritedUlps - ulps) < 0.02);
     // One relative error is up to twice as many ULPs at one end of a binade as at the other.
     QVERIFY(factor.madeUlps <= 2 * ulps && ulps <= 2 * factor.madeUlps);
+  }
+
+  void everyRewriteIsAnIdentity() {
+    const std::map<std::string, Tensor> letters{{"a", Tensor(DType::F64, {3}, {0.7, 0.45, 0.9})},
+                                                {"b", Tensor(DType::F64, {3}, {0.4, 0.3, 0.6})},
+                                                {"c", Tensor(DType::F64, {3}, {0.1, -2, 0.2})}};
+    for (const Rewrite& rewrite : rewrites()) {
+      const std::string from = textOf(rewrite.from);
+      QCOMPARE(rewritten(parseRecipe(from), rewrite), "y = " + textOf(rewrite.to));
+      const Tensor before = evaluateFormula(from, letters);
+      const Tensor after = evaluateFormula(textOf(rewrite.to), letters);
+      for (int64_t at = 0; at < before.size(); ++at)
+        QVERIFY2(std::abs(after.at(at) / before.at(at) - 1) < 1e-13, from.c_str());
+    }
+  }
+
+  void anExpressionIsWrittenAsItReads() {
+    for (const char* text :
+         {"a - (b - c)", "(-a)^2 * -b^(-c)", "(a^b)^c", "(a < b) == c", "(a if b else c) + sum(x, axis=(0,))",
+          "(a + b)[None:2:None, 0]", "not (a or b) and c", "fold(lambda a, b: a + b, \"zero\")"})
+      QCOMPARE(textOf(parseExpression(text)), text);
+  }
+
+  void aRewriteIsOfferedOnlyWhereItHelps() {
+    const auto curesOf = [](const std::string& formula, const std::map<std::string, std::string>& inputs) {
+      const Experiment experiment = experimentOf("custom", inputs, {{Formula{formula}}});
+      return joined(findCures(experiment, resultOf(experiment)), "; ",
+                    [](const Cure& cure) { return cure.run.formulaText(); });
+    };
+    VERIFY_HAS(curesOf("(exp(3*x) - 1) / x", {{"x", "[1e-6, 1]"}}), "y = expm1(3 * x) / x");
+    VERIFY_HAS(curesOf("sqrt(1 + x) - sqrt(x)", {{"x", "[1e12]"}}), "y = 1 / (sqrt(x + 1) + sqrt(x))");
+    VERIFY_HAS(curesOf("r = sqrt(b*b - 4*a*c); (-b + r) / (2*a)", {{"a", "1"}, {"b", "1e4"}, {"c", "1"}}),
+               "-(4 * a * c) / (b + sqrt(");
+    // The conjugate is 0 / 0 where the formula is 0.
+    QVERIFY(!curesOf("sqrt(x + a) - sqrt(x)", {{"x", "[1e12, 0]"}, {"a", "[1, 0]"}}).contains("a / ("));
+  }
+
+  void theCauseOfADifferenceIsFoundByTrying() {
+    const auto partingOf = [](const std::string& op, const std::vector<Run>& runs) {
+      const std::vector<RunResult> results = inspect(experimentOf(op, {{"x", "normal(8,500)"}}, runs));
+      const Comparison comparison = compare(results[0].outputs[0], results[1].outputs[0], Metric::Ulps, DType::F32);
+      return explainParting(results[0], results[1], 0, comparison.worst.at(0));
+    };
+    const std::string order =
+        partingOf("softmax", {{.arithmetic = {.order = SumOrder::Kahan}},
+                              {.arithmetic = {.order = SumOrder::Sequential, .flushToZero = true}}});
+    VERIFY_HAS(order, "sum(e)");
+    VERIFY_HAS(order, "With sequential sums, all are identical");
+    VERIFY_HAS(partingOf("softmax", {{"naive", {.compute = DType::F16}}, {}}),
+               "With the same steps and the same compute dtype, all");
+    VERIFY_HAS(partingOf("gelu", {{.subject = Computed{Backend::Vulkan}},
+                                  {.subject = Computed{Backend::Vulkan, {Math::Native}}}}),
+               "With strict math");
+    VERIFY_HAS(partingOf("gelu", {{}, {.arithmetic = {DType::F16}}}), "different dtypes");
   }
 
   void curesAreFoundByTrying() {
