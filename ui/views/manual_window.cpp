@@ -61,6 +61,7 @@ ManualWindow::ManualWindow(QWidget* parent)
   contents_->setFixedWidth(px(190));
   contents_->setSpacing(2);
   page_->setOpenLinks(false);
+  page_->setSearchPaths({":/docs"});
   page_->document()->setDocumentMargin(px(18));
   auto* layout = new QHBoxLayout(this);
   layout->addWidget(contents_);
