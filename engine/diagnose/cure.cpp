@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "engine/diagnose/cut.hpp"
+#include "engine/diagnose/fewest.hpp"
 #include "engine/diagnose/rewrites.hpp"
 
 namespace ulp {
@@ -120,11 +121,9 @@ std::vector<Cure> findCures(const Experiment& experiment, const RunResult& resul
     if (computes && step.dtype.empty() && plain.size() < mostWidened) plain.push_back(&step);
   }
   const DType wide = isNarrow(*result.arithmetic.compute) ? DType::F32 : DType::F64;
-  for (int count = 1; count <= std::ssize(plain); ++count) {
+  for (const std::vector<unsigned>& subsets : subsetsBySize(plain.size())) {
     trials.clear();
-    for (unsigned chosen = 1; chosen < 1U << plain.size(); ++chosen) {
-      if (std::popcount(chosen) == count) trials.push_back(widened(base, recipe, plain, chosen, wide));
-    }
+    for (const unsigned chosen : subsets) trials.push_back(widened(base, recipe, plain, chosen, wide));
     if (const auto found = best(trials); !found.empty()) {
       cures.push_back(found[0]);
       break;

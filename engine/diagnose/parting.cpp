@@ -1,7 +1,9 @@
 #include "engine/diagnose/parting.hpp"
 
 #include <bit>
+#include <ranges>
 
+#include "engine/diagnose/fewest.hpp"
 #include "engine/diagnose/steps.hpp"
 
 namespace ulp {
@@ -17,11 +19,7 @@ struct Change {
 /// The largest gap in ULPs, which is infinite where just one value is finite.
 double gapBetween(const Tensor& a, const Tensor& b) {
   double gap = 0;
-  for (int64_t at = 0; at < a.size(); ++at) {
-    if (sameValue(a.at(at), b.at(at))) continue;
-    const double ulps = std::abs(a.at(at) - b.at(at)) / ulpAt(a.dtype(), a.at(at));
-    gap = std::max(gap, std::isnan(ulps) ? infinity : ulps);
-  }
+  for (int64_t at = 0; at < a.size(); ++at) gap = std::max(gap, ulpsOff(b.at(at), a.at(at), a.dtype()));
   return gap;
 }
 
@@ -71,13 +69,18 @@ std::vector<Change> changesFor(const Pair& runs) {
   return changes;
 }
 
-bool agree(const Pair& runs, const Setting& setting, size_t output, const std::stop_token& stop) {
+/// Whether the runs give the same output once they are `changed`.
+bool agree(const std::array<const RunResult*, 2>& results, const Pair& runs, const Pair& changed, size_t output,
+           const std::stop_token& stop) {
   try {
-    const auto outputOf = [&](const RunSettings& run) {
-      return subjectOf(run.run())->run(setting.problem, setting.reference, stop).outputs[output];
+    const Setting& setting = *results[0]->setting;
+    const auto outputOf = [&](size_t side) {
+      const Run run = changed.at(side).run();
+      if (run == runs.at(side).run()) return results.at(side)->outputs[output];
+      return subjectOf(run)->run(setting.problem, setting.reference, stop).outputs[output];
     };
-    const Tensor a = outputOf(runs[0]);
-    const Tensor b = outputOf(runs[1]);
+    const Tensor a = outputOf(0);
+    const Tensor b = outputOf(1);
     return a && b && a.shape() == b.shape() && std::ranges::equal(a.values(), b.values(), sameValue);
   } catch (const Error&) {
     return false;  // a recipe or a device may refuse the other's settings
@@ -89,19 +92,16 @@ std::string fewestChanges(const RunResult& first, const RunResult& second, size_
   runs[0].arithmetic = first.arithmetic;
   runs[1].arithmetic = second.arithmetic;
   const std::vector<Change> changes = changesFor(runs);
-  for (int count = 1; count <= std::ssize(changes); ++count) {
-    for (unsigned chosen = 1; chosen < 1U << changes.size(); ++chosen) {
-      if (std::popcount(chosen) != count) continue;
-      Pair changed = runs;
-      std::vector<std::string> names;
-      for (size_t index = 0; index < changes.size(); ++index) {
-        if ((chosen >> index & 1U) == 0) continue;
-        std::ranges::for_each(changed, changes[index].apply);
-        names.push_back(changes[index].description);
-      }
-      if (agree(changed, *first.setting, output, stop))
-        return fmt::format("With {}, all are identical.", joined(names, " and "));
+  for (const unsigned chosen : subsetsBySize(changes.size()) | std::views::join) {
+    Pair changed = runs;
+    std::vector<std::string> names;
+    for (size_t index = 0; index < changes.size(); ++index) {
+      if ((chosen >> index & 1U) == 0) continue;
+      std::ranges::for_each(changed, changes[index].apply);
+      names.push_back(changes[index].description);
     }
+    if (agree({&first, &second}, runs, changed, output, stop))
+      return fmt::format("With {}, all are identical.", joined(names, " and "));
   }
   return "No change of settings makes all identical.";
 }
