@@ -81,13 +81,14 @@ toml::table writeInput(const InputSpec& spec, const std::string& name, std::map<
 
 void applyToRun(RunSettings& run, const toml::table& table, const TensorSource& tensorNamed) {
   withKeys(table, {"recipe", "formula", "dtype", "compute", "accumulate", "sum", "flush_to_zero", "fold_scalars",
-                   "round", "tensor_core", "backend", "math", "device", "got"});
+                   "round", "tensor_core", "backend", "math", "device", "got", "name"});
   const auto choose = [&](auto& target, std::string_view key, const auto& names) {
     if (table.contains(key)) target = names.parse(textAt(table, key));
   };
   if (table.contains("recipe")) run.formula.reset();
   run.recipe = textAt(table, "recipe", run.recipe);
   if (table.contains("formula")) run.formula = textAt(table, "formula");
+  run.name = textAt(table, "name", run.name);
   Arithmetic& arithmetic = run.arithmetic;
   choose(arithmetic.storage, "dtype", floatNames);
   choose(arithmetic.compute, "compute", floatNames);
@@ -112,6 +113,7 @@ toml::table writeRun(const RunSettings& run, const std::string& letter, std::map
                     {"flush_to_zero", arithmetic.flushToZero},
                     {"fold_scalars", arithmetic.foldScalars}};
   if (run.formula) table.insert("formula", *run.formula);
+  if (!run.name.empty()) table.insert("name", run.name);
   for (const auto& [key, dtype] : {std::pair("dtype", arithmetic.storage),
                                    {"compute", arithmetic.compute},
                                    {"accumulate", arithmetic.accumulate}}) {

@@ -7,11 +7,12 @@ RunSettings RunSettings::of(const Run& run) {
   if (run.formula() != nullptr) settings.formula = run.formula()->text;
   if (run.computed() != nullptr) settings.computed = *run.computed();
   if (run.recorded() != nullptr) settings.recorded = *run.recorded();
+  settings.name = run.name;
   return settings;
 }
 
 Run RunSettings::run() const {
-  Run run{recipe, arithmetic, computed};
+  Run run{recipe, arithmetic, computed, name};
   if (formula) run.steps = Formula{*formula, recipe};
   if (!recorded.outputs.empty()) run.subject = recorded;
   return run;

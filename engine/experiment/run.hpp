@@ -35,6 +35,7 @@ struct Run {
   std::variant<std::string, Formula> steps = "stable";
   Arithmetic arithmetic;  ///< of recorded outputs, the one that their maker declares
   std::variant<Computed, Recorded> subject;
+  std::string name;  ///< the user's, for legends
 
   /// Each is null if the run is of another kind.
   [[nodiscard]] const Formula* formula() const { return std::get_if<Formula>(&steps); }
@@ -57,6 +58,7 @@ struct RunSettings {
   Arithmetic arithmetic;
   Computed computed;
   Recorded recorded;  ///< with any outputs here, nothing is computed
+  std::string name;
 
   static RunSettings of(const Run& run);
   [[nodiscard]] Run run() const;

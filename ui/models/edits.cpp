@@ -104,7 +104,7 @@ void setOutsideOutput(Experiment& experiment, const std::string& name, const Inp
 
 void addRun(Experiment& experiment, const Run& run) {
   if (std::ssize(experiment.runs) == mostRuns) throw Error("there are {} runs already; remove one first", mostRuns);
-  experiment.runs.push_back(run);
+  experiment.runs.emplace_back(run).name.clear();
 }
 
 }  // namespace ulp::ui

@@ -31,7 +31,7 @@ void setInput(Experiment& experiment, const std::string& name, const InputSpec& 
 /// Makes `spec` the output `name` of the outside run, which comes first and is added if there is none.
 void setOutsideOutput(Experiment& experiment, const std::string& name, const InputSpec& spec);
 
-/// Throws if there is no room for it.
+/// Without the name of the run that it was copied from. Throws if there is no room for it.
 void addRun(Experiment& experiment, const Run& run);
 
 }  // namespace ulp::ui

@@ -21,6 +21,7 @@ std::string stepsName(const Experiment& experiment, int run) {
 
 std::string Snapshot::describeRun(int run) const {
   const RunResult& result = runs.at(run).result;
+  if (!trimmed(result.run.name).empty()) return result.run.name;
   const Computed* where = result.run.computed();
   if (where == nullptr) return fmt::format("your output, {}", nameOf(*result.arithmetic.storage));
   if (where->backend == Backend::Reference)

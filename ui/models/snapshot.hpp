@@ -35,7 +35,7 @@ struct Snapshot {
   Axes axes;
   Experiment experiment;
 
-  /// "naive, f16 in f16, CPU".
+  /// Its own name, or else "naive, f16 in f16, CPU".
   [[nodiscard]] std::string describeRun(int run) const;
 
   [[nodiscard]] std::vector<RunResult> results() const;

@@ -60,15 +60,20 @@ RunEditor::RunEditor(Session& session, int index)
                   [this](Experiment& experiment) { experiment.runs.erase(experiment.runs.begin() + index_); });
   });
   fault_ = faultLabel(runLetter(index) + " fault");
+  name_ = entry(runLetter(index) + " name", tr("What legends call this run; empty for its settings"),
+                [this](const std::string& text) {
+                  session_.edit(tr("name of %1").arg(runLetter(index_)),
+                                [&](Experiment& experiment) { experiment.runs.at(index_).name = text; });
+                });
 
-  QWidget* rare =
-      column({row({{caption(tr("sums")), 0}, {accumulate_, 1}, {order_, 1}}),
-              row({{caption(tr("math")), 0}, {math_, 1}, {subnormals_, 1}}),
-              row({{caption(tr("round")), 0}, {rounding_, 1}}), row({{caption(tr("core")), 0}, {core_, 1}})});
+  QWidget* rare = column(
+      {row({{caption(tr("name")), 0}, {name_, 1}}), row({{caption(tr("sums")), 0}, {accumulate_, 1}, {order_, 1}}),
+       row({{caption(tr("math")), 0}, {math_, 1}, {subnormals_, 1}}), row({{caption(tr("round")), 0}, {rounding_, 1}}),
+       row({{caption(tr("core")), 0}, {core_, 1}})});
   files_ = named(plainLabel(), runLetter(index) + " files");
   files_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
   QToolButton* more = foldButton(runLetter(index) + " more",
-                                 tr("Accumulator, summation order, math mode, rounding and tensor core"), rare);
+                                 tr("Name, accumulator, summation order, math mode, rounding and tensor core"), rare);
   for (QComboBox* box : {rounding_, core_}) unfoldWhenSet(more, box);
   remove_->setFixedWidth(more->sizeHint().width());
   auto* layout = new QVBoxLayout(this);
@@ -143,6 +148,7 @@ void RunEditor::refresh() {
   subnormals_->setCurrentIndex(arithmetic.flushToZero ? 1 : 0);
   rounding_->setCurrentIndex(static_cast<int>(arithmetic.rounding));
   showChoice(core_, arithmetic.tensorCore ? qt(arithmetic.tensorCore->name()) : tr("none"));
+  showText(name_, qt(run.name));
   remove_->setEnabled(experiment.runs.size() > 1);
   setColour(letter_, runColour(index_));
   const auto snapshot = session_.snapshot();

@@ -35,6 +35,7 @@ class RunEditor : public QWidget {
   QLabel* files_;
 
   QLabel* fault_;
+  QLineEdit* name_;
 };
 
 }  // namespace ulp::ui
