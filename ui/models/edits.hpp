@@ -16,6 +16,7 @@ void switchOp(Experiment& experiment, const std::string& name);
 void setFunction(Experiment& experiment, const std::string& formula);
 
 /// Under an open op the first run's steps are the function, so the runs that have the same steps follow it.
+
 void setSteps(Experiment& experiment, size_t run, const std::variant<std::string, Formula>& steps);
 
 /// Adds or removes the mask, going over to the op's masked or plain form.

@@ -81,6 +81,12 @@ StepsTab::StepsTab(Session& session)
   connect(table_, &QTableWidget::currentCellChanged, this, &StepsTab::presentValues);
   connect(&session, &Session::edited, this, &StepsTab::showRecipe);
   connect(editor_, &RecipeEditor::edited, this, [this](const QString& text) {
+    // The first formula is the function, whichever run it is typed into.
+    if (const Experiment& before = this->session().experiment();
+        before.op->isOpen && before.runs[0].formula() == nullptr) {
+      const QSignalBlocker quiet(this->session());  // or the editor would go back to the old text
+      this->session().look([](Focus& focus) { focus.run = 0; });
+    }
     const size_t run = this->session().focus().run;
     this->session().edit(tr("steps"), [&](Experiment& experiment) {
       if (run >= experiment.runs.size()) return;
