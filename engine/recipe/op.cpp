@@ -76,8 +76,9 @@ Witness readWitness(const toml::table& table, const Recipe& stable) {
 
 Op readOp(const std::string& name, std::string_view text) {
   const toml::table file = parseToml(text);
-  withKeys(file, {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
-                  "result_dtype", "open", "pytorch", "masked", "witness", "outputs", "edges", "exact", "neutral"});
+  withKeys(file,
+           {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
+            "result_dtype", "open", "pytorch", "masked", "witness", "outputs", "edges", "exact", "neutral", "group"});
   Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
         valueAt<bool>(file, "reduces")};
   for (const toml::node& node : arrayAt(file, "inputs")) {
@@ -101,6 +102,7 @@ Op readOp(const std::string& name, std::string_view text) {
     const toml::table& output = withKeys(tableOf(node, "outputs"), {"name", "axis"});
     op.statistics.push_back({checkedName(textAt(output, "name")), valueAt<int64_t>(output, "axis", -1)});
   }
+  op.group = textAt(file, "group", "Your own");
   op.resultDtype = textAt(file, "result_dtype");
   if (file.contains("neutral")) op.neutral = valueAt<double>(file, "neutral");
   op.isExact = valueAt<bool>(file, "exact");

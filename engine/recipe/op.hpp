@@ -71,6 +71,7 @@ struct Recipe {
   bool wrapsAxes = false;           ///< modulo the rank
 
   bool isUsual = false;  ///< kernels are commonly written this way, so known faults are planted in it
+  std::map<std::string, std::string> pictures;  ///< by title: the steps that are worth a map of their own
   std::string shortcut;  ///< if good libraries take these steps to save time: a clause on what that costs
 };
 
@@ -99,6 +100,7 @@ struct Op {
   Witness witness;                         ///< `stable`, unless the file says otherwise
   std::string resultDtype;  ///< the parameter that names the dtype of y, if that is not the storage dtype
 
+  std::string group;              ///< the heading under which it is listed
   std::optional<double> neutral;  ///< a term that leaves a reduction as it is
 
   bool isOpen = false;     ///< it stands for no function of its own: each run's formula is that run's reference too

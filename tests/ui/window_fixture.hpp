@@ -54,9 +54,9 @@ class WindowFixture : public QObject {
   void choose(const QString& name, const QString& item) {
     auto* box = find<QComboBox>(name);
     QVERIFY2(box->findText(item) >= 0, qPrintable(item));
-    QTest::mouseClick(box, Qt::LeftButton);
+    QTest::mouseClick(box, Qt::LeftButton, {}, {box->width() - 8, box->height() / 2});
     QTest::keyClick(box->view(), Qt::Key_Home);
-    for (int line = 0; line < box->findText(item); ++line) QTest::keyClick(box->view(), Qt::Key_Down);
+    while (box->view()->currentIndex().row() < box->findText(item)) QTest::keyClick(box->view(), Qt::Key_Down);
     QTest::keyClick(box->view(), Qt::Key_Return);
     settle();
   }

@@ -3,6 +3,7 @@
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/input_editor.hpp"
+#include "ui/views/op_chooser.hpp"
 #include "ui/views/recipe_editor.hpp"
 #include "ui/views/run_editor.hpp"
 
@@ -32,11 +33,10 @@ ExperimentPanel::ExperimentPanel(Session& session)
       newInput_(named(new QLineEdit, "new input", tr("Type a name for the formula to use, and press Enter"))),
       newInputFault_(faultLabel("new input fault")),
       runs_(column({})) {
-  op_ =
-      choice("op", tr("The function to inspect"), listOf(session.experiment().op.catalog().names()), [this](int item) {
-        session_.edit(tr("op"),
-                      [&](Experiment& experiment) { switchOp(experiment, op_->itemText(item).toStdString()); });
-      });
+  op_ = named(new OpChooser, "op", tr("The function to inspect. Type to search"));
+  connect(op_, &OpChooser::chosen, this, [this](const QString& name) {
+    session_.edit(tr("op"), [&](Experiment& experiment) { switchOp(experiment, name.toStdString()); });
+  });
   axes_ = entry("axis", tr("Counted from 0, or from -1 at the end. Reductions also take 0,2 or all"),
                 [this](const std::string& text) {
                   session_.edit(tr("axis"), [&](Experiment& experiment) { experiment.axes = text; });
@@ -86,11 +86,7 @@ void ExperimentPanel::setUpFormula() {
 void ExperimentPanel::refresh() {
   const Experiment& experiment = session_.experiment();
   const Op& op = *experiment.op;
-  if (const QStringList names = listOf(experiment.op.catalog().names()); std::exchange(opNames_, names) != names) {
-    op_->clear();
-    op_->addItems(names);
-  }
-  op_->setCurrentText(qt(op.name));
+  op_->present(experiment.op);
   summary_->setText(qt(op.summary));
   const std::vector<std::string> hidden = experiment.op.catalog().refreshed().hiddenOps();
   hiddenOps_->setText(

@@ -5,6 +5,8 @@
 
 namespace ulp::ui {
 
+class OpChooser;
+
 class RecipeEditor;
 
 /// Every control of the experiment. Which there are follows from the op's file.
@@ -23,7 +25,7 @@ class ExperimentPanel : public QWidget {
   QWidget* makeControl(const ParameterInfo& parameter);
 
   Session& session_;
-  QComboBox* op_;
+  OpChooser* op_;
   QLineEdit* axes_;
   QLabel* summary_;
   QLabel* hiddenOps_;
@@ -37,7 +39,7 @@ class ExperimentPanel : public QWidget {
   QWidget* runs_;
   QToolButton* add_;
   QStringList inputNames_;
-  QStringList opNames_;
+
   std::optional<OpHandle> parametersOf_;
   std::map<std::string, QLineEdit*> parameterEdits_;
   std::map<std::string, QComboBox*> parameterChoices_;
