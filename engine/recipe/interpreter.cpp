@@ -120,6 +120,7 @@ Value callOp(const Op& op, const Values& positional, Scope keywords, Context con
 /// Any call may name its own axes, which then hold for everything inside it.
 Value call(const Syntax& syntax, const Scope& scope, const Context& outer) {
   Context context = outer;
+  context.noting = nullptr;
   if (++context.calls > maxCalls) throw Error("calls nest more than {} deep", maxCalls);
   Values positional;
   Scope keywords;
@@ -192,6 +193,7 @@ void runStep(const Statement& step, Scope& scope, Context context, StepLabels* l
     return;
   }
   context.step.source = step.source;
+  context.noting = labels;
   if (!step.dtype.empty()) context.dtype = lookUp(step.dtype, scope, context).dtype();
   Value value = interpret(step.value, scope, context);
   if (!step.dtype.empty() && value.as<Expr>() != nullptr && value.tensor()->primitive == Primitive::Constant)
@@ -234,6 +236,23 @@ GradientListener StepLabels::listener() {
 void StepLabels::name(const Expr& value, const std::string& name) {
   alive_.push_back(value);
   names_.emplace(value.get(), name);
+  values_.emplace(name, value);
+}
+
+void StepLabels::note(const Syntax& syntax, const Value& value) {
+  Exprs tensors;
+  for (const Value& item : value.items()) {
+    if (item.as<Expr>() != nullptr) tensors.push_back(item.tensor());
+  }
+  notes_.emplace(&syntax, std::move(tensors));
+}
+
+Expr StepLabels::valueNamed(const std::string& name) const {
+  return values_.contains(name) ? values_.at(name) : Expr();
+}
+
+Exprs StepLabels::valuesOf(const Syntax& syntax) const {
+  return notes_.contains(&syntax) ? notes_.at(&syntax) : Exprs();
 }
 
 const StepLabels::Label* StepLabels::labelOf(const Node* node) const {
@@ -264,6 +283,7 @@ Value interpret(const Syntax& syntax, const Scope& scope, const Context& context
     if (value.as<Expr>() != nullptr && value.tensor()->depth > maxGraphDepth) {
       throw Error("the formula is past the limit of {} operations in a row", maxGraphDepth);
     }
+    if (context.noting != nullptr) context.noting->note(syntax, value);
     return value;
   } catch (const FormulaError&) {
     throw;

@@ -18,6 +18,9 @@ class StepLabels {
 
   void name(const Expr& value, const std::string& name);
 
+  /// Keeps what a part of a step's text came to.
+  void note(const Syntax& syntax, const Value& value);
+
   int nextCall() { return ++calls_; }
 
   /// Labels each derived gradient with the step that it comes from.
@@ -25,12 +28,18 @@ class StepLabels {
 
   [[nodiscard]] const Label* labelOf(const Node* node) const;
   [[nodiscard]] std::string nameOf(const Node* node) const;
+  /// Null if there is none. A name that is set twice gives its first value.
+  [[nodiscard]] Expr valueNamed(const std::string& name) const;
+  /// The tensors that a part of the text gave: several for a tuple, and none if it was never reached.
+  [[nodiscard]] Exprs valuesOf(const Syntax& syntax) const;
   /// Steps that were built later have higher numbers.
   [[nodiscard]] size_t turnOf(const Label& label) const;
 
  private:
   NodeMap<Label> labels_;
   NodeMap<std::string> names_;
+  std::map<std::string, Expr> values_;
+  std::unordered_map<const Syntax*, Exprs> notes_;
   Exprs alive_;  // a freed node's address could come back as another's
   std::vector<Label> turns_;
   int calls_ = 0;

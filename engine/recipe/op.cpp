@@ -33,9 +33,13 @@ Recipe::Kind kindOf(const std::string& name, bool isModel) {
   return name == "naive" ? Recipe::Kind::Textbook : Recipe::Kind::Variant;
 }
 
+bool isSet(std::span<const Statement> steps, const std::string& name) {
+  return std::ranges::any_of(steps, [&](const Statement& step) { return step.sets(name); });
+}
+
 Recipe readRecipe(const toml::table& table) {
-  withKeys(table,
-           {"name", "summary", "steps", "sum", "compute", "gradients", "wraps_axes", "model", "usual", "shortcut"});
+  withKeys(table, {"name", "summary", "steps", "sum", "compute", "gradients", "wraps_axes", "model", "usual",
+                   "shortcut", "pictures"});
   Recipe recipe{checkedName(textAt(table, "name")), textAt(table, "summary"),
                 std::string(trimmed(textAt(table, "steps")))};
   try {
@@ -50,11 +54,11 @@ Recipe readRecipe(const toml::table& table) {
   recipe.kind = kindOf(recipe.name, valueAt<bool>(table, "model"));
   recipe.isUsual = valueAt<bool>(table, "usual");
   recipe.shortcut = textAt(table, "shortcut");
+  for (const auto& [title, step] : tableAt(table, "pictures")) {
+    const std::string& name = recipe.pictures[std::string(title.str())] = valueOf<std::string>(step, "pictures");
+    if (!isSet(recipe.statements, name)) throw Error("{} has no step '{}' to picture", recipe.name, excerpt(name));
+  }
   return recipe;
-}
-
-bool isSet(std::span<const Statement> steps, const std::string& name) {
-  return std::ranges::any_of(steps, [&](const Statement& step) { return step.sets(name); });
 }
 
 Witness readWitness(const toml::table& table, const Recipe& stable) {

@@ -35,6 +35,7 @@ struct Context {
   const Catalog* catalog = nullptr;  ///< of the ops that may be called; the built-in ones if there is none
   std::optional<SumOrder> order;     ///< of the recipe that was called
   StepLabels* opened = nullptr;      ///< if it is set, the steps inside a called op are labelled too
+  StepLabels* noting = nullptr;      ///< of the recipe whose step is being built
   StepLabel step;                    ///< the one being built
 
   /// A tensor of lower rank broadcasts, so it has extent 1 on the axes that it lacks.
