@@ -7,6 +7,7 @@
 #include "ui/models/edits.hpp"
 #include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
+#include "ui/views/pictures_view.hpp"
 #include "ui/views/running_view.hpp"
 
 namespace ulp::ui {
@@ -16,7 +17,9 @@ using Series = Chart::Series;
 
 constexpr int64_t mostPoints = 1024;
 constexpr int64_t longestMappedVector = 16;
+constexpr int heightForOneChart = 260;
 constexpr int heightForBothCharts = 340;
+constexpr int heightForPictures = 200;
 
 /// "[5, :]"
 QString sliceName(const Coordinates& element, const Axes& axes) {
@@ -45,7 +48,8 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
       sums_(new LiveText(name + " sums", font())),
       values_(new Chart(name + " slice")),
       errors_(new Chart(name + " errors")),
-      running_(gradients ? new QWidget : new RunningView(session)) {
+      running_(gradients ? new QWidget : new RunningView(session)),
+      pictures_(new PicturesView(session)) {
   sums_->setLineWrapMode(QTextEdit::NoWrap);
   auto* layout = new QVBoxLayout(this);
   layout->setSpacing(2);
@@ -56,11 +60,13 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
   layout->addWidget(Figure::asHint(row({{result_, 0}, {plainLabel(), 1}})));
   layout->addWidget(paintHint_);
   layout->addWidget(row({{source_, 1}, {got_, 1}, {truth_, 1}}), 9);
+  layout->addWidget(pictures_, 10);
   layout->addWidget(sums_);
   layout->addWidget(values_, 4);
   layout->addWidget(errors_, 4);
   layout->addWidget(running_, 14);
   running_->hide();
+  pictures_->hide();
   connect(source_, &HeatMap::painted, this, &OutputTab::paintMask);
   for (const Chart* chart : {values_, errors_}) {
     connect(chart, &Chart::picked, this, [this](double position) {
@@ -99,8 +105,12 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
       (runs || (sliced && entry.outputs[output_].got.tensor && entry.outputs[output_].truth.tensor.size() == size));
   running_->setVisible(runs);
   source_->parentWidget()->setVisible(!onlyCurves);
-  for (QWidget* part : std::initializer_list<QWidget*>{sums_, values_, errors_}) part->setVisible(sliced);
-  values_->setVisible(sliced && (onlyCurves || height() > px(heightForBothCharts)));
+  const bool pictured = !gradients_ && hasStepPictures(entry.result);
+  const int room = height() - (pictured ? px(heightForPictures) : 0);
+  pictures_->setVisible(pictured);
+  sums_->setVisible(sliced && !pictured);
+  errors_->setVisible(sliced && (!pictured || room > px(heightForOneChart)));
+  values_->setVisible(sliced && (onlyCurves || room > px(heightForBothCharts + (pictured ? heightForOneChart : 0))));
   got_->setVisible(exists);
   truth_->setVisible(exists);
   if (!exists) return source_->present({.absence = tr("Choose a source for dy, under Inputs, to see gradients.")});
@@ -199,7 +209,7 @@ void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
 }
 
 void OutputTab::resizeEvent(QResizeEvent* event) {
-  if ((event->oldSize().height() > px(heightForBothCharts)) != (height() > px(heightForBothCharts))) refresh();
+  if (event->oldSize().height() != height()) refresh();
 }
 
 void OutputTab::paintMask(const Coordinates& element, bool first) {

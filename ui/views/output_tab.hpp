@@ -36,6 +36,7 @@ class OutputTab : public LiveView {
   Chart* values_;
   Chart* errors_;
   QWidget* running_;
+  QWidget* pictures_;
   Axes sliceAxes_;
   double brush_ = 0;
   LatestJob job_;
