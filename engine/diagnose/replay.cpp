@@ -1,6 +1,22 @@
 #include "engine/diagnose/replay.hpp"
 
+#include "engine/graph/build.hpp"
+#include "engine/judge/measure.hpp"
+
 namespace ulp {
+
+Expr Replay::exactly(const Expr& node, const NodeMap<Tensor>& given) const {
+  NodeMap<Tensor> parts;
+  for (const auto& [whole, tensor] : given) parts[cone.at(whole).value.get()] = tensor;
+  const auto cut = [&](const Expr& part, Exprs operands) {
+    return parts.contains(part.get()) ? input(parts[part.get()], part->dtype) : withOperands(part, std::move(operands));
+  };
+  return retype(rewrite({cone.at(node.get()).value}, cut), DType::Extended)[0];
+}
+
+double ulpsMade(double got, long double exact, DType dtype) {
+  return std::isfinite(got) || !std::isfinite(exact) ? ulpsOff<long double>(got, exact, dtype) : infinity;
+}
 
 Replay replayPart(const Program& program, const Computed& where, const Expr& root, const Box& part,
                   const std::stop_token& stop) {

@@ -9,7 +9,13 @@ namespace ulp {
 struct Replay {
   NodeMap<ConePart> cone;
   NodeMap<Tensor> values;  ///< each node's part of the cone
+
+  /// That part of `node` in extended precision, with `given` in place of those nodes' values.
+  [[nodiscard]] Expr exactly(const Expr& node, const NodeMap<Tensor>& given = {}) const;
 };
+
+/// The error of a step that gave `got` where exact arithmetic gives `exact`. An overflow counts as infinite.
+double ulpsMade(double got, long double exact, DType dtype);
 
 /// Runs `part` of `root` alone, and stores it as `storage`.
 Tensor runPart(const Expr& root, const Box& part, DType storage, const Arithmetic& arithmetic, const Computed& where,

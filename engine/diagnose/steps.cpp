@@ -75,14 +75,12 @@ void measure(StepReport& report, const Step& step, const Tensor& given, const Te
     const long double exact = given.exactlyAt(element);
     overflow = overflow || (!std::isfinite(got) && std::isfinite(exact));
     underflow = underflow || (got == 0 && exact != 0 && std::abs(exact) < format.smallestNormal());
-    const double made =
-        std::isfinite(got) || !std::isfinite(exact) ? ulpsOff<long double>(got, exact, dtype) : infinity;
     const long double wanted = ideal.exactlyAt(element);
     const double inherited =
         sameValue(exact, wanted)
             ? 0
             : static_cast<double>(std::abs(exact - wanted) / ulpAt(dtype, static_cast<double>(wanted)));
-    report.madeUlps = std::max(report.madeUlps, std::isfinite(made) ? made : infinity);
+    report.madeUlps = std::max(report.madeUlps, ulpsMade(got, exact, dtype));
     report.inheritedUlps = std::max(report.inheritedUlps, std::isfinite(inherited) ? inherited : infinity);
   }
   const bool lossy = std::isfinite(report.madeUlps) && report.madeUlps > lossyUlps;
@@ -138,20 +136,17 @@ std::vector<StepReport> analyseSteps(const RunResult& result, size_t output, int
       const auto* label = program.labels->labelOf(node);
       if (node->primitive != Primitive::Constant &&
           (label == nullptr || *label != step.label || node->primitive == Primitive::Input)) {
-        operands[replay.cone.at(node).value.get()] = tensor;
+        operands[node] = tensor;
       }
     }
-    const Expr& part = replay.cone.at(step.result.get()).value;
-    const Expr fromOperands = rewrite({part}, [&](const Expr& node, Exprs rebuilt) {
-      return operands.contains(node.get()) ? input(operands[node.get()], node->dtype)
-                                           : withOperands(node, std::move(rebuilt));
-    })[0];
+    const Expr fromOperands = replay.exactly(step.result, operands);
     for (const Expr& node : topologicalOrder({fromOperands})) {
       operandsHoldNan =
           operandsHoldNan || (node->primitive == Primitive::Input && summarise(node->as<Tensor>()).nans > 0);
     }
-    const Exprs exact = retype({fromOperands, part}, DType::Extended);
-    const auto tensors = evaluate({{exact[0], DType::Extended}, {exact[1], DType::Extended}}, stop);
+
+    const auto tensors =
+        evaluate({{fromOperands, DType::Extended}, {replay.exactly(step.result), DType::Extended}}, stop);
 
     Tensor values = replay.values.at(step.result.get());
     // In native math a driver may rearrange steps whose results are not kept, and so differ from this replay.
