@@ -1,9 +1,11 @@
 #include "engine/diagnose/cure.hpp"
 
 #include <bit>
+#include <ranges>
 
 #include "engine/diagnose/cut.hpp"
 #include "engine/diagnose/fewest.hpp"
+#include "engine/diagnose/polynomial.hpp"
 #include "engine/diagnose/rewrites.hpp"
 
 namespace ulp {
@@ -75,6 +77,28 @@ std::vector<Cure> rewritesOf(const Run& run, const Recipe& recipe) {
   return trials;
 }
 
+/// A polynomial cancels near a root, unless it is written in powers of the distance from there. The root may be
+/// the mean of all, or a round number near `worst`, the input at which the run failed.
+std::vector<Cure> shiftsOf(const Run& run, const Recipe& recipe, double worst) {
+  std::vector<Cure> trials;
+  for (const Statement& step : recipe.statements) {
+    const auto polynomial =
+        step.targets.size() == 1 && step.dtype.empty() ? Polynomial::read(step.value) : std::nullopt;
+    if (!polynomial) continue;
+    std::vector<double> centres{polynomial->centre()};
+    for (const int digits : {1, 2, 3}) centres.push_back(*parseNumber(fmt::format("{:.{}g}", worst, digits)));
+    for (const double centre : centres) {
+      if (centre == 0 || !std::isfinite(centre)) continue;
+      const auto textOf = [&](const Statement& other) {
+        return &other == &step ? step.targets[0] + " = " + polynomial->shiftedTo(centre) : other.source;
+      };
+      trials.emplace_back("powers of " + polynomial->distanceFrom(centre), run).run.steps =
+          Formula{joined(recipe.statements, "\n", textOf), run.listed()};
+    }
+  }
+  return trials;
+}
+
 /// Under an open op a formula is its own reference. So its y must also pass as that of the formula that it replaces.
 bool keepsFunction(Experiment experiment, const Cure& cure, const RunResult& original, const std::stop_token& stop) {
   if (cure.run.steps == original.run.steps) return true;
@@ -112,6 +136,8 @@ std::vector<Cure> findCures(const Experiment& experiment, const RunResult& resul
   trials.append_range(otherSums(base));
   if (base.formula() != nullptr) trials.append_range(rewritesOf(base, recipe));
   std::vector<Cure> cures = best(trials);
+  if (const Tensor& x = result.setting->problem.first(); base.formula() != nullptr && *result.focus() < x.size())
+    cures.append_range(best(shiftsOf(base, recipe, x.at(*result.focus()))) | std::views::take(1));
   if (op.isOpen) std::erase_if(cures, [&](const Cure& cure) { return !keepsFunction(whole, cure, result, stop); });
   if (result.arithmetic.compute == DType::F64) return cures;
 
