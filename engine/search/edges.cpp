@@ -18,7 +18,8 @@ void retryForward(EdgeCase& edge, const std::stop_token& stop) {
 
 }  // namespace
 
-std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop) {
+std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop,
+                                   const Progress& progress) {
   const Computed where = RunSettings::of(settings).computed;
   if (where.backend == Backend::Vulkan) vulkanDevice(where.vulkan);  // its absence is no outcome of a recipe
   const DType storage = settings.arithmetic.storage.value_or(DType::F32);
@@ -38,6 +39,7 @@ std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, cons
   const bool takesMask = mask != op->inputs.end();
   std::vector<EdgeCase> cases;
   for (const auto& [name, values] : rows) {
+    progress(static_cast<double>(cases.size()) / static_cast<double>(rows.size()));
     if (name == "fully masked" && !takesMask) continue;
     EdgeCase& edge = cases.emplace_back(EdgeCase{name, {op}});
     edge.experiment.inputs = {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/diagnose/inspection.hpp"
+#include "engine/search/progress.hpp"
 
 namespace ulp {
 
@@ -13,7 +14,8 @@ struct EdgeCase {
 };
 
 /// The runs are `settings` with each recipe in turn.
-std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop = {});
+std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop = {},
+                                   const Progress& progress = ignoreProgress);
 
 /// What an output holds, in a word or a number: "NaN", "0", "finite". "none" if it is null.
 std::string gistOf(const Tensor& tensor);

@@ -1,6 +1,7 @@
 #include "engine/search/sweep.hpp"
 
 #include <cmath>
+#include <ranges>
 
 #include "engine/cpu/executor.hpp"
 #include "engine/graph/build.hpp"
@@ -75,10 +76,12 @@ Experiment turned(Experiment experiment, Knob knob, double setting) {
   return experiment;
 }
 
-std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob knob, const std::stop_token& stop) {
+std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob knob, const std::stop_token& stop,
+                                           const Progress& progress) {
   std::vector<std::vector<SweepPoint>> curves(experiment.runs.size());
   const std::vector<double> settings = settingsOf(knob);
-  for (const double setting : settings) {
+  for (const auto [done, setting] : std::views::enumerate(settings)) {
+    progress(static_cast<double>(done) / static_cast<double>(settings.size()));
     std::vector<RunResult> results;
     try {
       results = inspect(turned(experiment, knob, setting), {.explain = false}, stop);

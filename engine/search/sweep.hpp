@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/diagnose/inspection.hpp"
+#include "engine/search/progress.hpp"
 
 namespace ulp {
 
@@ -18,7 +19,8 @@ struct SweepPoint {
 };
 
 /// For each run, its largest error at settings from mild to hard. Outside runs cannot follow, and get no points.
-std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob knob, const std::stop_token& stop = {});
+std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob knob, const std::stop_token& stop = {},
+                                           const Progress& progress = ignoreProgress);
 
 /// `experiment` with the knob at `setting`, and without its outside runs.
 Experiment turned(Experiment experiment, Knob knob, double setting);

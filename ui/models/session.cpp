@@ -132,7 +132,16 @@ void Session::settle(Fault fault) {
   outdated_ ? recompute() : emit statusChanged();
 }
 
+bool Session::setUnderWay(const Task* task, bool underWay) {
+  const bool was = std::erase(tasks_, task) > 0;
+  if (underWay) tasks_.push_back(task);
+  if (was != underWay) emit tasksChanged();
+  return was;
+}
+
 void Session::cancel() {
+  emit cancelled();
+  if (!busy_) return;
   job_.cancel();
   outdated_ = false;
   settle({"", "Cancelled. Any edit starts the work again"});

@@ -9,6 +9,8 @@
 
 namespace ulp::ui {
 
+class Task;
+
 /// The experiment being edited, its history, and the last good result.
 class Session : public QObject, public Viewpoint {
   Q_OBJECT
@@ -45,7 +47,12 @@ class Session : public QObject, public Viewpoint {
   void complain(const std::string& message, const std::string& entry = {});
   /// Goes over to the user's ops as they were last read.
   void refreshOps();
+  /// Stops the inspection and every task.
   void cancel();
+
+  [[nodiscard]] const std::vector<const Task*>& tasks() const { return tasks_; }
+  /// Returns whether it was under way before.
+  bool setUnderWay(const Task* task, bool underWay);
 
  signals:
   /// The history is gone, and an unrelated experiment is about to be adopted.
@@ -56,6 +63,8 @@ class Session : public QObject, public Viewpoint {
   void inspected();
   void refocused();
   void statusChanged();
+  void tasksChanged();
+  void cancelled();
 
  private:
   class Step;
@@ -75,6 +84,7 @@ class Session : public QObject, public Viewpoint {
   bool outdated_ = false;
   std::optional<int> culpritWanted_ = 0;
   Coordinates elementWanted_;
+  std::vector<const Task*> tasks_;
   QElapsedTimer working_;
   double lastMs_ = 0;
   QUndoStack history_;

@@ -115,17 +115,18 @@ void EdgesTab::tryOn(Backend backend) {
   remark_ = backend == Backend::Cpu ? tr("Computing…") : tr("Trying Vulkan…");
   Run settings = tried_.second;
   std::get<Computed>(settings.subject).backend = backend;
-  job_.start(
-      [=, this, op = tried_.first](const std::stop_token& stop) {
-        return [=, this, cases = tryEdgeCases(op, settings, stop)] {
+  task_.start(
+      [=, this, op = tried_.first](const std::stop_token& stop, const Progress& progress) {
+        return [=, this, cases = tryEdgeCases(op, settings, stop, progress)] {
           cases_.at(static_cast<size_t>(backend)) = cases;
           remark_.clear();
           if (backend == Backend::Cpu) tryOn(Backend::Vulkan);
           presentCases();
         };
       },
-      [this](const std::exception& error) {
-        remark_ = tr("CPU only: %1.").arg(qt(messageOf(error)));
+      [=, this](const std::exception& error) {
+        remark_ = (backend == Backend::Cpu ? "%1." : tr("CPU only: %1.")).arg(qt(messageOf(error)));
+        if (backend == Backend::Cpu) tried_.second = {};  // so that the next look starts it again
         presentCases();
       });
 }

@@ -3,6 +3,7 @@
 #include <QTableWidget>
 
 #include "engine/search/edges.hpp"
+#include "ui/models/task.hpp"
 #include "ui/views/controls.hpp"
 #include "ui/views/live_view.hpp"
 
@@ -31,7 +32,7 @@ class EdgesTab : public LiveView {
   std::array<std::vector<EdgeCase>, 2> cases_;  // by backend
   QString remark_;
   std::pair<OpHandle, Run> tried_;
-  LatestJob job_;
+  Task task_{session(), tr("Trying edge cases")};
 };
 
 }  // namespace ulp::ui

@@ -3,6 +3,7 @@
 #include <QProgressBar>
 #include <QTimer>
 
+#include "ui/models/task.hpp"
 #include "ui/views/controls.hpp"
 
 namespace ulp::ui {
@@ -32,11 +33,12 @@ QStatusBar* makeStatusBar(Session& session) {
   status->setIndent(8);
   status->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
   auto* progress = new QProgressBar;
-  progress->setRange(0, 0);
+  progress->setTextVisible(false);
+  QLabel* doing = named(faintLabel(), "doing");
   progress->setFixedSize(120, 10);
   QToolButton* cancel = smallButton("cancel", QObject::tr("Cancel"), QObject::tr("Stop computing (Esc)"));
   cancel->setShortcut(Qt::Key_Escape);
-  QWidget* working = row({{progress, 0}, {cancel, 0}});
+  QWidget* working = row({{doing, 0}, {progress, 0}, {cancel, 0}});
   bar->addWidget(status, 1);
   bar->addPermanentWidget(working);
   bar->setFixedHeight(cancel->sizeHint().height() + 2);
@@ -44,15 +46,21 @@ QStatusBar* makeStatusBar(Session& session) {
   QObject::connect(cancel, &QToolButton::clicked, &session, &Session::cancel);
 
   auto* patience = new QTimer(bar);  // quick work shows no progress, which would only flicker
-  patience->setSingleShot(true);
-  QObject::connect(patience, &QTimer::timeout, working, &QWidget::show);
+  QObject::connect(patience, &QTimer::timeout, working, [=, &session] {
+    const Task* task = session.busy() ? nullptr : session.tasks().back();
+    doing->setText(task != nullptr ? task->name() : "");
+    progress->setMaximum(task != nullptr && task->share() > 0 ? 100 : 0);
+    progress->setValue(task != nullptr ? qRound(100 * task->share()) : 0);
+    working->show();
+  });
   const auto follow = [=, &session] {
-    if (session.busy()) return patience->start(250);
+    if (!session.busy() && session.snapshot()) status->setText(statusOf(*session.snapshot()));
+    if (session.busy() || !session.tasks().empty()) return patience->start(250);
     patience->stop();
     working->hide();
-    if (session.snapshot()) status->setText(statusOf(*session.snapshot()));
   };
   QObject::connect(&session, &Session::statusChanged, bar, follow);
+  QObject::connect(&session, &Session::tasksChanged, bar, follow);
   follow();
   return bar;
 }

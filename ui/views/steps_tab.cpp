@@ -140,14 +140,17 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
   if (cured_.first.lock() == shown && cured_.second == focus.run) return;
   cured_ = {shown, focus.run};
   presentCures({}, false);
-  curesJob_.start(
-      [=, this](const std::stop_token& stop) {
+  curesTask_.start(
+      [=, this](const std::stop_token& stop, const Progress& /*progress*/) {
         LatestJob::awaitRest(stop);
         const RunResult& result = shown->runs[focus.run].result;
         return [this, cures = findCures(shown->experiment, result, stop),
                 needed = result.program && result.verdict != Verdict::Rounding] { presentCures(cures, needed); };
       },
-      failed);
+      [=, this](const std::exception& error) {
+        cured_ = {};
+        failed(error);
+      });
 }
 
 void StepsTab::presentSteps(const std::vector<StepReport>& steps) {

@@ -4,6 +4,7 @@
 
 #include "engine/diagnose/cure.hpp"
 #include "engine/diagnose/steps.hpp"
+#include "ui/models/task.hpp"
 #include "ui/plots/chart.hpp"
 #include "ui/views/controls.hpp"
 #include "ui/views/live_view.hpp"
@@ -38,7 +39,7 @@ class StepsTab : public LiveView {
   std::vector<StepReport> steps_;
   std::pair<std::weak_ptr<const Snapshot>, int> cured_;
   LatestJob stepsJob_;
-  LatestJob curesJob_;
+  Task curesTask_{session(), tr("Looking for cures")};
 };
 
 }  // namespace ulp::ui

@@ -66,9 +66,10 @@ void SweepTab::start() {
   curves_.clear();
   valueSweeps_.clear();
   breaks_->setText(tr("Computing…"));
-  const auto work = [this, request = request_](const std::stop_token& stop) -> LatestJob::Delivery {
+  const auto work = [this, request = request_](const std::stop_token& stop,
+                                               const Progress& progress) -> LatestJob::Delivery {
     if (request.knob != Knob::Value) {
-      return [this, curves = sweep(request.experiment, request.knob, stop)] {
+      return [this, curves = sweep(request.experiment, request.knob, stop, progress)] {
         curves_ = curves;
         refresh();
       };
@@ -81,7 +82,10 @@ void SweepTab::start() {
       refresh();
     };
   };
-  job_.start(work, [this](const std::exception& error) { breaks_->setText(qt(messageOf(error)).toHtmlEscaped()); });
+  task_.start(work, [this](const std::exception& error) {
+    request_.experiment.inputs.clear();  // so that the next look starts it again
+    breaks_->setText(qt(messageOf(error)).toHtmlEscaped());
+  });
 }
 
 void SweepTab::presentSettings() {

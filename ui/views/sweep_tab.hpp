@@ -2,6 +2,7 @@
 
 #include "engine/search/sweep.hpp"
 #include "engine/search/value_sweep.hpp"
+#include "ui/models/task.hpp"
 #include "ui/plots/chart.hpp"
 #include "ui/views/controls.hpp"
 #include "ui/views/live_view.hpp"
@@ -43,7 +44,7 @@ class SweepTab : public LiveView {
   Request request_{};
   std::vector<std::vector<SweepPoint>> curves_;
   std::vector<ValueSweep> valueSweeps_;
-  LatestJob job_;
+  Task task_{session(), tr("Sweeping")};
 };
 
 }  // namespace ulp::ui
