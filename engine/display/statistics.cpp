@@ -118,7 +118,7 @@ double sumOf(const Tensor& tensor) {
 Curve curveOverOctaves(const std::vector<double>& settings, const std::vector<double>& values) {
   Curve curve;
   for (size_t point = 0; point < settings.size(); ++point) {
-    if (values[point] < 0) continue;
+    if (values[point] < 0 && std::isfinite(values[point])) continue;
     curve.positions.push_back(std::log2(settings[point]));
     curve.values.push_back(values[point]);
   }

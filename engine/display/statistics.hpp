@@ -43,7 +43,7 @@ struct Curve {
 
 Curve curveOf(const Tensor& slice, int64_t points);
 
-/// `values` over the log2 of `settings`. Negative values stand for none, and are left out.
+/// `values` over the log2 of `settings`. Finite negative values stand for none, and are left out.
 Curve curveOverOctaves(const std::vector<double>& settings, const std::vector<double>& values);
 
 /// In extended precision.

@@ -46,8 +46,11 @@ SweepPoint pointOf(const RunResult& result, double setting, const std::stop_toke
       result.tallies, {}, [](const Tally& tally) { return tally.worst.empty() ? -1 : tally.maxUlps(); });
   if (!worst->worst.empty())
     point.budgetUlps = result.budgetAt(worst - result.tallies.begin(), worst->worst[0].element, stop);
-  if (std::ranges::any_of(result.tallies, [](const Tally& tally) { return std::isinf(tally.culprit.ulps); }))
+  for (const Tally& tally : result.tallies) {
+    if (!std::isinf(tally.culprit.ulps)) continue;
     point.largest = {infinity, infinity};
+    if (!point.special && !std::isfinite(tally.culprit.got)) point.special = tally.culprit.got;
+  }
   return point;
 }
 

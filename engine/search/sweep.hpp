@@ -16,6 +16,7 @@ struct SweepPoint {
   double budgetUlps;     ///< of the element with the largest error
   Verdict verdict;
   std::string failure;
+  std::optional<double> special;  ///< the NaN or infinity that it wrongly gave
 };
 
 /// For each run, its largest error at settings from mild to hard. Outside runs cannot follow, and get no points.

@@ -259,6 +259,7 @@ bool Chart::isLarge() const { return height() > px(150); }
 void Chart::markSpecials(const Curve& curve) {
   constexpr std::array shapes{QCPScatterStyle::ssCross, QCPScatterStyle::ssTriangle,
                               QCPScatterStyle::ssTriangleInverted};
+  constexpr std::array heights{0.96, 0.91, 0.04};
   std::array<QCPGraph*, 3> graphs{};
   QCPAxis* axis = plot_->yAxis2;  // hidden, and always from 0 to 1
   axis->setRange(0, 1);
@@ -273,7 +274,7 @@ void Chart::markSpecials(const Curve& curve) {
       graph->setScatterStyle(
           {shapes.at(static_cast<size_t>(*special)), QPen(specialColour(*special), 1.6), specialColour(*special), 7});
     }
-    graph->addData(curve.positions[point], *special == Special::NegativeInfinity ? 0.05 : 0.95);
+    graph->addData(curve.positions[point], heights.at(static_cast<size_t>(*special)));
   }
 }
 

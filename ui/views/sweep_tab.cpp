@@ -98,7 +98,7 @@ void SweepTab::presentSettings() {
     std::vector<double> budgets;
     for (const SweepPoint& point : curves_[run]) {
       settings.push_back(point.setting);
-      errors.push_back(point.largest.ulps);
+      errors.push_back(point.failure.empty() ? point.special.value_or(point.largest.ulps) : -1);
       budgets.push_back(std::isfinite(point.budgetUlps) ? point.budgetUlps : -1);
     }
     series.push_back({curveOverOctaves(settings, errors), runColour(run)});
