@@ -61,7 +61,7 @@ Experiment readExperiment(Archive& archive) {
 
 }  // namespace
 
-void saveExperiment(const fs::path& path, const Experiment& experiment) {
+void saveExperiment(const fs::path& path, const Experiment& experiment, const std::string& view) {
   Experiment portable = experiment;
   forEachFile(portable, [&](InputSpec& spec) { spec.path = relativeTo(folderOf(path), spec.path); });
   std::map<std::string, Tensor> tensors;
@@ -69,11 +69,14 @@ void saveExperiment(const fs::path& path, const Experiment& experiment) {
   // Without the default flags every string is on one line and escaped, and so reads back as it was.
   text << toml::toml_formatter(settingsOf(portable, tensors), toml::format_flags::allow_unicode_strings);
   std::map<std::string, std::string> metadata{{"ulpscope", std::to_string(formatVersion)}, {"experiment", text.str()}};
+  if (!view.empty()) metadata["view"] = view;
   addOwnOps(experiment.op.catalog(),
             experiment.op->name + joined(experiment.runs, " ", [](const Run& run) { return run.formulaText(); }),
             metadata);
   writeSafetensors(path, tensors, metadata);
 }
+
+std::string viewSavedIn(const fs::path& path) { return openSafetensors(path)->metadata["view"]; }
 
 Experiment openExperiment(const fs::path& path) {
   try {
