@@ -231,7 +231,7 @@ WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
   addGotOption(*described, run);
   addRecipeOptions(*described, run);
   app.add_option("--tab", command.tab,
-                 "values, plot, compare, gradient, jacobian, steps, edges, sweep, check, formats or blocks");
+                 "values, plot, compare, gradient, jacobian, steps, table, edges, sweep, check, formats or blocks");
   app.add_option("--figure", command.figure, "Write that tab as .png, .svg or .pdf, and exit")->type_name("FILE");
   app.add_flag("--whole-window", command.wholeWindow, "Draw the whole window in place of one tab");
   app.add_option_function<std::string>(

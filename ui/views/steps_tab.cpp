@@ -41,16 +41,19 @@ StepsTab::StepsTab(Session& session)
     : LiveView(session),
       editor_(named(new RecipeEditor, "recipe text", tr("Edit the steps; the run follows as you type"))),
       fault_(faultLabel("recipe fault")),
+      graph_(named(new ExpressionGraph, "step graph")),
       table_(readOnlyTable("steps")),
       values_(new Chart("step values")),
       cures_(named(row({}), "cures")),
+      tabled_(pushButton("step table", tr("Table"),
+                         tr("List every step on the selected slice, guards and derived gradients too"),
+                         [this] { refresh(); })),
       open_(pushButton("open calls", tr("Open calls"), tr("Show the steps inside each op that these steps call"),
                        [this] { refresh(); })),
       glsl_(pushButton("glsl", tr("GLSL"), tr("Show the shaders that Vulkan runs for these steps"),
                        [this] { refresh(); })),
       shader_(named(new QPlainTextEdit, "shader")) {
-  open_->setCheckable(true);
-  glsl_->setCheckable(true);
+  for (QPushButton* button : {tabled_, open_, glsl_}) button->setCheckable(true);
   shader_->setReadOnly(true);
   shader_->setFont(numberFont());
   shader_->setLineWrapMode(QPlainTextEdit::NoWrap);
@@ -64,15 +67,16 @@ StepsTab::StepsTab(Session& session)
   editor_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
   cures_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(editor_, 5);
+  layout->addWidget(Figure::asHint(editor_), 4);
   connect(editor_, &QPlainTextEdit::blockCountChanged, this,
           [this](int lines) { editor_->setMaximumHeight((lines + 3) * editor_->fontMetrics().lineSpacing()); });
   editor_->setMaximumHeight(4 * editor_->fontMetrics().lineSpacing());
   layout->addWidget(fault_);
+  layout->addWidget(graph_, 9);
   layout->addWidget(table_, 4);
   layout->addWidget(values_, 3);
   layout->addWidget(shader_, 7);
-  layout->addWidget(row({{cures_, 1}, {open_, 0}, {glsl_, 0}}));
+  layout->addWidget(Figure::asHint(row({{cures_, 1}, {tabled_, 0}, {open_, 0}, {glsl_, 0}})));
   connect(&session, &Session::statusChanged, this, [this] {
     const Session::Fault& fault = this->session().fault();
     if (fault.entry == "formula") showFault(fault_, fault.message);
@@ -97,6 +101,11 @@ StepsTab::StepsTab(Session& session)
   });
 }
 
+void StepsTab::preferTable(bool preferred) {
+  tabled_->setChecked(preferred);
+  refresh();
+}
+
 void StepsTab::showRecipe() {
   const Experiment& experiment = session().experiment();
   const Run& run = experiment.runs[std::min<size_t>(session().focus().run, experiment.runs.size() - 1)];
@@ -111,15 +120,22 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
   showFault(fault_, outside ? "This output was made elsewhere, so its steps are unknown. In Check, click a match to "
                               "see the steps that reproduce it."
                             : entry.result.failure);
+  if (!hasSteps) graph_->present({});
   if (outside) presentSteps({});
   editor_->setVisible(!outside || entry.result.setting->problem.op->isOpen);
   table_->setEnabled(hasSteps);
-  for (QPushButton* button : {open_, glsl_}) {
+  for (QPushButton* button : {tabled_, open_, glsl_}) {
     button->setEnabled(hasSteps);
     button->setVisible(!outside);
   }
   shader_->setVisible(hasSteps && glsl_->isChecked());
-  table_->setVisible(shader_->isHidden() && !outside);
+  showPart();
+  Figure::setCaption(
+      *this,
+      tr("%1: the steps behind %2%3 in %4")
+          .arg(qt(snapshot.experiment.op->name), qt(entry.outputs[snapshot.outputAt(focus)].name),
+               qt(describe(clampedTo(focus.element, entry.outputs[snapshot.outputAt(focus)].truth.tensor.shape()))),
+               qt(snapshot.describeRun(focus.run))));
   const auto shown = session().snapshot();
   const auto failed = [this](const std::exception& error) { showFault(fault_, messageOf(error)); };
   stepsJob_.cancel();
@@ -130,7 +146,10 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
          glsl = glsl_->isChecked()](const std::stop_token& stop) {
           const RunResult& result = shown->runs[focus.run].result;
           return [this, steps = analyseSteps(result, output, element, stop, calls),
+                  parts = subexpressionsOf(result, output, element, stop),
                   text = qt(glsl ? shaderTextOf(*result.program, *result.run.computed()) : "")] {
+            graph_->present(parts);
+            showPart();
             presentSteps(steps);
             if (shader_->toPlainText() != text) shader_->setPlainText(text);
           };
@@ -151,6 +170,15 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
         cured_ = {};
         failed(error);
       });
+}
+
+/// The table stands in where there is no graph.
+void StepsTab::showPart() {
+  const bool hasGraph = !graph_->parts().empty();
+  graph_->setVisible(shader_->isHidden() && hasGraph && !tabled_->isChecked() && !open_->isChecked());
+  table_->setVisible(shader_->isHidden() && graph_->isHidden() && !tabled_->isHidden());
+  tabled_->setEnabled(hasGraph);
+  presentValues();
 }
 
 void StepsTab::presentSteps(const std::vector<StepReport>& steps) {
@@ -178,7 +206,7 @@ void StepsTab::presentSteps(const std::vector<StepReport>& steps) {
 
 void StepsTab::presentValues() {
   const int line = table_->currentRow();
-  const bool exists = shader_->isHidden() && line >= 0 && line < std::ssize(steps_);
+  const bool exists = !table_->isHidden() && line >= 0 && line < std::ssize(steps_) && steps_[line].values.size() > 1;
   values_->setVisible(exists);
   if (!exists) return;
   values_->showCurves({{curveOf(steps_[line].values, 1024), runColour(session().focus().run)}},
@@ -189,8 +217,7 @@ void StepsTab::presentCures(const std::vector<Cure>& cures, bool needed) {
   keepFirst(cures_, 0);
   auto& layout = dynamic_cast<QBoxLayout&>(*cures_->layout());
   if (!needed) return layout.addWidget(faintLabel(" "));
-  layout.addWidget(
-      Figure::asHint(plainLabel(cures.empty() ? tr("No recipe, rewrite or wider step cures this.") : tr("Cures:"))));
+  layout.addWidget(plainLabel(cures.empty() ? tr("No recipe, rewrite or wider step cures this.") : tr("Cures:")));
   for (const Cure& cure : cures) {
     auto* button = named(
         new QPushButton(qt(cure.description)), "cure " + qt(cure.description),

@@ -38,6 +38,7 @@ Workspace::Workspace(Session& session, LessonPanel::Bookmark& bookmark)
       values_(new ValuesTab(session)),
       compare_(new CompareTab(session)),
       gradient_(new GradientTab(session)),
+      steps_(new StepsTab(session)),
       formats_(new FormatsTab(session)),
       lesson_(new LessonPanel(session, bookmark)) {
   const int left = isLargeType() ? 370 : 300;
@@ -61,7 +62,9 @@ void Workspace::showTab(Tab tab) {
   if (tab == Tab::Gradient || tab == Tab::Jacobian) gradient_->showJacobian(tab == Tab::Jacobian);
   if (tab == Tab::Formats || tab == Tab::Blocks) formats_->showSchemes(tab == Tab::Blocks);
   if (tab == Tab::Values || tab == Tab::Plot) values_->preferPlot(tab == Tab::Plot);
-  const std::map<Tab, Tab> hosts{{Tab::Jacobian, Tab::Gradient}, {Tab::Blocks, Tab::Formats}, {Tab::Plot, Tab::Values}};
+  if (tab == Tab::Steps || tab == Tab::Table) steps_->preferTable(tab == Tab::Table);
+  const std::map<Tab, Tab> hosts{
+      {Tab::Table, Tab::Steps}, {Tab::Jacobian, Tab::Gradient}, {Tab::Blocks, Tab::Formats}, {Tab::Plot, Tab::Values}};
   tabs_->setCurrentIndex(static_cast<int>(hosts.contains(tab) ? hosts.at(tab) : tab));
 }
 
@@ -71,7 +74,7 @@ QWidget* Workspace::makeCentre() {
        std::initializer_list<std::pair<QWidget*, QString>>{{values_, tr("Values")},
                                                            {compare_, tr("Compare")},
                                                            {gradient_, tr("Gradient")},
-                                                           {new StepsTab(session_), tr("Steps")},
+                                                           {steps_, tr("Steps")},
                                                            {edges, tr("Edge cases")},
                                                            {new SweepTab(session_), tr("Sweep")},
                                                            {new CheckTab(session_), tr("Check")},

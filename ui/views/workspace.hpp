@@ -10,6 +10,7 @@ namespace ulp::ui {
 class CompareTab;
 class FormatsTab;
 class GradientTab;
+class StepsTab;
 class ValuesTab;
 
 /// Everything between the menus and the status bar.
@@ -17,10 +18,23 @@ class Workspace : public QWidget {
   Q_OBJECT
 
  public:
-  enum class Tab : uint8_t { Values, Compare, Gradient, Steps, Edges, Sweep, Check, Formats, Jacobian, Blocks, Plot };
-  static constexpr Names<Tab, 11> tabNames{
-      "tab",
-      {"values", "compare", "gradient", "steps", "edges", "sweep", "check", "formats", "jacobian", "blocks", "plot"}};
+  enum class Tab : uint8_t {
+    Values,
+    Compare,
+    Gradient,
+    Steps,
+    Edges,
+    Sweep,
+    Check,
+    Formats,
+    Jacobian,
+    Blocks,
+    Plot,
+    Table
+  };
+  static constexpr Names<Tab, 12> tabNames{"tab",
+                                           {"values", "compare", "gradient", "steps", "edges", "sweep", "check",
+                                            "formats", "jacobian", "blocks", "plot", "table"}};
 
   Workspace(Session& session, LessonPanel::Bookmark& bookmark);
 
@@ -39,6 +53,7 @@ class Workspace : public QWidget {
   ValuesTab* values_;
   CompareTab* compare_;
   GradientTab* gradient_;
+  StepsTab* steps_;
   FormatsTab* formats_;
   LessonPanel* lesson_;
 };
