@@ -23,6 +23,11 @@ struct Focus {
     return logColours.value_or(range.lowest >= 0 || range.highest <= 0);
   }
 
+  /// Whether one of `axes`, if there are any, is on screen.
+  [[nodiscard]] bool shows(const Axes& axes) const {
+    return axes.empty() || std::ranges::contains(axes, rowAxis) || std::ranges::contains(axes, columnAxis);
+  }
+
   bool operator==(const Focus&) const = default;
 };
 

@@ -112,6 +112,7 @@ void Session::recompute() {
         return [this, snapshot = std::make_shared<const Snapshot>(takeSnapshot(experiment, stop))] {
           if (!snapshot_ || snapshot_->shape.size() != snapshot->shape.size())
             focus_ = {.run = focus_.run, .output = focus_.output, .logColours = focus_.logColours};
+          if (snapshot_ && snapshot_->axes != snapshot->axes && !focus_.shows(snapshot->axes)) focus_.columnAxis = -1;
           snapshot_ = snapshot;
           lastMs_ = static_cast<double>(working_.elapsed());
           fit(focus_);
@@ -155,6 +156,9 @@ void Session::fit(Focus& focus) const {
   if (focus.columnAxis < 0) {
     focus.columnAxis = rank - 1;
     focus.rowAxis = std::max(rank - 2, -1);
+    if (focus.shows(snapshot_->axes)) return;
+    focus.rowAxis = snapshot_->axes.back();
+    focus.zoom = Focus().zoom;
   }
 }
 
