@@ -4,12 +4,15 @@
 #include <functional>
 
 #include "engine/cpu/summary.hpp"
+#include "engine/display/stretch.hpp"
 #include "engine/tensor/layout.hpp"
 
 namespace ulp::ui {
 
 /// What every view looks at. It outlives edits.
 struct Focus {
+  static constexpr int mostExposure = 24;
+
   Coordinates element;
   int run = 0;
   int output = 0;
@@ -17,6 +20,9 @@ struct Focus {
   int columnAxis = -1;
   QRectF zoom{0, 0, 1, 1};         ///< as fractions of the extents
   std::optional<bool> logColours;  ///< for results, if the user has chosen
+
+  std::optional<Stretch> colourRange;  ///< likewise
+  int exposure = 0;                    ///< each step halves the range that the colours span
 
   /// Results of one sign often span many decades.
   [[nodiscard]] bool usesLogColours(const Summary& range) const {

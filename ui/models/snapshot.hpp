@@ -24,6 +24,11 @@ struct Snapshot {
     Layer got;     ///< empty if the run failed, or did not bring this output
     Layer truth;
     Tensor bound;
+
+    /// What the colours of the run and the reference span. It is the reference's, so that no run recolours another map.
+    [[nodiscard]] Summary range() const {
+      return truth.summary.lowest <= truth.summary.highest ? truth.summary : got.summary;
+    }
   };
   struct Entry {
     RunResult result;

@@ -17,6 +17,9 @@ constexpr Stops divergingStops{0x2166ac, 0x4393c3, 0x92c5de, 0xd1e5f0, 0xf7f7f7,
 
 constexpr double linearPart = 1e-5;  // of a logarithmic scale's reach
 
+constexpr double outlyingShare = 0.1;  // of the range
+constexpr double leastSpan = 0.5;      // of its values' size, or mere rounding would leave a narrow range
+
 constexpr auto bitsOfOne = std::bit_cast<int64_t>(1.0);
 
 constexpr Table tableOf(const Stops& stops) {
@@ -34,9 +37,11 @@ constexpr Table tableOf(const Stops& stops) {
 
 }  // namespace
 
-ColourScale::ColourScale(const Summary& range, bool logarithmic)
+ColourScale::ColourScale(Summary range, bool logarithmic, int exposure)
     : diverging_(range.lowest < 0 && range.highest > 0), logarithmic_(logarithmic) {
   if (range.lowest > range.highest || (range.lowest == 0 && range.highest == 0)) return;
+  const double anchor = std::clamp(0.0, range.lowest, range.highest);
+  for (double* end : {&range.lowest, &range.highest}) *end = anchor + std::ldexp(*end - anchor, -exposure);
   reach_ = std::max(std::abs(range.lowest), std::abs(range.highest));
   const bool constant = range.lowest == range.highest;
   low_ = warped(diverging_ ? -reach_ : (constant ? std::min(range.lowest, 0.0) : range.lowest));
@@ -52,6 +57,16 @@ double ColourScale::warped(double value) const {
 
 double ColourScale::fractionOf(double value) const {
   return std::min(1.0, std::max(0.0, (warped(value) - low_) / (high_ - low_)));
+}
+
+bool ColourScale::isOutlier(double value) const {
+  const double margin = outlyingShare * std::max(high_ - low_, leastSpan * warped(reach_));
+  return marksOutliers_ && std::isfinite(value) && (warped(value) > high_ + margin || warped(value) < low_ - margin);
+}
+
+QRgb ColourScale::colourOf(double value) const {
+  const double fraction = fractionOf(value);
+  return (fraction == 0 || fraction == 1) && isOutlier(value) ? outlierColour() : colourAt(fraction);
 }
 
 double ColourScale::valueAt(double fraction) const {

@@ -13,9 +13,15 @@ namespace ulp::ui {
 class ColourScale {
  public:
   ColourScale() = default;
-  ColourScale(const Summary& range, bool logarithmic);
+  /// Each step of `exposure` halves the range, toward its end or its middle that is nearest to 0.
+  ColourScale(Summary range, bool logarithmic, int exposure = 0);
 
-  [[nodiscard]] QRgb colourOf(double value) const { return colourAt(fractionOf(value)); }
+  /// From now on, values that lie well outside the range stand out, where they would take the colour of its end.
+  void markOutliers() { marksOutliers_ = true; }
+  [[nodiscard]] bool isOutlier(double value) const;
+  [[nodiscard]] QRgb outlierColour() const { return diverging_ ? 0xff101010 : 0xffff2a1f; }
+
+  [[nodiscard]] QRgb colourOf(double value) const;
   [[nodiscard]] double fractionOf(double value) const;
   [[nodiscard]] QRgb colourAt(double fraction) const;
   [[nodiscard]] double valueAt(double fraction) const;
@@ -29,6 +35,7 @@ class ColourScale {
   double high_ = 1;
   bool diverging_ = false;
   bool logarithmic_ = false;
+  bool marksOutliers_ = false;
 };
 
 /// Cells that stay out of the colour range. Each has a mark too, so that colour is never the only sign.

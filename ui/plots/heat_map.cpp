@@ -62,7 +62,11 @@ HeatMap::HeatMap(Viewpoint& viewpoint, const QString& name) : viewpoint_(viewpoi
 void HeatMap::present(Content content) {
   content_ = std::move(content);
   if (content_.mask && (!content_.tensor || content_.mask.shape() != content_.tensor.shape())) content_.mask = {};
-  scale_ = ColourScale(content_.range, viewpoint_.focus().usesLogColours(content_.range) && !content_.alwaysLinear);
+  const Focus& focus = viewpoint_.focus();
+  const std::optional<Stretch> typed = content_.isResult ? focus.colourRange : std::nullopt;
+  const Summary range = typed ? Summary{typed->low, typed->high} : content_.range;
+  scale_ = ColourScale(range, focus.usesLogColours(content_.range) && !content_.alwaysLinear, focus.exposure);
+  if (content_.isResult && !typed && focus.exposure == 0) scale_.markOutliers();
   setAccessibleDescription(content_.title);
   render();
 }
@@ -118,6 +122,7 @@ void HeatMap::render() {
     for (size_t cell = 0; cell < raster.values.size(); ++cell) {
       const auto special = specialOf(raster.values[cell], raster.masked[cell] != 0);
       pixels[cell] = special ? specialColour(*special).rgb() : scale.colourOf(raster.values[cell]);
+      picture.hasOutliers = picture.hasOutliers || pixels[cell] == scale.outlierColour();
     }
     return [this, picture] {
       picture_ = picture;
@@ -248,6 +253,10 @@ void HeatMap::drawAxes(QPainter& painter) const {
 
 void HeatMap::drawColourBar(QPainter& painter) const {
   const QRectF bar(plotArea().left(), height() - px(27), plotArea().width(), px(7));
+  if (picture_.hasOutliers) {
+    painter.fillRect(QRectF(px(6), bar.top(), bar.left() - px(14), bar.height()), QColor(scale_.outlierColour()));
+    painter.drawText(QRectF(0, bar.bottom() + 2, bar.left() - 2, px(14)), Qt::AlignHCenter, tr("outside"));
+  }
   QLinearGradient gradient(bar.topLeft(), bar.topRight());
   for (int stop = 0; stop <= 8; ++stop) gradient.setColorAt(stop / 8.0, scale_.colourAt(stop / 8.0));
   painter.fillRect(bar, gradient);

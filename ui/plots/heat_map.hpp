@@ -24,6 +24,7 @@ class HeatMap : public QWidget {
     bool alwaysLinear = false;
     QStringList axisNames;  ///< in place of their numbers
     Coordinates origin;     ///< of a tensor that is part of a larger one
+    bool isResult = false;  ///< so the user's range applies, and `range` is the true values', which it may leave
   };
 
   HeatMap(Viewpoint& viewpoint, const QString& name);
@@ -31,6 +32,11 @@ class HeatMap : public QWidget {
   void present(Content content);
   [[nodiscard]] const Content& content() const { return content_; }
   [[nodiscard]] QPoint centreOf(int64_t row, int64_t column) const;
+
+  /// The cells on screen, and where they begin.
+  [[nodiscard]] std::pair<Tensor, QPoint> visiblePart() const {
+    return {hasCells() ? std::get<0>(rendered_) : Tensor(), picture_.cells.topLeft()};
+  }
 
   [[nodiscard]] bool isRendering() const { return rendering_; }
   /// Dragging then emits `painted` in place of panning.
@@ -54,6 +60,7 @@ class HeatMap : public QWidget {
     QRect cells;
     Raster raster;
     QImage image;
+    bool hasOutliers = false;
   };
 
   [[nodiscard]] QRectF plotArea() const;

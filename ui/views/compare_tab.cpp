@@ -115,8 +115,8 @@ void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
   listChoices(snapshot);
   Side first = sideOf(snapshot, first_->currentIndex(), second_->currentIndex());
   Side second = sideOf(snapshot, second_->currentIndex(), first_->currentIndex());
-  first.content.range = second.content.range = {std::min(first.content.range.lowest, second.content.range.lowest),
-                                                std::max(first.content.range.highest, second.content.range.highest)};
+  first.content.range = second.content.range = snapshot.runs[0].outputs[output_->currentIndex()].range();
+  first.content.isResult = second.content.isResult = true;
   maps_[flipped_ ? 1 : 0]->present(first.content);
   maps_[flipped_ ? 0 : 1]->present(second.content);
   // The reference is the base whichever side it is on, since ULPs are those of a stored dtype.

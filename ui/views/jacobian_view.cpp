@@ -31,6 +31,7 @@ void JacobianView::present(const Snapshot& snapshot, const Focus& selected) {
   const auto shown = session().snapshot();
   own_.logColours = focus.logColours;
   own_.run = focus.run;
+  own_.exposure = focus.exposure;
   source_ = qt(snapshot.runs[focus.run].outputs[output].name).mid(1);
   mapsJob_.start(
       [=, this](const std::stop_token& stop) {

@@ -117,9 +117,6 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
 
   const Snapshot::Output& output = entry.outputs[output_];
   const bool painting = output_ == 0 && entry.mask && isPainted(session().experiment());
-  // The run and the reference share one range, so that equal colours mean equal values.
-  const Summary range{std::min(output.got.summary.lowest, output.truth.summary.lowest),
-                      std::max(output.got.summary.highest, output.truth.summary.highest)};
   const Tensor mask = entry.result.ran() && entry.result.tallies[output_].verdict <= Verdict::Imprecise
                           ? entry.mask
                           : Tensor();  // it must not hide a fault
@@ -133,9 +130,18 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
                     {},
                     true});
   got_->present(
-      {runLetter(focus.run) + ": " + qt(snapshot.describeRun(focus.run)), runColour(focus.run), output.got.tensor, mask,
-       range, entry.result.ran() ? tr("This run did not bring %1.").arg(qt(output.name)) : qt(entry.result.failure)});
-  truth_->present({tr("reference %1").arg(qt(output.name)), {}, output.truth.tensor, entry.mask, range});
+      {.title = runLetter(focus.run) + ": " + qt(snapshot.describeRun(focus.run)),
+       .titleColour = runColour(focus.run),
+       .tensor = output.got.tensor,
+       .mask = mask,
+       .range = output.range(),
+       .absence = entry.result.ran() ? tr("This run did not bring %1.").arg(qt(output.name)) : qt(entry.result.failure),
+       .isResult = true});
+  truth_->present({.title = tr("reference %1").arg(qt(output.name)),
+                   .tensor = output.truth.tensor,
+                   .mask = entry.mask,
+                   .range = output.range(),
+                   .isResult = true});
   budgetJob_.cancel();
   sliced ? presentSlice(snapshot, focus) : job_.cancel();
 }

@@ -23,6 +23,7 @@ void PicturesView::present(const Snapshot& snapshot, const Focus& focus) {
         return [=, this, pictures = stepPicturesOf(shown->runs[focus.run].result, focus.element, stop)] {
           pictures_ = pictures;
           own_.run = focus.run;
+          own_.exposure = focus.exposure;
           own_.logColours = focus.logColours.value_or(false);
           if (focus.element.size() > 1 && !pictures.empty())
             own_.element[0] = focus.element.end()[-2] - pictures[0].origin[0];

@@ -50,13 +50,61 @@ ViewBar::ViewBar(Session& session)
     depths_.back().holder->hide();
   }
   layout->addLayout(sliders);
+  QWidget* colours = makeColourControls();
+  layout->addWidget(colours);
   layout->addWidget(row({{legendEntry(Special::Nan), 0},
                          {legendEntry(Special::PositiveInfinity), 0},
                          {legendEntry(Special::NegativeInfinity), 0},
                          {legendEntry(Special::Masked), 0},
                          {new QWidget, 1},
                          {logColours_, 0},
+                         {foldButton("more colours", tr("The range and exposure of the colours"), colours), 0},
                          {axisChoices_, 0}}));
+}
+
+QWidget* ViewBar::makeColourControls() {
+  const auto takeRange = [this](const std::string& /*text*/) {
+    std::optional<Stretch> range;
+    try {
+      if (!low_->text().isEmpty() || !high_->text().isEmpty()) {
+        const auto endOf = [](const QLineEdit* end) {
+          return (end->text().isEmpty() ? end->placeholderText() : end->text()).toStdString();
+        };
+        range = Stretch::parse(endOf(low_), endOf(high_), false);
+      }
+    } catch (const Error& error) {
+      return showFault(fault_, error.what());
+    }
+    showFault(fault_, "");
+    typed_ = range;
+    session().look([&](Focus& focus) { focus.colourRange = range; });
+  };
+  low_ = entry("colours from", tr("The value that gets the first colour; empty for the least true value"), takeRange);
+  high_ = entry("colours to", tr("The value that gets the last colour; empty for the largest true value"), takeRange);
+  fault_ = faultLabel("colours fault");
+  exposure_ = named(new QSlider(Qt::Horizontal), "exposure",
+                    tr("Each step halves the range of every map, to bring out small values"));
+  exposure_->setRange(0, Focus::mostExposure);
+  connect(exposure_, &QSlider::valueChanged, this,
+          [this](int steps) { session().look([=](Focus& focus) { focus.exposure = steps; }); });
+  return column({row({{faintLabel(tr("colours from")), 0},
+                      {low_, 1},
+                      {faintLabel(tr("to")), 0},
+                      {high_, 1},
+                      {faintLabel(tr("exposure")), 0},
+                      {exposure_, 2}}),
+                 fault_});
+}
+
+void ViewBar::presentColours(const Summary& range, const Focus& focus) {
+  logColours_->setChecked(focus.usesLogColours(range));
+  const QSignalBlocker quiet(exposure_);
+  exposure_->setValue(focus.exposure);
+  low_->setPlaceholderText(QString::number(range.lowest, 'g', 3));
+  high_->setPlaceholderText(QString::number(range.highest, 'g', 3));
+  if (std::exchange(typed_, focus.colourRange) == focus.colourRange) return;
+  low_->setText(typed_ ? QString::number(typed_->low, 'g', typed_->digits()) : "");
+  high_->setText(typed_ ? QString::number(typed_->high, 'g', typed_->digits()) : "");
 }
 
 QComboBox* ViewBar::axisChoice(const QString& name, int Focus::* own, int Focus::* other) {
@@ -80,8 +128,7 @@ void ViewBar::present(const Snapshot& snapshot, const Focus& focus) {
     while (box->count() < rank) box->addItem(tr("axis %1").arg(box->count()));
     box->setCurrentIndex(box == rows_ ? focus.rowAxis : focus.columnAxis);
   }
-  logColours_->setChecked(
-      focus.usesLogColours(snapshot.runs[focus.run].outputs[snapshot.outputAt(focus)].truth.summary));
+  presentColours(snapshot.runs[focus.run].outputs[snapshot.outputAt(focus)].range(), focus);
   for (int axis = 0; axis < maxRank; ++axis) {
     const Depth& depth = depths_[axis];
     depth.holder->setVisible(axis < rank && axis != focus.rowAxis && axis != focus.columnAxis &&

@@ -8,7 +8,7 @@
 
 namespace ulp::ui {
 
-/// The legend of special values, the two axes on screen, and a slider for each of the others.
+/// The legend of special values, the colours, the two axes on screen, and a slider for each of the others.
 class ViewBar : public LiveView {
   Q_OBJECT
 
@@ -27,10 +27,18 @@ class ViewBar : public LiveView {
 
   QComboBox* axisChoice(const QString& name, int Focus::* own, int Focus::* other);
 
+  QWidget* makeColourControls();
+  void presentColours(const Summary& range, const Focus& focus);
+
   QComboBox* rows_;
   QComboBox* columns_;
   QWidget* axisChoices_;
   QCheckBox* logColours_;
+  QLineEdit* low_;
+  QLineEdit* high_;
+  QLabel* fault_;
+  QSlider* exposure_;
+  std::optional<Stretch> typed_;
   std::vector<Depth> depths_;
 };
 
