@@ -58,6 +58,9 @@ int drawFigure(const Experiment& experiment, const WindowCommand& command) {
   Session session(forFigure(experiment, command.files));
   MainWindow window(session);
   arrange(window, command);
+  if (command.tab.empty() && !command.files.empty() && isExperimentPath(command.files[0])) {
+    if (const auto view = View::parse(viewSavedIn(command.files[0]))) window.workspace().restore(*view);
+  }
   do {
     QThread::msleep(2);
     QApplication::processEvents();
@@ -80,6 +83,8 @@ int runWindow(const Experiment& experiment, const WindowCommand& command, const 
   if (!complaints.empty()) window.statusBar()->showMessage(qt("Skipped " + joined(complaints, "; ")));
   if (!command.experiment && command.files.empty()) window.document().offerRecovery();
   window.open(command.files);
+  if (!command.tab.empty() && std::ranges::any_of(command.files, isExperimentPath))
+    window.workspace().restore({command.tab});
   if (command.tab.empty() && experiment.runs[0].recorded() != nullptr)
     window.workspace().showTab(Workspace::Tab::Check);
   return QApplication::exec();

@@ -111,7 +111,10 @@ void Session::recompute() {
       [this, experiment = experiment_](const std::stop_token& stop) {
         return [this, snapshot = std::make_shared<const Snapshot>(takeSnapshot(experiment, stop))] {
           if (!snapshot_ || snapshot_->shape.size() != snapshot->shape.size())
-            focus_ = {.run = focus_.run, .output = focus_.output, .logColours = focus_.logColours};
+            focus_ = {.run = focus_.run,
+                      .output = focus_.output,
+                      .logColours = focus_.logColours,
+                      .exposure = focus_.exposure};
           if (snapshot_ && snapshot_->axes != snapshot->axes && !focus_.shows(snapshot->axes)) focus_.columnAxis = -1;
           snapshot_ = snapshot;
           lastMs_ = static_cast<double>(working_.elapsed());
@@ -153,7 +156,9 @@ void Session::fit(Focus& focus) const {
   const int rank = rankOf(snapshot_->shape);
   focus.element = clampedTo(focus.element, snapshot_->shape);
   focus.run = std::min(focus.run, static_cast<int>(snapshot_->runs.size()) - 1);
-  if (focus.columnAxis < 0) {
+  const bool hasRows =
+      focus.rowAxis >= (rank > 1 ? 0 : -1) && focus.rowAxis < rank && focus.rowAxis != focus.columnAxis;
+  if (focus.columnAxis < 0 || focus.columnAxis >= rank || !hasRows) {
     focus.columnAxis = rank - 1;
     focus.rowAxis = std::max(rank - 2, -1);
     if (focus.shows(snapshot_->axes)) return;

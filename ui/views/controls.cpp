@@ -155,6 +155,36 @@ void keepFirst(QWidget* holder, int count) {
   }
 }
 
+QVariantMap controlsIn(const QWidget& holder) {
+  QVariantMap settings;
+  for (const auto* box : holder.findChildren<QComboBox*>()) settings[box->objectName()] = box->currentText();
+  for (const auto* edit : holder.findChildren<QLineEdit*>()) settings[edit->objectName()] = edit->text();
+  for (const auto* button : holder.findChildren<QPushButton*>()) {
+    if (button->isCheckable()) settings[button->objectName()] = button->isChecked();
+  }
+  return settings;
+}
+
+void setControls(const QWidget& holder, const QVariantMap& settings) {
+  for (auto* box : holder.findChildren<QComboBox*>()) {
+    const int item = box->findText(settings[box->objectName()].toString());
+    if (item < 0 || item == box->currentIndex()) continue;
+    box->setCurrentIndex(item);
+    emit box->activated(item);
+  }
+  for (auto* edit : holder.findChildren<QLineEdit*>()) {
+    const QString text = settings[edit->objectName()].toString();
+    if (text.isEmpty() || text == edit->text()) continue;
+    edit->setText(text);
+    emit edit->textEdited(text);
+  }
+  for (auto* button : holder.findChildren<QPushButton*>()) {
+    if (!button->isCheckable() || button->isChecked() == settings[button->objectName()].toBool()) continue;
+    button->toggle();
+    emit button->clicked();
+  }
+}
+
 QTableWidget* readOnlyTable(const QString& name) {
   QTableWidget* table = named(new QTableWidget, name);
   table->setFont(numberFont());

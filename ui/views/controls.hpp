@@ -69,6 +69,11 @@ QWidget* column(std::initializer_list<QWidget*> widgets);
 /// Removes the rest later, since the control that asked for the change may be among them.
 void keepFirst(QWidget* holder, int count);
 
+/// What the choosers, fields and switches inside `holder` are set to, by their names.
+QVariantMap controlsIn(const QWidget& holder);
+/// Sets them as the user would. What does not fit is passed over.
+void setControls(const QWidget& holder, const QVariantMap& settings);
+
 QTableWidget* readOnlyTable(const QString& name);
 
 /// A caption in the panel's left column.

@@ -31,8 +31,8 @@ void remember(const QString& path) {
 
 }  // namespace
 
-Document::Document(QWidget& window, Session& session)
-    : window_(window), session_(session), watcher_(session), recovery_(session) {
+Document::Document(QWidget& window, Session& session, std::function<View()> view)
+    : window_(window), session_(session), view_(std::move(view)), watcher_(session), recovery_(session) {
   connect(&session.history(), &QUndoStack::cleanChanged, this,
           [this](bool clean) { window_.setWindowModified(!clean); });
   connect(&recovery_, &Recovery::failed, this, &Document::remarked);
@@ -43,21 +43,26 @@ QStringList Document::recentFiles() { return QSettings().value("recent").toStrin
 
 void Document::setPath(const QString& path) {
   path_ = path;
+  if (path.isEmpty()) lessonText_.clear();
   window_.setWindowTitle(path.isEmpty() ? "Ulpscope[*]" : QFileInfo(path).fileName() + "[*] – Ulpscope");
   if (!path.isEmpty()) remember(path);
 }
 
 bool Document::open(const std::vector<std::string>& files) {
   std::vector<std::string> tensors = files;
+  bool hasView = false;
   if (const auto saved = std::ranges::find_if(files, isExperimentPath); saved != files.end()) {
     if (!mayLeave()) return false;  // first, as it may save to the very file
     try {
       const auto stamp = stampOf(*saved);
       const Experiment experiment = openExperiment(*saved);
+      const std::optional<View> view = View::parse(viewSavedIn(*saved));
       session_.replace(experiment);
       setPath(qt(*saved));
       stamp_ = stamp;
-      emit replaced();
+      lessonText_ = view ? view->text : "";
+      emit replaced(view);
+      hasView = view.has_value();
       if (const std::string newer = newerSource(experiment, qt(*saved)); !newer.empty())
         emit remarked(tr("%1 has changed since this was saved; open it to see it as it is now").arg(qt(newer)));
     } catch (const std::exception& error) {
@@ -67,14 +72,14 @@ bool Document::open(const std::vector<std::string>& files) {
     std::erase_if(tensors, isExperimentPath);
   }
   for (const std::string& file : tensors) remember(qt(file));
-  return tensors.empty() ? !files.empty() && session_.experiment().runs[0].recorded() != nullptr
+  return tensors.empty() ? !files.empty() && !hasView && session_.experiment().runs[0].recorded() != nullptr
                          : openTensors(&window_, session_, tensors);
 }
 
 void Document::startAfresh() {
   if (!mayLeave()) return;
   session_.replace(startingExperiment());
-  emit replaced();
+  emit replaced({});
   detach();
 }
 
@@ -109,7 +114,9 @@ bool Document::saveOver(const QString& path, const QString& warning) {
 
 bool Document::saveTo(const QString& path) {
   try {
-    saveExperiment(path.toStdString(), session_.experiment());
+    View view = view_();
+    view.text = lessonText_;
+    saveExperiment(path.toStdString(), session_.experiment(), view.json());
   } catch (const std::exception& error) {
     warn(tr("The experiment was not saved"), error);
     return false;

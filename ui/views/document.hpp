@@ -4,6 +4,7 @@
 
 #include "ui/models/file_watcher.hpp"
 #include "ui/models/recovery.hpp"
+#include "ui/models/view.hpp"
 
 namespace ulp::ui {
 
@@ -12,7 +13,7 @@ class Document : public QObject {
   Q_OBJECT
 
  public:
-  Document(QWidget& window, Session& session);
+  Document(QWidget& window, Session& session, std::function<View()> view);
 
   /// An experiment, or tensor files. Returns whether the experiment now has an output made elsewhere to look at.
   bool open(const std::vector<std::string>& files);
@@ -30,7 +31,7 @@ class Document : public QObject {
 
  signals:
   /// Another experiment has taken the place of the last.
-  void replaced();
+  void replaced(const std::optional<ulp::ui::View>& view);
   void remarked(const QString& text);
 
  private:
@@ -41,6 +42,8 @@ class Document : public QObject {
 
   QWidget& window_;
   Session& session_;
+  std::function<View()> view_;
+  QString lessonText_;  // of the file, if it is a page of a lesson
   QString path_;
   std::optional<FileStamp> stamp_;  // of that file, when this window last opened or saved it
   FileWatcher watcher_;

@@ -29,7 +29,8 @@ QString menuText(QString text) { return text.replace("&", "&&"); }
 
 }  // namespace
 
-MainWindow::MainWindow(Session& session) : session_(session), document_(*this, session) {
+MainWindow::MainWindow(Session& session)
+    : session_(session), document_(*this, session, [this] { return workspace_->view(); }) {
   setAcceptDrops(true);
   furnish();
   addFileMenu();
@@ -40,7 +41,10 @@ MainWindow::MainWindow(Session& session) : session_(session), document_(*this, s
   addHelpMenu();
   connect(&document_, &Document::remarked, this,
           [this](const QString& text) { statusBar()->showMessage(text, remarkMs); });
-  connect(&document_, &Document::replaced, this, [this] { workspace_->lesson().turnTo(nullptr, 0); });
+  connect(&document_, &Document::replaced, this, [this](const std::optional<View>& view) {
+    workspace_->lesson().turnTo(nullptr, 0);
+    if (view) workspace_->restore(*view);
+  });
   resize(1280, 720);
   const QSettings settings;
   restoreGeometry(settings.value("geometry").toByteArray());
@@ -49,12 +53,12 @@ MainWindow::MainWindow(Session& session) : session_(session), document_(*this, s
 
 /// Views take their fonts and sizes when they are made, so another type size makes them anew.
 void MainWindow::furnish() {
-  const int tab = workspace_ == nullptr ? 0 : workspace_->tabs().currentIndex();
+  const std::optional<View> view = workspace_ == nullptr ? std::nullopt : std::optional(workspace_->view());
   workspace_ = new Workspace(session_, bookmark_);
   connect(&workspace_->lesson(), &LessonPanel::tabWanted, &document_, &Document::detach);
   setCentralWidget(workspace_);
   setStatusBar(makeStatusBar(session_));
-  workspace_->tabs().setCurrentIndex(tab);
+  if (view) workspace_->restore(*view);
   workspace_->tabs().setFocus();
 }
 

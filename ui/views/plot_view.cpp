@@ -42,6 +42,7 @@ PlotView::PlotView(Session& session)
 }
 
 void PlotView::moveTo(const Stretch& stretch) {
+  if (!isVisible()) ofInput_.reset();  // a saved range, which the new input must not replace
   stretch_ = stretch;
   refresh();
 }

@@ -56,6 +56,26 @@ Workspace::Workspace(Session& session, LessonPanel::Bookmark& bookmark)
   lesson_->setVisible(bookmark.lesson != nullptr);
   connect(lesson_, &LessonPanel::tabWanted, this,
           [this](const QString& name) { showTab(tabNames.parse(name.toStdString())); });
+  connect(&session, &Session::adopted, this, [this] { wanted_.reset(); });
+  connect(&session, &Session::inspected, this, &Workspace::restoreWanted);
+}
+
+View Workspace::view() const {
+  return wanted_.value_or(
+      View{std::string(tabNames[static_cast<Tab>(tabs_->currentIndex())]), session_.focus(), controlsIn(*tabs_)});
+}
+
+void Workspace::restore(const View& view) {
+  wanted_ = view;
+  showTab(tabNames.find(view.tab).value_or(Tab::Values));
+  restoreWanted();
+}
+
+void Workspace::restoreWanted() {
+  if (!wanted_ || session_.busy() || !session_.snapshot()) return;
+  const View view = *std::exchange(wanted_, std::nullopt);
+  setControls(*tabs_, view.controls);
+  session_.look([&](Focus& focus) { focus = view.focus; });
 }
 
 void Workspace::showTab(Tab tab) {

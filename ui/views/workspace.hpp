@@ -3,6 +3,7 @@
 #include <QSplitter>
 #include <QTabWidget>
 
+#include "ui/models/view.hpp"
 #include "ui/views/lesson_panel.hpp"
 
 namespace ulp::ui {
@@ -39,6 +40,9 @@ class Workspace : public QWidget {
   Workspace(Session& session, LessonPanel::Bookmark& bookmark);
 
   void showTab(Tab tab);
+  [[nodiscard]] View view() const;
+  /// Once the current experiment has been inspected.
+  void restore(const View& view);
   [[nodiscard]] QTabWidget& tabs() const { return *tabs_; }
   [[nodiscard]] QSplitter& panes() const { return *panes_; }
   [[nodiscard]] CompareTab& compare() const { return *compare_; }
@@ -46,6 +50,7 @@ class Workspace : public QWidget {
 
  private:
   QWidget* makeCentre();
+  void restoreWanted();
 
   Session& session_;
   QSplitter* panes_;
@@ -56,6 +61,7 @@ class Workspace : public QWidget {
   StepsTab* steps_;
   FormatsTab* formats_;
   LessonPanel* lesson_;
+  std::optional<View> wanted_;
 };
 
 }  // namespace ulp::ui
