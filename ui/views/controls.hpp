@@ -30,6 +30,8 @@ QStringList listOf(const Words& words) {
   return list;
 }
 
+inline QString menuText(QString text) { return text.replace("&", "&&"); }
+
 /// Never read as markup, since it may show a user's words.
 QLabel* plainLabel(const QString& text = {}, const QFont& font = {});
 QLabel* faintLabel(const QString& text = {});

@@ -16,12 +16,11 @@ LessonPanel::LessonPanel(Session& session, Bookmark& bookmark)
   back_ = pushButton("lesson back", tr("Back"), {}, [this] { turnTo(bookmark_.lesson, bookmark_.page - 1); });
   next_ = pushButton("lesson next", {}, tr("Makes the change for you, if you have not"), [this] {
     const bool more = bookmark_.page + 1 < std::ssize(bookmark_.lesson->pages);
-    turnTo(more ? bookmark_.lesson : (bookmark_.lesson == &lessons().back() ? nullptr : bookmark_.lesson + 1),
-           more ? bookmark_.page + 1 : 0);
+    turnTo(more ? bookmark_.lesson : nextLesson(), more ? bookmark_.page + 1 : 0);
   });
   QPushButton* close = pushButton("lesson close", tr("Close"), {}, [this] { turnTo(nullptr, 0); });
   back_->setShortcut(Qt::Key_PageUp);
-  text_->setTextFormat(Qt::MarkdownText);
+
   ask_->setForegroundRole(QPalette::Highlight);
   setAutoFillBackground(true);
   setBackgroundRole(QPalette::Base);
@@ -39,8 +38,18 @@ LessonPanel::LessonPanel(Session& session, Bookmark& bookmark)
   showPage();
 }
 
+const Lesson* LessonPanel::nextLesson() const {
+  return bookmark_.lesson == &bookmark_.own || bookmark_.lesson == &lessons().back() ? nullptr : bookmark_.lesson + 1;
+}
+
+void LessonPanel::turnToOwn(Lesson lesson, int page) {
+  bookmark_.own = std::move(lesson);
+  turnTo(&bookmark_.own, page);
+}
+
 void LessonPanel::turnTo(const Lesson* lesson, int page) {
-  bookmark_ = {lesson, page};
+  bookmark_.lesson = lesson;
+  bookmark_.page = page;
   showPage();
   if (lesson == nullptr) return;
   const Lesson::Page& own = lesson->pages.at(page);
@@ -48,26 +57,26 @@ void LessonPanel::turnTo(const Lesson* lesson, int page) {
   session_.history().setClean();  // a lesson's own pages are not work to save
   session_.lookAtCulprit(own.run, own.element);
   emit tabWanted(qt(own.tab));
+  if (const auto view = View::parse(own.savedView)) emit viewWanted(*view);
 }
 
 void LessonPanel::showPage() {
-  const auto [lesson, page] = bookmark_;
+  const auto& [lesson, page, ownLesson] = bookmark_;
   setHidden(lesson == nullptr);
   if (lesson == nullptr) return;
   const Lesson::Page& own = lesson->pages.at(page);
   title_->setText(qt(lesson->title));
-  count_->setText(tr("Lesson %1 of %2, page %3 of %4")
-                      .arg(lesson - lessons().data() + 1)
-                      .arg(lessons().size())
-                      .arg(page + 1)
-                      .arg(lesson->pages.size()));
+  const QString place = lesson == &ownLesson
+                            ? tr("Your lesson")
+                            : tr("Lesson %1 of %2").arg(lesson - lessons().data() + 1).arg(lessons().size());
+  count_->setText(tr("%1, page %2 of %3").arg(place).arg(page + 1).arg(lesson->pages.size()));
+  text_->setTextFormat(lesson == &ownLesson ? Qt::PlainText : Qt::MarkdownText);
   text_->setText(qt(own.text));
   ask_->setText(tr("Try it: %1").arg(qt(own.ask)));
   ask_->setVisible(!own.ask.empty());
   back_->setEnabled(page > 0);
-  next_->setText(page + 1 < std::ssize(lesson->pages)
-                     ? tr("Next")
-                     : (lesson == &lessons().back() ? tr("Finish") : tr("Next lesson")));
+  next_->setText(page + 1 < std::ssize(lesson->pages) ? tr("Next")
+                                                      : (nextLesson() == nullptr ? tr("Finish") : tr("Next lesson")));
   next_->setShortcut(Qt::Key_PageDown);  // a new text clears it
 }
 

@@ -4,6 +4,7 @@
 
 #include "engine/experiment/lesson.hpp"
 #include "ui/models/session.hpp"
+#include "ui/models/view.hpp"
 #include "ui/views/controls.hpp"
 
 namespace ulp::ui {
@@ -17,17 +18,21 @@ class LessonPanel : public QWidget {
   struct Bookmark {
     const Lesson* lesson = nullptr;
     int page = 0;
+    Lesson own;  ///< the last of the user's that was opened
   };
 
   LessonPanel(Session& session, Bookmark& bookmark);
 
   void turnTo(const Lesson* lesson, int page);
+  void turnToOwn(Lesson lesson, int page);
 
  signals:
   void tabWanted(const QString& tab);
+  void viewWanted(const ulp::ui::View& view);
 
  private:
   void showPage();
+  [[nodiscard]] const Lesson* nextLesson() const;
 
   Session& session_;
   Bookmark& bookmark_;

@@ -14,6 +14,7 @@
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/compare_tab.hpp"
+#include "ui/views/lesson_menu.hpp"
 #include "ui/views/manual_window.hpp"
 #include "ui/views/opening_dialogs.hpp"
 #include "ui/views/report_card_dialog.hpp"
@@ -25,8 +26,6 @@ namespace {
 
 constexpr int remarkMs = 8000;
 
-QString menuText(QString text) { return text.replace("&", "&&"); }
-
 }  // namespace
 
 MainWindow::MainWindow(Session& session)
@@ -36,7 +35,7 @@ MainWindow::MainWindow(Session& session)
   addFileMenu();
   addEditMenu();
   addViewMenu();
-  addLessonMenu();
+  menuBar()->addMenu(named(new LessonMenu(*this, session), "lessons"));
   addToolsMenu();
   addHelpMenu();
   connect(&document_, &Document::remarked, this,
@@ -145,16 +144,6 @@ void MainWindow::addViewMenu() {
   });
   menu->addAction(tr("&Full screen"), QKeySequence("F11"), this,
                   [this] { setWindowState(windowState() ^ Qt::WindowFullScreen); });
-}
-
-void MainWindow::addLessonMenu() {
-  QMenu* menu = named(menuBar()->addMenu(tr("&Lessons")), "lessons");
-  for (const Lesson& lesson : lessons()) {
-    menu->addAction(menuText(qt(lesson.title)), this, [this, &lesson] {
-      if (bookmark_.lesson == nullptr && !document_.mayLeave()) return;
-      workspace_->lesson().turnTo(&lesson, 0);
-    });
-  }
 }
 
 void MainWindow::addToolsMenu() {

@@ -18,6 +18,10 @@ class MainWindow : public QMainWindow {
   void open(const std::vector<std::string>& files);
   [[nodiscard]] Workspace& workspace() const { return *workspace_; }
   [[nodiscard]] Document& document() { return document_; }
+  /// Asks about unsaved work, unless that is only a change to a lesson's page.
+  bool mayBeginLesson() { return bookmark_.lesson != nullptr || document_.mayLeave(); }
+  /// Tells the user how it went.
+  void reportWriting(const QString& path, const std::function<void()>& write);
   /// Of `view`, or else of the current tab.
   [[nodiscard]] Figure figure(QWidget* view = nullptr) const;
 
@@ -34,7 +38,7 @@ class MainWindow : public QMainWindow {
   void addFileMenu();
   void addEditMenu();
   void addViewMenu();
-  void addLessonMenu();
+
   void addToolsMenu();
   void addHelpMenu();
   void listTensors(QMenu& menu);
@@ -42,7 +46,6 @@ class MainWindow : public QMainWindow {
   void copySlice() const;
   void exportFigure(QWidget* view);
   void exportTensor(const QString& name, const Tensor& tensor, std::optional<IntegerType> integers);
-  void reportWriting(const QString& path, const std::function<void()>& write);
 
   Session& session_;
   Document document_;

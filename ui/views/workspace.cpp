@@ -56,6 +56,7 @@ Workspace::Workspace(Session& session, LessonPanel::Bookmark& bookmark)
   lesson_->setVisible(bookmark.lesson != nullptr);
   connect(lesson_, &LessonPanel::tabWanted, this,
           [this](const QString& name) { showTab(tabNames.parse(name.toStdString())); });
+  connect(lesson_, &LessonPanel::viewWanted, this, &Workspace::restore);
   connect(&session, &Session::adopted, this, [this] { wanted_.reset(); });
   connect(&session, &Session::inspected, this, &Workspace::restoreWanted);
 }
