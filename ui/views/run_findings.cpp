@@ -1,5 +1,7 @@
 #include "ui/views/run_findings.hpp"
 
+#include <ranges>
+
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -20,15 +22,19 @@ std::vector<Series> errorSeries(const std::vector<PlottedRun>& runs) {
   return series;
 }
 
-QString findingsText(const Snapshot& snapshot, const std::vector<PlottedRun>& runs) {
+QString findingsText(const Snapshot& snapshot, const std::vector<std::string>& findings) {
   QStringList lines;
-  for (int run = 0; run < std::ssize(runs); ++run) {
-    if (runs[run].finding.empty()) continue;
+  for (int run = 0; run < std::ssize(findings); ++run) {
+    if (findings[run].empty()) continue;
     lines << QString("<b style='color:%1'>%2: %3</b>&nbsp; %4")
                  .arg(runColour(run).name(), runLetter(run), qt(snapshot.describeRun(run)).toHtmlEscaped(),
-                      qt(runs[run].finding).toHtmlEscaped());
+                      qt(findings[run]).toHtmlEscaped());
   }
   return "<p style='margin-left:8px'>" + lines.join("<br>");
+}
+
+QString findingsText(const Snapshot& snapshot, const std::vector<PlottedRun>& runs) {
+  return findingsText(snapshot, runs | std::views::transform(&PlottedRun::finding) | std::ranges::to<std::vector>());
 }
 
 }  // namespace ulp::ui

@@ -12,6 +12,7 @@ std::vector<Chart::Series> valueSeries(const Curve& truth, const std::vector<Plo
 std::vector<Chart::Series> errorSeries(const std::vector<PlottedRun>& runs);
 
 /// As HTML, a line for each run that has a finding.
+QString findingsText(const Snapshot& snapshot, const std::vector<std::string>& findings);
 QString findingsText(const Snapshot& snapshot, const std::vector<PlottedRun>& runs);
 
 }  // namespace ulp::ui

@@ -3,6 +3,7 @@
 #include <QStandardItemModel>
 
 #include "ui/plots/theme.hpp"
+#include "ui/views/run_findings.hpp"
 
 namespace ulp::ui {
 namespace {
@@ -139,13 +140,7 @@ void SweepTab::presentValues() {
 }
 
 void SweepTab::presentFindings(const std::vector<std::string>& findings) {
-  QStringList lines;
-  for (int run = 0; run < std::ssize(findings); ++run) {
-    lines << QString("<b style='color:%1'>%2: %3</b>&nbsp; %4")
-                 .arg(runColour(run).name(), runLetter(run), qt(session().snapshot()->describeRun(run)).toHtmlEscaped(),
-                      qt(findings[run]).toHtmlEscaped());
-  }
-  if (!lines.empty()) breaks_->setText(lines.join("<br>"));
+  if (!findings.empty()) breaks_->setText(findingsText(*session().snapshot(), findings));
 }
 
 }  // namespace ulp::ui
