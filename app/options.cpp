@@ -232,7 +232,10 @@ WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
   addRecipeOptions(*described, run);
   app.add_option("--tab", command.tab,
                  "values, plot, compare, gradient, jacobian, steps, table, edges, sweep, check, formats or blocks");
-  app.add_option("--figure", command.figure, "Write that tab as .png, .svg or .pdf, and exit")->type_name("FILE");
+  app.add_option("--figure", command.figure, "Write that tab as .png, .svg or .pdf, or its numbers as .csv, and exit")
+      ->type_name("FILE");
+  app.add_option("--page", command.page, "The figure's size: screen, slide, column or wide");
+  app.add_option("--title", command.title, "The figure's title");
   app.add_flag("--whole-window", command.wholeWindow, "Draw the whole window in place of one tab");
   app.add_option_function<std::string>(
          "--size", [&](const std::string& text) { command.size = parseShape(text); }, "Of the window")

@@ -34,6 +34,8 @@ struct WindowCommand {
   std::vector<std::string> files;
   std::string figure;
   std::string tab;
+  std::string page = "screen";
+  std::optional<std::string> title;
   bool wholeWindow = false;
   Shape size;
   std::optional<bool> dark;

@@ -67,7 +67,9 @@ int drawFigure(const Experiment& experiment, const WindowCommand& command) {
     QApplication::sendPostedEvents();
   } while (LatestJob::anyPending());
   if (!session.fault().message.empty()) throw Error("{}", session.fault().message);
-  (command.wholeWindow ? Figure(window, nullptr, 0) : window.figure()).save(command.figure);
+  (command.wholeWindow ? Figure(window, nullptr, 0) : window.figure())
+      .save(command.figure, {.page = FigureStyle::pageNames.parse(command.page),
+                             .title = command.title.transform([](const std::string& text) { return qt(text); })});
   return 0;
 }
 

@@ -93,8 +93,8 @@ void Chart::paintEvent(QPaintEvent* /*event*/) {
                        dots.colour);
     }
   }
-  if (!marked_ || Figure::holds(*this)) return;
-  const double across = plot_->xAxis->coordToPixel(*marked_);
+  if (!frame_.marked || Figure::holds(*this)) return;
+  const double across = plot_->xAxis->coordToPixel(*frame_.marked);
   painter.setPen(QPen(faintColour(), 0, Qt::DashLine));
   painter.drawLine(QLineF(across, 0, across, height()));
 }
@@ -138,7 +138,7 @@ void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
   plot_->clearPlottables();
   plot_->clearItems();
   dots_.clear();
-  marked_.reset();
+
   specials_.clear();
   plot_->setBackground(QApplication::palette().base());
   for (QCPAxis* axis : {plot_->xAxis, plot_->yAxis}) {
@@ -168,6 +168,26 @@ void Chart::reset(const QString& across, const QString& up, bool logarithmic) {
 }
 
 void Chart::showCurves(const std::vector<Series>& series, const Frame& frame) {
+  series_ = series;
+  frame_ = frame;
+  draw();
+}
+
+/// Ticks and marks suit the size.
+bool Chart::event(QEvent* event) {
+  if (event->type() == QEvent::Resize || event->type() == QEvent::FontChange) draw();
+  return QWidget::event(event);
+}
+
+double Chart::readingAt(double position) const {
+  return frame_.scale == Scale::Octaves ? std::exp2(position)
+                                        : (frame_.scale == Scale::Asinh ? std::sinh(position) : position);
+}
+
+void Chart::draw() {
+  const std::vector<Series>& series = series_;
+  const Frame& frame = frame_;
+  if (!series.empty() && series[0].style == Series::Style::Bars) return drawBars();
   reset(frame.across, frame.up, frame.leastLogarithmic.has_value());
   const Heights heights = fitHeights(series, frame);
   QCPRange span(0, 0);
@@ -184,7 +204,7 @@ void Chart::showCurves(const std::vector<Series>& series, const Frame& frame) {
   const double room = frame.scale == Scale::Linear && span.size() > 0 ? 0.01 * span.size() : 0.5;
   plot_->xAxis->setRange(span.lower - room, span.upper + room);
   for (const Series& entry : series) markSpecials(entry.curve);
-  marked_ = frame.marked;
+  if (stretch_) showStretch(*stretch_);
 }
 
 Chart::Heights Chart::fitHeights(const std::vector<Series>& series, const Frame& frame) {
@@ -279,13 +299,24 @@ void Chart::markSpecials(const Curve& curve) {
 }
 
 void Chart::showHistogram(const Histogram& histogram, const QColor& colour) {
-  reset(tr("difference in ULP, up to"), tr("elements"), true);
+  Curve counts;
+  for (const auto [bin, count] : std::views::enumerate(histogram)) {
+    counts.positions.push_back(static_cast<double>(bin - 1));
+    counts.values.push_back(static_cast<double>(count));
+  }
+  showCurves({{counts, colour, Series::Style::Bars}},
+             {.across = tr("difference in ULP, up to"), .up = tr("elements"), .scale = Scale::Octaves});
+}
+
+void Chart::drawBars() {
+  const std::vector<double>& histogram = series_[0].curve.values;
+  reset(frame_.across, frame_.up, true);
   auto* bars = new QCPBars(plot_->xAxis, plot_->yAxis);
   auto ticker = QSharedPointer<QCPAxisTickerText>::create();
   int last = 5;
   for (int bin = 0; bin < std::ssize(histogram); ++bin) {
     if (histogram[bin] == 0) continue;
-    bars->addData(bin, static_cast<double>(histogram[bin]));
+    bars->addData(bin, histogram[bin]);
     last = std::max(last, bin);
   }
   const int labels = std::clamp((width() - px(76)) / px(last > 11 ? 36 : 20), 3, 8);
@@ -295,10 +326,10 @@ void Chart::showHistogram(const Histogram& histogram, const QColor& colour) {
   }
   bars->setBaseValue(0.5);
   bars->setPen(Qt::NoPen);
-  bars->setBrush(colour);
+  bars->setBrush(series_[0].colour);
   plot_->xAxis->setTicker(ticker);
   plot_->xAxis->setRange(-0.6, last + 0.6);
-  plot_->yAxis->setRange(0.5, 2 * static_cast<double>(std::max<int64_t>(*std::ranges::max_element(histogram), 5)));
+  plot_->yAxis->setRange(0.5, 2 * std::max(std::ranges::max(histogram), 5.0));
 }
 
 }  // namespace ulp::ui

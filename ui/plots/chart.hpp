@@ -17,11 +17,13 @@ class Chart : public QWidget {
 
  public:
   struct Series {
-    enum class Style : uint8_t { Line, Backdrop, Band, Dashed, Dots, Rings };
+    enum class Style : uint8_t { Line, Backdrop, Band, Dashed, Dots, Rings, Bars };
     Curve curve;
     QColor colour;
     Style style = Style::Line;
     QString name;  ///< for a legend, if any series has one
+
+    [[nodiscard]] bool isTruth() const { return style == Style::Backdrop || style == Style::Band; }
   };
 
   /// How the horizontal axis is labelled. Positions are indices, or the values themselves, their log2 or their asinh.
@@ -43,9 +45,13 @@ class Chart : public QWidget {
   /// Values that are not finite appear at the edge, in their own colours.
   void showCurves(const std::vector<Series>& series, const Frame& frame);
   void showHistogram(const Histogram& histogram, const QColor& colour);
-  /// Moves the horizontal axis, and lets the wheel and a drag ask for other stretches. New curves undo it.
+  /// Moves the horizontal axis, and lets the wheel and a drag ask for other stretches.
   void showStretch(const Stretch& stretch);
 
+  [[nodiscard]] const std::vector<Series>& series() const { return series_; }
+  [[nodiscard]] const Frame& frame() const { return frame_; }
+  /// What the horizontal axis reads at a curve's position.
+  [[nodiscard]] double readingAt(double position) const;
   [[nodiscard]] const std::set<Special>& specials() const { return specials_; }
 
  signals:
@@ -54,6 +60,7 @@ class Chart : public QWidget {
 
  protected:
   void paintEvent(QPaintEvent* event) override;
+  bool event(QEvent* event) override;
   void mousePressEvent(QMouseEvent* event) override;
   void mouseMoveEvent(QMouseEvent* event) override;
   void wheelEvent(QWheelEvent* event) override;
@@ -76,10 +83,13 @@ class Chart : public QWidget {
   Heights fitHeights(const std::vector<Series>& series, const Frame& frame);
   void addCurve(const Series& entry, const Heights& heights, int twinsBefore, int twinsAfter);
   void reset(const QString& across, const QString& up, bool logarithmic);
+  void draw();
+  void drawBars();
   void markSpecials(const Curve& curve);
 
   std::set<Special> specials_;
-  std::optional<double> marked_;
+  std::vector<Series> series_;
+  Frame frame_;
   std::optional<Stretch> stretch_;
   double heldShare_ = 0;
   std::vector<Dots> dots_;  // drawn by hand, which is many times quicker

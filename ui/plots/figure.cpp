@@ -1,38 +1,18 @@
 #include "ui/plots/figure.hpp"
 
-#include <QAbstractButton>
-#include <QAbstractScrollArea>
 #include <QApplication>
 #include <QBuffer>
 #include <QPdfWriter>
 #include <QSvgGenerator>
 
 #include "engine/tensor/file.hpp"
-#include "ui/models/strings.hpp"
-#include "ui/plots/chart.hpp"
-#include "ui/plots/heat_map.hpp"
-#include "ui/plots/theme.hpp"
+#include "ui/plots/figure_numbers.hpp"
+#include "ui/plots/figure_page.hpp"
 
 namespace ulp::ui {
 namespace {
 
-constexpr int figureMargin = 12;
-
-std::set<Special> specialsIn(QWidget& view) {
-  std::set<Special> found;
-  for (const QWidget* part : view.findChildren<QWidget*>() << &view) {
-    if (!part->isVisible()) continue;
-    if (const auto* chart = qobject_cast<const Chart*>(part)) found.insert_range(chart->specials());
-    const auto* map = qobject_cast<const HeatMap*>(part);
-    if (map == nullptr || !map->content().tensor) continue;
-    const Summary summary = summarise(map->content().tensor);
-    if (summary.nans > 0) found.insert(Special::Nan);
-    if (summary.positiveInfinities > 0) found.insert(Special::PositiveInfinity);
-    if (summary.negativeInfinities > 0) found.insert(Special::NegativeInfinity);
-    if (map->content().mask) found.insert(Special::Masked);
-  }
-  return found;
-}
+constexpr double longestSide = 2560;  // in pixels, of a picture of a page
 
 std::optional<QString> ownCaptionOf(const QWidget& view) {
   for (const QWidget* part : view.window()->findChildren<QWidget*>()) {
@@ -43,40 +23,29 @@ std::optional<QString> ownCaptionOf(const QWidget& view) {
   return std::nullopt;
 }
 
+QImage imageOf(const FigurePage& page, const FigureStyle& style) {
+  const double ratio = style.page == FigureStyle::Page::Screen ? 2 : longestSide / page.size().width();
+  QImage picture((page.size() * ratio).toSize(), QImage::Format_RGB32);
+  picture.setDevicePixelRatio(ratio);
+  picture.fill(QApplication::palette().base().color());
+  page.paint(picture, 1);
+  return picture;
+}
+
 }  // namespace
 
-Figure::Figure(QWidget& view, const Snapshot* snapshot, std::optional<int> run)
-    : view_(view), bare_(snapshot == nullptr), size_(view.size()) {
-  if (bare_) return;
-  size_.setWidth(std::max(size_.width(), px(320)));
-  const RunResult& result = snapshot->runs[run.value_or(0)].result;
-  caption_ = QString("%1, run %2: %3")
-                 .arg(qt(snapshot->experiment.op->name), runLetter(run.value_or(0)),
-                      qt(result.ran() ? fmt::format("{}. {}", verdictNames[result.verdict], result.explanation)
-                                      : result.failure))
-                 .remove('`');
-  if (!run) caption_ = qt(snapshot->experiment.op->name);
-  const std::optional<QString> ownCaption = ownCaptionOf(view);
-  caption_ = ownCaption.value_or(caption_);
-  captionPlace_ = QFontMetrics(QApplication::font())
-                      .boundingRect(QRect(figureMargin, figureMargin, size_.width() - 2 * figureMargin, 0),
-                                    Qt::TextWordWrap, caption_);
-  captionPlace_.setWidth(size_.width() - 2 * figureMargin);
+double FigureStyle::pointsOrUsual() const {
+  return points.value_or(std::array{QApplication::font().pointSizeF(), 15.0, 7.0, 8.0}.at(static_cast<size_t>(page)));
+}
 
-  const bool namesRuns = ownCaption && view.layout() != nullptr;
-  for (int index = 0; index < std::ssize(snapshot->runs) && !namesRuns; ++index)
-    keys_.push_back({runLetter(index) + ": " + qt(snapshot->describeRun(index)), runColour(index)});
-  keys_.push_back({QObject::tr("reference"), lineColour()});
-  for (const Special special : specialsIn(view))
-    keys_.push_back({qt(specialNames[special]), specialColour(special), static_cast<int>(special)});
-  if (!run) keys_.clear();
-  QPoint next(figureMargin, captionPlace_.bottom() + 4 + view.height());
-  for (Key& key : keys_) {
-    const int width = px(18) + QFontMetrics(smallFont()).horizontalAdvance(key.text) + px(14);
-    if (next.x() + width > size_.width()) next = {figureMargin, next.y() + px(18)};
-    key.place = QRect(std::exchange(next, next + QPoint(width, 0)), QSize(width, px(18)));
-  }
-  size_.setHeight(next.y() + px(18) + figureMargin);
+Figure::Figure(QWidget& view, std::shared_ptr<const Snapshot> snapshot, int run)
+    : view_(view), snapshot_(std::move(snapshot)) {
+  if (!snapshot_) return;
+  const RunResult& result = snapshot_->runs[run].result;
+  const std::string verdict =
+      result.ran() ? fmt::format("{}. {}", verdictNames[result.verdict], result.explanation) : result.failure;
+  caption_ = ownCaptionOf(view).value_or(
+      QString("%1, run %2: %3").arg(qt(snapshot_->experiment.op->name), runLetter(run), qt(verdict)).remove('`'));
 }
 
 QWidget* Figure::asHint(QWidget* widget) {
@@ -84,76 +53,43 @@ QWidget* Figure::asHint(QWidget* widget) {
   return widget;
 }
 
+QWidget* Figure::asLegend(QWidget* widget) {
+  widget->setProperty("legend", true);
+  return widget;
+}
+
 void Figure::setCaption(QWidget& view, const QString& caption) { view.setProperty("caption", caption); }
 
-void Figure::paintParts(QPainter& painter, QWidget& widget) const {
-  if (!widget.isVisible() || widget.property("hint").toBool() || qobject_cast<QAbstractButton*>(&widget) != nullptr)
-    return;
-  const QPoint corner = widget.mapTo(&view_, QPoint()) + QPoint(0, captionPlace_.bottom() + 2);
-  if (const auto* box = qobject_cast<QComboBox*>(&widget)) {
-    painter.setFont(boldFont());
-    painter.setPen(inkColour());
-    painter.drawText(QRect(corner, widget.size()), Qt::AlignCenter, box->currentText());
-  } else if (widget.layout() == nullptr || qobject_cast<QAbstractScrollArea*>(&widget) != nullptr) {
-    painter.save();
-    painter.translate(corner);
-    widget.setProperty("in figure", true);
-    widget.render(&painter, {}, {}, QWidget::DrawChildren);
-    widget.setProperty("in figure", false);
-    painter.restore();
-  } else {
-    for (QWidget* child : widget.findChildren<QWidget*>(Qt::FindDirectChildrenOnly)) paintParts(painter, *child);
-  }
+QImage Figure::image(const FigureStyle& style) const {
+  return imageOf({view_, snapshot_.get(), style.title.value_or(caption_), style}, style);
 }
 
-void Figure::paint(QPaintDevice& device) const {
-  QPainter painter(&device);
-  painter.fillRect(QRect({}, size_), QApplication::palette().base());
-  if (bare_) return view_.render(&painter);
-  painter.setFont(QApplication::font());
-  painter.setPen(inkColour());
-  painter.drawText(captionPlace_, Qt::TextWordWrap | Qt::TextDontClip, caption_);
-  for (const Key& key : keys_) {
-    const QRectF swatch(key.place.left(), key.place.center().y() - px(key.special ? 6 : 1), px(13),
-                        px(key.special ? 13 : 3));
-    painter.fillRect(swatch, key.colour);
-    if (key.special) drawMark(painter, static_cast<Special>(*key.special), swatch);
-    painter.setFont(smallFont());
-    painter.drawText(key.place.adjusted(px(18), 0, 0, 0), Qt::AlignVCenter, key.text);
-  }
-  paintParts(painter, view_);
-}
-
-QImage Figure::image() const {
-  QImage picture(size_ * 2, QImage::Format_RGB32);
-  picture.setDevicePixelRatio(2);
-  paint(picture);
-  return picture;
-}
-
-void Figure::save(const std::string& path) const {
+void Figure::save(const std::string& path, const FigureStyle& style) const {
   const std::string extension = lowerCase(std::filesystem::path(path).extension().string());
+  if (extension == ".csv") return writeNumbers(path, view_, snapshot_.get());
+  const FigurePage page(view_, snapshot_.get(), style.title.value_or(caption_), style);
+  const int resolution = view_.logicalDpiX();
   QBuffer bytes;
   bytes.open(QIODevice::WriteOnly);
   if (extension == ".png") {
-    image().save(&bytes, "PNG");
+    imageOf(page, style).save(&bytes, "PNG");
   } else if (extension == ".svg") {
     QSvgGenerator svg;
     svg.setOutputDevice(&bytes);
-    svg.setResolution(view_.logicalDpiX());
-    svg.setSize(size_);
-    svg.setViewBox(QRect({}, size_));
+    svg.setResolution(resolution);
+    svg.setSize((page.inches() * resolution).toSize());
+    svg.setViewBox(QRectF({}, page.size()));
     svg.setTitle("Ulpscope");
-    paint(svg);
+    page.paint(svg, 1);
   } else if (extension == ".pdf") {
     QPdfWriter pdf(&bytes);
-    pdf.setResolution(view_.logicalDpiX());
-    pdf.setPageSize(QPageSize(QSizeF(size_) / view_.logicalDpiX(), QPageSize::Inch, {}, QPageSize::ExactMatch));
+    pdf.setResolution(resolution);
+    pdf.setPageSize(QPageSize(page.inches(), QPageSize::Inch, {}, QPageSize::ExactMatch));
     pdf.setPageMargins({});
     pdf.setCreator("Ulpscope");
-    paint(pdf);
+    page.paint(pdf, page.inches().width() * resolution / page.size().width());
   } else {
-    throw Error("cannot write {}: end the name in .png, .svg or .pdf", path);
+    throw Error("cannot write {}: end the name in .png, .svg, .pdf or .csv", path);
   }
   writeFile(path, {bytes.data().constData(), static_cast<size_t>(bytes.size())});
 }

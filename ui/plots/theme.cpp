@@ -10,6 +10,8 @@ namespace {
 constexpr double usualPoints = 9;
 constexpr double largePoints = 12;
 
+QString typeface;
+
 }  // namespace
 
 void applyTheme(bool dark, bool largeType) {
@@ -54,15 +56,23 @@ QColor inkColour() { return QApplication::palette().text().color(); }
 QColor faintColour() { return QApplication::palette().placeholderText().color(); }
 QColor lineColour() { return QApplication::palette().mid().color(); }
 
-QFont smallFont() {
+void useTypeface(const QString& family) { typeface = family; }
+
+QFont plainFont() {
   QFont font = QApplication::font();
+  if (!typeface.isEmpty()) font.setFamilies({typeface});
+  return font;
+}
+
+QFont smallFont() {
+  QFont font = plainFont();
   font.setPointSizeF(font.pointSizeF() - 1);
   font.setStyleStrategy(QFont::PreferNoShaping);  // shaping the plots' many short labels would take half of each frame
   return font;
 }
 
 QFont boldFont() {
-  QFont font = QApplication::font();
+  QFont font = plainFont();
   font.setWeight(QFont::DemiBold);
   return font;
 }

@@ -19,6 +19,9 @@ QColor inkColour();
 QColor faintColour();
 QColor lineColour();
 
+/// For the fonts below but that of numbers, in place of the window's own; empty to go back to that.
+void useTypeface(const QString& family);
+QFont plainFont();
 QFont smallFont();
 QFont boldFont();
 QFont numberFont();

@@ -3,6 +3,7 @@
 #include <QHeaderView>
 
 #include "engine/diagnose/parting.hpp"
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -33,6 +34,7 @@ CompareTab::CompareTab(Session& session)
       maps_{new HeatMap(session, "first compared"), new HeatMap(session, "second compared"),
             new HeatMap(session, "difference")},
       figures_(named(plainLabel(), "comparison figures")),
+      times_(wrappedLabel("comparison times", smallFont())),
       parting_(wrappedLabel("parting", boldFont())),
       histogram_(new Chart("histogram")),
       worst_(readOnlyTable("worst elements")) {
@@ -42,7 +44,7 @@ CompareTab::CompareTab(Session& session)
   metric_ = choice("metric", tr("How to measure the difference"), listOf(metricNames.words), again);
   output_ = choice("compared output", tr("The output or gradient to compare"), {},
                    [this](int item) { this->session().look([=](Focus& focus) { focus.output = item; }); });
-  figures_->setWordWrap(true);
+  times_->setForegroundRole(QPalette::PlaceholderText);
   figures_->setIndent(8);
   parting_->setIndent(8);
   worst_->setColumnCount(4);
@@ -56,14 +58,14 @@ CompareTab::CompareTab(Session& session)
   histogram_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
 
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(row({{output_, 1},
-                         {faintLabel(tr("of")), 0},
-                         {first_, 5},
-                         {faintLabel(tr("against")), 0},
-                         {second_, 5},
-                         {metric_, 2}}));
+  layout->addWidget(Figure::asHint(row({{output_, 1},
+                                        {faintLabel(tr("of")), 0},
+                                        {first_, 5},
+                                        {faintLabel(tr("against")), 0},
+                                        {second_, 5},
+                                        {metric_, 2}})));
   layout->addWidget(row({{maps_[0], 1}, {maps_[1], 1}, {maps_[2], 1}}), 3);
-  layout->addWidget(figures_);
+  layout->addWidget(row({{figures_, 0}, {Figure::asHint(times_), 1}}));
   layout->addWidget(parting_);
   layout->addWidget(row({{histogram_, 4}, {worst_, 5}}), 2);
 }
@@ -117,6 +119,9 @@ void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
   Side second = sideOf(snapshot, second_->currentIndex(), first_->currentIndex());
   first.content.range = second.content.range = snapshot.runs[0].outputs[output_->currentIndex()].range();
   first.content.isResult = second.content.isResult = true;
+  Figure::setCaption(*this, tr("%1: %2 of %3 against %4")
+                                .arg(qt(snapshot.experiment.op->name), output_->currentText(), first_->currentText(),
+                                     second_->currentText()));
   maps_[flipped_ ? 1 : 0]->present(first.content);
   maps_[flipped_ ? 0 : 1]->present(second.content);
   // The reference is the base whichever side it is on, since ULPs are those of a stored dtype.
@@ -126,7 +131,7 @@ void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
   const auto wanted = std::tuple(values, base, metric_->currentIndex(), isDark());
   if (std::exchange(compared_, wanted) == wanted) return maps_[2]->present(maps_[2]->content());
   partingJob_.cancel();
-  parting_->clear();
+  parting_->hide();
   if (!values || !base || values.shape() != base.shape()) {
     job_.cancel();
     return presentComparison({}, {}, first, second);
@@ -145,6 +150,7 @@ void CompareTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
 
 void CompareTab::explainParting(int64_t element) {
   parting_->setText(tr("Looking for the cause…"));
+  parting_->show();
   partingJob_.start(
       [=, this, shown = session().snapshot(), first = first_->currentIndex(), second = second_->currentIndex(),
        output = output_->currentIndex()](const std::stop_token& stop) {
@@ -171,9 +177,9 @@ void CompareTab::presentComparison(const Comparison& comparison, const Summary& 
                                                             : fmt::format(" {} differ by a NaN or an infinity.",
                                                                           withThousands(comparison.mismatches));
   figures_->setText(differences ? qt(fmt::format("{} of {} are identical.{}", withThousands(comparison.identical),
-                                                 counted(differences.size(), "element"), mismatches)) +
-                                      first.time + second.time + tr(" Hold F to swap the maps.")
+                                                 counted(differences.size(), "element"), mismatches))
                                 : "");
+  times_->setText(differences ? first.time + second.time + tr(" Hold F to swap the maps.") : "");
   worst_->setHorizontalHeaderLabels({tr("worst at"), first.name, second.name, metric_->currentText()});
   worst_->setRowCount(static_cast<int>(comparison.worst.size()));
   worst_->setVisible(!comparison.worst.empty());

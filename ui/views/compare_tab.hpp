@@ -42,6 +42,7 @@ class CompareTab : public LiveView {
   QComboBox* metric_;
   std::array<HeatMap*, 3> maps_;
   QLabel* figures_;
+  QLabel* times_;
   QLabel* parting_;
   Chart* histogram_;
   QTableWidget* worst_;

@@ -3,6 +3,7 @@
 #include <QHeaderView>
 #include <QTableWidget>
 
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -78,7 +79,7 @@ EdgesTab::EdgesTab(Session& session)
          "! wrong"));
   key->setForegroundRole(QPalette::PlaceholderText);
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(row({{plainLabel(tr("Every recipe in")), 0}, {dtype_, 0}, {title_, 1}}));
+  layout->addWidget(Figure::asHint(row({{plainLabel(tr("Every recipe in")), 0}, {dtype_, 0}, {title_, 1}})));
   layout->addWidget(table_, 1);
   layout->addWidget(row({{key, 1}, {hintLabel(tr("Click a cell to load it.")), 0}}));
   const auto load = [this](int line, int column) {
@@ -161,6 +162,8 @@ void EdgesTab::presentCases() {
   const QString agreement = differing == 0 ? tr("The CPU and Vulkan agree throughout.")
                                            : tr("The CPU and Vulkan differ in %1.").arg(qt(counted(differing, "cell")));
   title_->setText(remark_.isEmpty() ? agreement : remark_);
+  Figure::setCaption(*this, tr("%1: every recipe on edge cases, in %2. %3")
+                                .arg(qt(tried_.first->name), dtype_->currentText(), title_->text()));
 }
 
 }  // namespace ulp::ui

@@ -70,6 +70,7 @@ void FormatsTab::present(const Snapshot& snapshot, const Focus& focus) {
     if (problem.inputs.contains(input.name) && isFloatInput(problem, input.name)) input_->addItem(qt(input.name));
   }
   input_->setCurrentText(chosen);
+  Figure::setCaption(*this, tr("%1 and the %2").arg(input_->currentText(), mode_->currentText()));
   std::vector<std::optional<Scheme>> schemes;
   for (const Card& card : cards_) {
     schemes.emplace_back();

@@ -1,5 +1,6 @@
 #include "ui/views/jacobian_view.hpp"
 
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -33,6 +34,7 @@ void JacobianView::present(const Snapshot& snapshot, const Focus& selected) {
   own_.run = focus.run;
   own_.exposure = focus.exposure;
   source_ = qt(snapshot.runs[focus.run].outputs[output].name).mid(1);
+  Figure::setCaption(*this, tr("%1: the slope of y by %2 on one slice").arg(qt(snapshot.experiment.op->name), source_));
   mapsJob_.start(
       [=, this](const std::stop_token& stop) {
         return [this, jacobian = jacobianAt(shown->runs[focus.run].result, output, focus.element, stop)] {

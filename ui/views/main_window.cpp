@@ -14,6 +14,7 @@
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/compare_tab.hpp"
+#include "ui/views/figure_dialog.hpp"
 #include "ui/views/lesson_menu.hpp"
 #include "ui/views/manual_window.hpp"
 #include "ui/views/opening_dialogs.hpp"
@@ -212,16 +213,13 @@ void MainWindow::copySlice() const {
 }
 
 Figure MainWindow::figure(QWidget* view) const {
-  return {view != nullptr ? *view : *workspace_->tabs().currentWidget(), session_.snapshot().get(),
-          workspace_->tabs().currentIndex() == static_cast<int>(Workspace::Tab::Edges)
-              ? std::nullopt
-              : std::optional(session_.focus().run)};
+  return {view != nullptr ? *view : *workspace_->tabs().currentWidget(), session_.snapshot(), session_.focus().run};
 }
 
 void MainWindow::exportFigure(QWidget* view) {
-  const QString path = askWhereToSave(this, tr("Export the figure"), qt(session_.experiment().op->name),
-                                      {"PNG (*.png)", "SVG (*.svg)", "PDF (*.pdf)"});
-  if (!path.isEmpty()) reportWriting(path, [&] { figure(view).save(path.toStdString()); });
+  FigureDialog dialog(this, figure(view), qt(session_.experiment().op->name));
+  dialog.exec();
+  if (!dialog.path().isEmpty()) statusBar()->showMessage(tr("Wrote %1").arg(dialog.path()), remarkMs);
 }
 
 void MainWindow::exportTensor(const QString& name, const Tensor& tensor, std::optional<IntegerType> integers) {

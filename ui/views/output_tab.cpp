@@ -19,7 +19,7 @@ constexpr int64_t mostPoints = 1024;
 constexpr int64_t longestMappedVector = 16;
 constexpr int heightForOneChart = 260;
 constexpr int heightForBothCharts = 340;
-constexpr int heightForPictures = 200;
+constexpr int heightForPictures = 260;
 
 /// "[5, :]"
 QString sliceName(const Coordinates& element, const Axes& axes) {
@@ -105,17 +105,20 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
       (runs || (sliced && entry.outputs[output_].got.tensor && entry.outputs[output_].truth.tensor.size() == size));
   running_->setVisible(runs);
   source_->parentWidget()->setVisible(!onlyCurves);
-  const bool pictured = !gradients_ && hasStepPictures(entry.result);
-  const int room = height() - (pictured ? px(heightForPictures) : 0);
-  pictures_->setVisible(pictured);
-  sums_->setVisible(sliced && !pictured);
-  errors_->setVisible(sliced && (!pictured || room > px(heightForOneChart)));
-  values_->setVisible(sliced && (onlyCurves || room > px(heightForBothCharts + (pictured ? heightForOneChart : 0))));
+  pictures_->setVisible(!gradients_ && hasStepPictures(entry.result));
+  isSliced_ = sliced;
+  fitCharts();
   got_->setVisible(exists);
   truth_->setVisible(exists);
   if (!exists) return source_->present({.absence = tr("Choose a source for dy, under Inputs, to see gradients.")});
 
   const Snapshot::Output& output = entry.outputs[output_];
+  const bool isExplained = entry.result.verdict != Verdict::Rounding && entry.result.culpritOutput == output_ && !runs;
+  Figure::setCaption(*this, qt(fmt::format("{}: {}{}", snapshot.experiment.op->name,
+                                           runs ? "the result as the terms come in" : output.name,
+                                           isExplained ? fmt::format(". In run {}, {}", letterOfRun(focus.run),
+                                                                     replaced(entry.result.explanation, "`", ""))
+                                                       : " beside its true value")));
   const bool painting = output_ == 0 && entry.mask && isPainted(session().experiment());
   const Tensor mask = entry.result.ran() && entry.result.tallies[output_].verdict <= Verdict::Imprecise
                           ? entry.mask
@@ -214,8 +217,14 @@ void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
       complaint());
 }
 
-void OutputTab::resizeEvent(QResizeEvent* event) {
-  if (event->oldSize().height() != height()) refresh();
+void OutputTab::resizeEvent(QResizeEvent* /*event*/) { fitCharts(); }
+
+void OutputTab::fitCharts() {
+  const bool hasPictures = !pictures_->isHidden();
+  const int room = height() - px(hasPictures ? heightForPictures : 0);
+  sums_->setVisible(isSliced_ && !hasPictures);
+  errors_->setVisible(isSliced_ && (!hasPictures || room > px(heightForOneChart)));
+  values_->setVisible(isSliced_ && (source_->parentWidget()->isHidden() || room > px(heightForBothCharts)));
 }
 
 void OutputTab::paintMask(const Coordinates& element, bool first) {

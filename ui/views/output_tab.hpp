@@ -22,10 +22,12 @@ class OutputTab : public LiveView {
  private:
   void chooseOutput(const Snapshot& snapshot, const Focus& focus);
   void presentSlice(const Snapshot& snapshot, const Focus& focus);
+  void fitCharts();
   void paintMask(const Coordinates& element, bool first);
 
   bool gradients_;
   size_t output_ = 0;
+  bool isSliced_ = false;
 
   QComboBox* result_;
   QWidget* paintHint_;

@@ -37,7 +37,7 @@ PlotView::PlotView(Session& session)
   layout->addWidget(fault_);
   layout->addWidget(values_, 3);
   layout->addWidget(errors_, 2);
-  layout->addWidget(findings_);
+  layout->addWidget(Figure::asLegend(findings_));
   for (const Chart* chart : {values_, errors_}) connect(chart, &Chart::moved, this, &PlotView::moveTo);
 }
 
@@ -94,7 +94,6 @@ void PlotView::presentPlot(const FunctionPlot& plot, const Snapshot& snapshot, E
   errors_->showCurves(errorSeries(plot.runs),
                       {qt(variable_), qt(errorScaleNames[scale]),
                        scale == ErrorScale::Digits ? std::nullopt : std::optional(plot.leastError)});
-  for (Chart* chart : {values_, errors_}) chart->showStretch(stretch_);
   findings_->showHtml(findingsText(snapshot, plot.runs));
   const Experiment& experiment = snapshot.experiment;
   const std::string formula = experiment.op->isOpen ? experiment.runs[0].formulaText() : "";

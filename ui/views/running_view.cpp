@@ -1,6 +1,7 @@
 #include "ui/views/running_view.hpp"
 
 #include "engine/search/running_result.hpp"
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/controls.hpp"
 #include "ui/views/run_findings.hpp"
@@ -17,7 +18,7 @@ RunningView::RunningView(Session& session)
   layout->setSpacing(2);
   layout->addWidget(values_, 3);
   layout->addWidget(errors_, 2);
-  layout->addWidget(findings_);
+  layout->addWidget(Figure::asLegend(findings_));
 }
 
 void RunningView::present(const Snapshot& snapshot, const Focus& focus) {

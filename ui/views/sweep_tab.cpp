@@ -2,6 +2,7 @@
 
 #include <QStandardItemModel>
 
+#include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/run_findings.hpp"
 
@@ -28,11 +29,15 @@ SweepTab::SweepTab(Session& session)
   for (QComboBox* box : {knob_, derivative_, reach_}) box->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   breaks_->setTextFormat(Qt::RichText);
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(row(
-      {{plainLabel(tr("Error against")), 0}, {knob_, 0}, {derivative_, 0}, {reach_, 0}, {new QWidget, 1}, {hint_, 0}}));
+  layout->addWidget(Figure::asHint(row({{plainLabel(tr("Error against")), 0},
+                                        {knob_, 0},
+                                        {derivative_, 0},
+                                        {reach_, 0},
+                                        {new QWidget, 1},
+                                        {hint_, 0}})));
   layout->addWidget(values_, 1);
   layout->addWidget(errors_, 1);
-  layout->addWidget(breaks_);
+  layout->addWidget(Figure::asLegend(breaks_));
   connect(errors_, &Chart::picked, this, [this](double octave) {
     const auto curve = std::ranges::find_if(curves_, [](const auto& points) { return !points.empty(); });
     if (curve == curves_.end()) return;
@@ -58,6 +63,7 @@ void SweepTab::present(const Snapshot& snapshot, const Focus& /*focus*/) {
   derivative_->setVisible(overValues && derivable);
   reach_->setVisible(overValues);
   hint_->setVisible(!overValues);
+  Figure::setCaption(*this, tr("%1: error against %2").arg(qt(snapshot.experiment.op->name), knob_->currentText()));
   values_->setVisible(overValues && std::isfinite(wanted.reach));
   if (std::exchange(request_, wanted) != wanted) start();
   overValues ? presentValues() : presentSettings();
