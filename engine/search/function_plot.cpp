@@ -91,6 +91,7 @@ FunctionPlot plotFunction(const std::vector<RunResult>& results, size_t chosen, 
                           ErrorScale scale, const std::stop_token& stop) {
   FunctionPlot plot{.leastError = scale == ErrorScale::Ulps ? 0.01 : 1};
   const std::vector<double> places = samplesOf(stretch);
+  Trials trials;
   for (const RunResult& result : results) {
     PlottedRun& run = plot.runs.emplace_back();
     const auto variable = canBeRepeated(result) ? variableOf(result) : std::nullopt;
@@ -100,7 +101,7 @@ FunctionPlot plotFunction(const std::vector<RunResult>& results, size_t chosen, 
     for (const auto& [name, tensor] : result.setting->problem.inputs) {
       if (name != seedName) inputs[name] = name == variable ? samples.stored : tensor.reshaped({});
     }
-    const Trial trial = tryOn(result, inputs, stop);
+    const Trial trial = trials.tryOn(result, inputs, stop);
     const DType dtype = result.storageOf(0);
     run = {{places, trial.got.values()},
            samples.atEachFloat([&](int64_t at) { return errorOn(scale, trial.got.at(at), trial.truth.at(at), dtype); }),

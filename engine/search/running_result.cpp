@@ -38,13 +38,14 @@ RunningResult runningResultOf(const std::vector<RunResult>& results, size_t chos
     counts.push_back(static_cast<double>(divideUp(point * length, points)));
 
   RunningResult running;
+  Trials trials;
   for (const RunResult& result : results) {
     PlottedRun& run = running.runs.emplace_back();
     if (!hasRunningResult(result)) continue;
     const Problem& problem = result.setting->problem;
     const Tensor slice = problem.first().sliceAt(element, problem.resolvedAxes());
-    const Trial trial =
-        tryOn(result, {{problem.op->inputs[0].name, beginningsOf(slice, counts, *problem.op->neutral, stop)}}, stop);
+    const Trial trial = trials.tryOn(
+        result, {{problem.op->inputs[0].name, beginningsOf(slice, counts, *problem.op->neutral, stop)}}, stop);
     const DType dtype = result.storageOf(0);
     run = {{counts, trial.got.values()},
            {counts, compare(trial.got, trial.truth, Metric::Ulps, dtype, stop).differences.values()},

@@ -11,8 +11,15 @@ struct Trial {
   Tensor truth;
 };
 
-/// `inputs` take the place of all that `result` had, and the op's axis is the last one.
-Trial tryOn(const RunResult& result, std::map<std::string, Tensor> inputs, const std::stop_token& stop);
+/// Runs that share a setting must be given the same inputs, as they get the same true value.
+class Trials {
+ public:
+  /// `inputs` take the place of all that `result` had, and the op's axis is the last one.
+  Trial tryOn(const RunResult& result, std::map<std::string, Tensor> inputs, const std::stop_token& stop);
+
+ private:
+  std::map<const Setting*, Tensor> truths_;
+};
 
 /// One run's share of a plot. Both curves are empty if it cannot be run on other inputs.
 struct PlottedRun {
