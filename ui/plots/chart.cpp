@@ -41,7 +41,7 @@ class ZeroTicker : public QCPAxisTickerLog {
   double least_;
 };
 
-QSharedPointer<QCPAxisTicker> tickerFor(Chart::Scale scale, double reach) {
+QSharedPointer<QCPAxisTicker> tickerFor(Chart::Scale scale, double reach, int width) {
   if (scale == Chart::Scale::Linear) return QSharedPointer<QCPAxisTicker>::create();
   if (scale == Chart::Scale::Asinh) {
     auto ticker = QSharedPointer<QCPAxisTickerText>::create();
@@ -56,7 +56,7 @@ QSharedPointer<QCPAxisTicker> tickerFor(Chart::Scale scale, double reach) {
   const QSharedPointer<QCPAxisTickerFixed> ticker(scale == Chart::Scale::Octaves ? new OctaveTicker
                                                                                  : new QCPAxisTickerFixed);
   ticker->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
-  ticker->setTickCount(scale == Chart::Scale::Octaves ? 9 : 5);
+  ticker->setTickCount(scale == Chart::Scale::Octaves ? std::clamp(width / px(80), 3, 9) : 5);
   return ticker;
 }
 
@@ -193,13 +193,13 @@ void Chart::draw() {
   QCPRange span(0, 0);
   for (auto entry = series.begin(); entry != series.end(); ++entry) {
     const auto coincides = [&](const Series& other) {
-      return other.style == entry->style && std::ranges::equal(other.curve.values, entry->curve.values, sameValue);
+      return other.style == entry->style && overlap(other.curve, entry->curve, heights);
     };
     addCurve(*entry, heights, static_cast<int>(std::count_if(series.begin(), entry, coincides)),
              static_cast<int>(std::count_if(entry + 1, series.end(), coincides)));
     for (const double position : entry->curve.positions) span.expand(position);
   }
-  plot_->xAxis->setTicker(tickerFor(frame.scale, span.upper));
+  plot_->xAxis->setTicker(tickerFor(frame.scale, span.upper, width()));
   plot_->xAxis->setNumberPrecision(9);
   const double room = frame.scale == Scale::Linear && span.size() > 0 ? 0.01 * span.size() : 0.5;
   plot_->xAxis->setRange(span.lower - room, span.upper + room);
@@ -237,6 +237,21 @@ Chart::Heights Chart::fitHeights(const std::vector<Series>& series, const Frame&
   return heights;
 }
 
+/// Whether one would hide much of the other.
+bool Chart::overlap(const Curve& first, const Curve& second, const Heights& heights) const {
+  constexpr double hair = 0.004;  // of the axis
+  const QCPRange range = plot_->yAxis->range();
+  const auto isNear = [&](const auto& pair) {
+    const auto [a, b] = pair;
+    return plot_->yAxis->scaleType() == QCPAxis::stLogarithmic
+               ? std::abs(std::log(heights.of(a) / heights.of(b))) <
+                     hair * (std::log(range.upper) - std::log(range.lower))
+               : std::abs(a - b) < hair * range.size();
+  };
+  return first.values.size() == second.values.size() &&
+         2 * std::ranges::count_if(std::views::zip(first.values, second.values), isNear) > std::ssize(first.values);
+}
+
 double Chart::Heights::of(double value) const {
   return value == 0 && zero > 0 ? zero : std::clamp(value, least, mostPlotted);
 }
@@ -249,7 +264,8 @@ void Chart::addCurve(const Series& entry, const Heights& heights, int twinsBefor
   QCPGraph* marks = plot_->addGraph();
   const bool joins = entry.style < Style::Dots;
   const bool few = entry.curve.values.size() <= 48 && entry.style != Style::Dashed;
-  Dots& dots = dots_.emplace_back(Dots{{}, entry.colour, (isLarge() ? 3 : 2) + 2 * std::min(twinsAfter, 2)});
+  Dots& dots = dots_.emplace_back(
+      Dots{{}, entry.colour, (isLarge() && twinsBefore + twinsAfter < 2 ? 3 : 2) + 2 * std::min(twinsAfter, 2)});
   for (const auto [position, value] : std::views::zip(entry.curve.positions, entry.curve.values)) {
     if (joins) line->addData(position, std::isfinite(value) ? heights.of(value) : notANumber);
     if (!std::isfinite(value)) continue;

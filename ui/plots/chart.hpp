@@ -80,6 +80,7 @@ class Chart : public QWidget {
 
   [[nodiscard]] bool isLarge() const;
   [[nodiscard]] double shareAt(const QPointF& pixel) const;
+  [[nodiscard]] bool overlap(const Curve& first, const Curve& second, const Heights& heights) const;
   Heights fitHeights(const std::vector<Series>& series, const Frame& frame);
   void addCurve(const Series& entry, const Heights& heights, int twinsBefore, int twinsAfter);
   void reset(const QString& across, const QString& up, bool logarithmic);

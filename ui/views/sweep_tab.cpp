@@ -114,12 +114,12 @@ void SweepTab::presentSettings() {
     findings.push_back(describeBreak(curves_[run], request_.knob));
   }
   presentFindings(findings);
-  errors_->showCurves(series, {tr("%1; dashed, the budget at %2's worst element; on top, NaN or infinity")
-                                   .arg(knob_->currentText(), runLetter(chosen)),
-                               tr("largest error in ULP"),
-                               Chart::leastUlps,
-                               {},
-                               Chart::Scale::Octaves});
+  errors_->showCurves(series,
+                      {tr("%1; dashed, the budget at %2's worst element").arg(knob_->currentText(), runLetter(chosen)),
+                       tr("largest error in ULP"),
+                       Chart::leastUlps,
+                       {},
+                       Chart::Scale::Octaves});
 }
 
 void SweepTab::presentValues() {
