@@ -8,16 +8,17 @@
 namespace ulp::ui {
 namespace {
 
+constexpr size_t longestRow = 18;  // in the characters of a value and its error
+
 double valueAt(const Tensor& tensor, const Focus& focus) {
   return tensor.size() == 0 ? notANumber : tensor.sliceAt(focus.element, {}).at(0);
 }
 
 QString tableRow(const QString& name, const QColor& colour, const std::string& value, const QString& remark = {}) {
-  return QString(
-             "<tr><td style='color:%1; white-space:pre'><b>%2</b>&nbsp;</td><td style='white-space:pre'>%3</td><td "
-             "align=right "
-             "style='color:%4; white-space:pre'>%5</td></tr>")
-      .arg(colour.name(), name, qt(value), faintColour().name(), remark);
+  const QString cell = "<td %1 style='color:%2; white-space:pre'>%3</td>";
+  return "<tr>" + cell.arg("", colour.name(), "<b>" + name + "</b>&nbsp;") +
+         cell.arg(remark.isEmpty() ? "colspan=2" : "", inkColour().name(), qt(value)) +
+         (remark.isEmpty() ? "" : cell.arg("align=right", faintColour().name(), remark)) + "</tr>";
 }
 
 }  // namespace
@@ -116,6 +117,11 @@ void ElementPanel::presentValues(const Snapshot& snapshot, const Focus& focus, s
                           shortestDecimal(source.dtype(), valueAt(source, focus)), masked ? tr("masked") : "");
   rows += tableRow(tr("true"), inkColour(), trueDecimal(source.dtype(), truth.value),
                    truth.certified ? "" : tr("uncertified"));
+  size_t longestValue = 0;
+  for (const Snapshot::Entry& entry : snapshot.runs) {
+    if (const Tensor& got = entry.outputs[output].got.tensor)
+      longestValue = std::max(longestValue, shortestDecimal(got.dtype(), valueAt(got, focus)).size());
+  }
   for (int run = 0; run < std::ssize(snapshot.runs); ++run) {
     const Snapshot::Output& own = snapshot.runs[run].outputs[output];
     if (!own.got.tensor) continue;
@@ -127,9 +133,10 @@ void ElementPanel::presentValues(const Snapshot& snapshot, const Focus& focus, s
         value, own.truth.tensor == chosen.outputs[output].truth.tensor ? truth.value : valueAt(own.truth.tensor, focus),
         Metric::Ulps, storage);
     const QString error = std::isfinite(ulps) && std::isfinite(value) ? qt(formatUlps(ulps)) + "&nbsp;ULP" : "";
-    rows += dtype == DType::F64 ? tableRow(runLetter(run), runColour(run), shortestDecimal(dtype, value)) +
-                                      tableRow({}, {}, "&nbsp;&nbsp;" + error.toStdString())
-                                : tableRow(runLetter(run), runColour(run), shortestDecimal(dtype, value), error);
+    rows += longestValue + formatUlps(ulps).size() > longestRow
+                ? tableRow(runLetter(run), runColour(run), shortestDecimal(dtype, value)) +
+                      tableRow({}, {}, "&nbsp;&nbsp;" + error.toStdString())
+                : tableRow(runLetter(run), runColour(run), shortestDecimal(dtype, value), error);
     if (run != focus.run) continue;
     exactTitle_->setText(tr("%1 as stored in %2").arg(runLetter(run), qt(nameOf(dtype))));
     exact_->showPlain(qt(anatomyOf(dtype, value).exact));
