@@ -69,12 +69,16 @@ void RecipeEditor::markFault(const QString& message) {
 }
 
 void RecipeEditor::fitLines(int least, int most) {
-  const auto fit = [=, this](const QSizeF& lines) {
+  const auto fit = [=, this] {
+    int lines = 0;
+    for (QTextBlock block = document()->begin(); block.isValid(); block = block.next())
+      lines += blockBoundingRect(block).isEmpty() ? 1 : block.layout()->lineCount();
     const int margins = 2 * (frameWidth() + static_cast<int>(document()->documentMargin())) + 2;
-    setFixedHeight(std::clamp(static_cast<int>(lines.height()), least, most) * fontMetrics().lineSpacing() + margins);
+    setFixedHeight(std::clamp(lines, least, most) * fontMetrics().lineSpacing() + margins);
   };
-  connect(document()->documentLayout(), &QAbstractTextDocumentLayout::documentSizeChanged, this, fit);
-  fit({});
+  // Lines wrap only once they are laid out, which an update follows.
+  connect(this, &QPlainTextEdit::updateRequest, this, fit, Qt::QueuedConnection);
+  fit();
 }
 
 QString RecipeEditor::wordBeforeCursor() const {

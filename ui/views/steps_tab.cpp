@@ -69,8 +69,8 @@ StepsTab::StepsTab(Session& session)
   auto* layout = new QVBoxLayout(this);
   layout->addWidget(Figure::asHint(editor_), 4);
   connect(editor_, &QPlainTextEdit::blockCountChanged, this,
-          [this](int lines) { editor_->setMaximumHeight((lines + 3) * editor_->fontMetrics().lineSpacing()); });
-  editor_->setMaximumHeight(4 * editor_->fontMetrics().lineSpacing());
+          [this](int lines) { editor_->setMaximumHeight((lines + 2) * editor_->fontMetrics().lineSpacing()); });
+  editor_->setMaximumHeight(3 * editor_->fontMetrics().lineSpacing());
   layout->addWidget(fault_);
   layout->addWidget(graph_, 9);
   layout->addWidget(table_, 4);
