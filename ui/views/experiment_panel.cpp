@@ -74,7 +74,7 @@ ExperimentPanel::ExperimentPanel(Session& session)
 }
 
 void ExperimentPanel::setUpFormula() {
-  formula_->setPlaceholderText(tr("or type a formula: (1 - cos(x)) / x^2"));
+  formula_->setPlaceholderText(tr("or a formula: log(1 + x) / x"));
   formula_->fitLines(1, 8);
   connect(formula_, &RecipeEditor::edited, this, [this](const QString& text) {
     session_.edit(tr("formula"), [&](Experiment& experiment) { setFunction(experiment, text.toStdString()); });
