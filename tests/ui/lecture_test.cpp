@@ -25,12 +25,7 @@ class LectureTest : public WindowFixture {
     rest();
   }
 
-  std::string figure() {
-    rest();
-    onFileDialog(settings_.filePath(QString(QTest::currentTestFunction()) + ".svg"));
-    shortcut(Qt::Key_E, Qt::ShiftModifier);
-    return bytesIn(settings_.filePath(QString(QTest::currentTestFunction()) + ".svg")).toStdString();
-  }
+  std::string figure() { return exported(QString(QTest::currentTestFunction()) + ".svg"); }
 
   void takeCure(const QString& name) {
     click("plot as input");

@@ -55,15 +55,14 @@ class MinutesTest : public WindowFixture {
     openTab(0);
     for (const auto& [name, start] :
          {std::pair("figure.png", "\x89PNG"), {"figure.svg", "<?xml"}, {"figure.pdf", "%PDF"}}) {
-      onFileDialog(settings_.filePath(name));
-      shortcut(Qt::Key_E, Qt::ShiftModifier);
-      QVERIFY(bytesIn(settings_.filePath(name)).startsWith(start));
+      QVERIFY(exported(name).starts_with(start));
     }
     for (const char* label : {"axis 1", "ULP off", "reference", "B: stable, f16 in f32, CPU"})
       QVERIFY2(bytesIn(settings_.filePath("figure.svg")).contains(label), label);
     QVERIFY(!bytesIn(settings_.filePath("figure.svg")).contains(">-inf<"));
     shortcut(Qt::Key_C, Qt::ShiftModifier);
-    QCOMPARE(QApplication::clipboard()->image().size(), QImage(settings_.filePath("figure.png")).size());
+    QCOMPARE(QApplication::clipboard()->image().width(), 2 * find<QTabWidget>("tabs")->currentWidget()->width());
+    QCOMPARE(QImage(settings_.filePath("figure.png")).size(), QSize(2560, 1440));
   }
 
   void theMlEngineer() {
@@ -155,7 +154,7 @@ class MinutesTest : public WindowFixture {
     QVERIFY(find("lesson text")->fontMetrics().height() > usual * 1.2);
     click("lesson next");
     VERIFY_HAS(text("explanation"), "overflowed f16");
-    QVERIFY(find("steps")->isVisible());
+    QTRY_VERIFY(find("step graph")->isVisible());
     click("lesson close");
     QVERIFY(!find("lesson text")->isVisible());
   }

@@ -55,8 +55,8 @@ class WindowFixture : public QObject {
     auto* box = find<QComboBox>(name);
     QVERIFY2(box->findText(item) >= 0, qPrintable(item));
     QTest::mouseClick(box, Qt::LeftButton, {}, {box->width() - 8, box->height() / 2});
-    QTest::keyClick(box->view(), Qt::Key_Home);
-    while (box->view()->currentIndex().row() < box->findText(item)) QTest::keyClick(box->view(), Qt::Key_Down);
+    const auto distance = [&] { return box->findText(item) - box->view()->currentIndex().row(); };
+    for (int keys = 0; distance() != 0 && keys < box->count(); ++keys) QTest::keyClick(box->view(), distance() > 0 ? Qt::Key_Down : Qt::Key_Up);
     QTest::keyClick(box->view(), Qt::Key_Return);
     settle();
   }
@@ -115,6 +115,19 @@ class WindowFixture : public QObject {
     QVERIFY(QTest::qWaitFor([&] { return QApplication::focusWindow() == window_->windowHandle(); }));
     QTest::keyClick(window_.get(), key, Qt::ControlModifier | more);
     settle();
+  }
+
+  /// Through the preview, where `adjust` may change things first.
+  std::string exported(const QString& name, const std::function<void()>& adjust = [] {}) {
+    rest();
+    onDialog([=, this](QWidget* dialog) {
+      adjust();
+      onFileDialog(settings_.filePath(name));
+      QTest::mouseClick(dialog->findChild<QWidget*>(name.endsWith(".csv") ? "save numbers" : "save figure"),
+                        Qt::LeftButton);
+    });
+    shortcut(Qt::Key_E, Qt::ShiftModifier);
+    return bytesIn(settings_.filePath(name)).toStdString();
   }
 
   void clickCell(const QString& name, int line, int column) {

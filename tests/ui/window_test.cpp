@@ -15,6 +15,8 @@ class WindowTest : public WindowFixture {
     VERIFY_HAS(text("C verdict"), "rounding");
     click("show me");
     VERIFY_HAS(text("element values"), "NaN");
+    rest();
+    click("step table");
     auto* steps = find<QTableWidget>("steps");
     QTRY_VERIFY(steps->isVisible() && steps->rowCount() == 2);
     QCOMPARE(steps->item(0, 0)->text(), "▶ e = exp(x)");
