@@ -1,6 +1,8 @@
 #include <QTextBrowser>
+#include <QToolTip>
 
 #include "tests/ui/window_fixture.hpp"
+#include "ui/plots/expression_graph.hpp"
 
 using namespace ulp;
 using namespace ulp::test;
@@ -62,6 +64,45 @@ class LectureTest : public WindowFixture {
     VERIFY_HAS(figure(), "-4 / (x + sqrt(x^2 - 4))");
   }
 
+  void anExpandedPower() {
+    plot("x^9 - 18*x^8 + 144*x^7 - 672*x^6 + 2016*x^5 - 4032*x^4 + 5376*x^3 - 4608*x^2 + 2304*x - 512", "1.7", "2.3");
+    takeCure("powers of x - 2");
+    VERIFY_HAS(text("B verdict"), "rounding");
+    VERIFY_HAS(figure(), "(x - 2)^9");
+    openTab(3);
+    rest();
+    auto* graph = find<ExpressionGraph>("step graph");
+    QCOMPARE(graph->parts().size(), 25);  // 8 powers, 8 products and 9 sums
+    const QPoint last = graph->centreOf(graph->parts().size() - 1);
+    QHelpEvent hover(QEvent::ToolTip, last, graph->mapToGlobal(last));
+    QApplication::sendEvent(graph, &hover);
+    VERIFY_HAS(QToolTip::text().toStdString(), "It gives");
+    QToolTip::hideText();
+    VERIFY_HAS(exported("steps.svg"), "cancellation");
+  }
+
+  void roundingModes() {
+    plot("x", "1", "1.03");
+    choose("A storage", "bf16");
+    click("A more");
+    for (const QString mode : {"up", "down"}) {
+      click("add run");
+      const QString letter = runLetter(static_cast<int>(session_->experiment().runs.size()) - 1);
+      type("formula", "x / 3");
+      if (!find(letter + " name")->isVisible()) click(letter + " more");
+      choose(letter + " rounding", mode);
+      type(letter + " name", "=rounded " + mode);
+    }
+    VERIFY_HAS(figure(), "B: =rounded up");
+    // A bf16 near 1/3 is a multiple of 1/512, and 1/3 is 170.67 of them.
+    const std::string numbers = exported("modes.csv");
+    VERIFY_HAS(numbers, "plot,series,x,y\n\"y\",\"true value\",1,0.3333333333333333\n");
+    for (const auto& [mode, steps] : {std::pair("up", 171), {"down", 170}}) {
+      const size_t first = numbers.find(fmt::format("=rounded {}", mode));
+      VERIFY_HAS(numbers.substr(first, numbers.find('\n', first) - first), fmt::format(",{}", steps / 512.0));
+    }
+  }
+
   void theWheelAndADragMoveThePlot() {
     plot("x^3 - 6*x^2 + 12*x - 8", "1", "3");
     QWidget* chart = find("plot values");
@@ -100,6 +141,19 @@ class LectureTest : public WindowFixture {
     choose("first", "B: stable, f32 in f32, CPU");
     rest();
     VERIFY_HAS(text("parting"), "With sequential sums, all are identical");
+    VERIFY_HAS(figure(), "sequential sums");
+  }
+
+  void whyGeluDiffers() {
+    choose("op", "gelu");
+    for (const char* name : {"B storage", "C storage"}) choose(name, "f32");
+    click("C more");
+    choose("C math", "native");
+    openTab(1);
+    choose("first", "B: stable, f32 in f32, CPU");
+    rest();
+    VERIFY_HAS(text("parting"), "They part at c = erfc");
+    VERIFY_HAS(figure(), "strict math");
   }
 
   void theManualOpensAndPanelsHide() {
@@ -114,7 +168,7 @@ class LectureTest : public WindowFixture {
   }
 
   void pageDownTurnsALessonsPage() {
-    find<QMenu>("lessons")->actions().last()->trigger();
+    find<QMenu>("lessons")->actions()[std::ssize(lessons()) - 1]->trigger();
     settle();
     QVERIFY(find("plot values")->isVisible());
     QTest::keyClick(window_.get(), Qt::Key_PageDown);
