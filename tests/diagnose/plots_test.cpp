@@ -1,6 +1,8 @@
 #include <ranges>
 #include <set>
 
+#include "engine/diagnose/polynomial.hpp"
+#include "engine/diagnose/subexpressions.hpp"
 #include "engine/display/anatomy.hpp"
 #include "engine/search/function_plot.hpp"
 #include "engine/search/running_result.hpp"
@@ -23,6 +25,59 @@ class PlotsTest : public QObject {
 
  private slots:
   void cleanup() { VERIFY_CLEAN(joined(takeValidationMessages(), "\n")); }
+
+  void theSubtractionGetsTheBlame() {
+    for (const RunResult& result : resultsOf("(1 - cos(x)) / x^2", {{"x", "[1e-12]"}})) {
+      const std::vector<Subexpression> parts = subexpressionsOf(result, 0, 0);
+      QCOMPARE(joined(parts, "; ", [](const auto& part) { return part.label; }),
+               "cos(x); 1 - cos(x); x^2; y = (1 - cos(x)) / x^2");
+      QCOMPARE(parts[1].event, "cancellation");
+      QCOMPARE(parts[1].operandValues, "cos(x) = 1\n");
+      QVERIFY(std::abs(std::stod(parts[1].truth) / 5e-25 - 1) < 1e-6);
+      for (const int sound : {0, 2, 3}) QVERIFY(parts[sound].localUlps < 2);
+      QCOMPARE(parts[3].operands, std::vector<size_t>({1, 2}));
+    }
+  }
+
+  void guardsShowOnlyWhereTheyAct() {
+    const auto outline = [](const std::string& x) {
+      return joined(subexpressionsOf(resultOf(experimentOf("softmax", {{"x", x}})), 0, 0), "; ",
+                    [](const auto& part) { return part.text; });
+    };
+    QCOMPARE(outline("[1, 2]"), "max(x); x - m; exp(x - m); sum(e); e / s");
+    VERIFY_HAS(outline("[-inf, -inf]"), "where(m == -inf, 0, m)");
+  }
+
+  void everyRecipeHasAGraph() {
+    for (const std::string& name : Catalog().names()) {
+      Experiment experiment{name, {{seedName, {Generator{.seed = 1}}}}};
+      experiment.inputs[experiment.op->inputs[0].name] = {
+          Generator{.shape = name == "conv2d" ? Shape{1, 2, 4, 4} : Shape{2, 4, 4}}};
+      supplyInputs(experiment);
+      for (const Recipe& recipe : experiment.op->recipes) {
+        experiment.runs = {{recipe.name}};
+        const RunResult result = inspect(experiment, {.explain = false})[0];
+        for (size_t output = 0; result.ran() && output < result.outputs.size(); ++output) {
+          const std::vector<Subexpression> parts = subexpressionsOf(result, output, 0);
+          if (output > 0 || name == "cast" || name == "quantize") continue;
+          QVERIFY2(
+              !parts.empty() && sameValue(roundTo(DType::F32, std::stod(parts.back().value)), result.outputs[0].at(0)),
+              (name + " " + recipe.name).c_str());
+        }
+      }
+    }
+  }
+
+  void aPolynomialIsShifted() {
+    const auto shifted = [](const char* text, double centre) {
+      return Polynomial::read(parseExpression(text))->shiftedTo(centre);
+    };
+    QCOMPARE(shifted("((t - 3) * t + 3) * t - 1", 1), "(t - 1)^3");
+    QCOMPARE(shifted("x^2 + 0.2 * x + 0.01", -0.1), "(x + 0.1)^2");
+    QCOMPARE(shifted("-x^3 / 2 + 1", 1), "-0.5 * (x - 1)^3 - 1.5 * (x - 1)^2 - 1.5 * (x - 1) + 0.5");
+    for (const char* other : {"x * y", "x^2 + exp(x)", "x^-2", "x^2.5", "1 / x^2", "3 * x", "x^40"})
+      QVERIFY2(!Polynomial::read(parseExpression(other)), other);
+  }
 
   void onlyAFunctionOfOneVariableIsPlotted() {
     QCOMPARE(variableOf(resultsOf("gelu(x) * a", {{"x", "normal(4)"}, {"a", "2"}})[0]), "x");
