@@ -25,9 +25,13 @@ target_link_libraries(
 
 # glslang is built without the type information that this one check needs.
 set_source_files_properties(vulkan/spirv.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
-# Elementary functions are long chains; interleaving several keeps the processor busy.
-set_source_files_properties(cpu/simd_kernels.cpp PROPERTIES COMPILE_OPTIONS
-                            "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
+  # With UBSan's checks in every inlined lane operation, this one file would take over half an hour.
+  set_source_files_properties(cpu/simd_kernels.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Elementary functions are long chains; interleaving several keeps the processor busy.
+  set_source_files_properties(cpu/simd_kernels.cpp PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
 
 # Renaming Eigen's namespace keeps the linker from sharing one build's instructions with the other.
 function(add_gemm target)
