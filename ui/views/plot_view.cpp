@@ -42,7 +42,7 @@ PlotView::PlotView(Session& session)
 }
 
 void PlotView::moveTo(const Stretch& stretch) {
-  if (!isVisible()) ofInput_.reset();  // a saved range, which the new input must not replace
+  if (!isVisible()) input_.reset();  // a saved range, which the new input must not replace
   stretch_ = stretch;
   refresh();
 }
@@ -57,7 +57,7 @@ void PlotView::takeTypedRange() {
 
 void PlotView::useAsInput() {
   const std::vector<double> samples = samplesOf(stretch_);
-  ofInput_.reset();
+  input_.reset();
   session().edit(tr("input"), [&](Experiment& experiment) {
     experiment.inputs[variable_] = {Tensor(DType::F64, {std::ssize(samples)}, samples)};
   });
@@ -67,9 +67,10 @@ void PlotView::present(const Snapshot& snapshot, const Focus& focus) {
   const auto variable = variableOf(snapshot.runs[focus.run].result);
   if (!variable) return job_.cancel();
   variable_ = *variable;
-  const Stretch ofInput = Stretch::around(snapshot.runs[0].outputs[0].source.summary);
-  const std::optional<Stretch> before = std::exchange(ofInput_, ofInput);
-  if (before ? before != ofInput : stretch_ == Stretch()) stretch_ = ofInput.withScale(stretch_.logarithmic);
+  const InputSpec& input = snapshot.experiment.inputs.at(variable_);
+  const std::optional<InputSpec> before = std::exchange(input_, input);
+  if (before ? before != input : stretch_ == Stretch())
+    stretch_ = Stretch::around(snapshot.runs[0].outputs[0].source.summary).withScale(stretch_.logarithmic);
   showFault(fault_, "");
   if (!low_->property("typing").toBool() && !high_->property("typing").toBool() &&
       std::exchange(named_, stretch_) != stretch_) {

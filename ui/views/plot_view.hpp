@@ -36,7 +36,7 @@ class PlotView : public LiveView {
   std::string variable_;
   Stretch stretch_;
   std::optional<Stretch> named_;    ///< by the two fields, which keep their words until it moves
-  std::optional<Stretch> ofInput_;  ///< the plot goes there whenever this changes
+  std::optional<InputSpec> input_;  ///< the plot goes to its range whenever this changes
   LatestJob job_;
 };
 
