@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "engine/diagnose/fewest.hpp"
+#include "engine/diagnose/replay.hpp"
 #include "engine/diagnose/steps.hpp"
 
 namespace ulp {
@@ -23,6 +24,10 @@ double gapBetween(const Tensor& a, const Tensor& b) {
   return gap;
 }
 
+std::string gapText(double gap) {
+  return std::isinf(gap) ? "a NaN or an infinity" : fmt::format("{} ULP", formatUlps(gap));
+}
+
 std::string firstStepApart(const RunResult& first, const RunResult& second, size_t output, int64_t element,
                            const std::stop_token& stop) {
   if (first.run.steps != second.run.steps) return "";
@@ -33,8 +38,7 @@ std::string firstStepApart(const RunResult& first, const RunResult& second, size
     const double gap = gapBetween(step.values, other->values);
     if (gap == 0) continue;
     return fmt::format("They part at {}`{}`, by {}. ", step.label.derived ? "the gradient of " : "",
-                       excerpt(step.label.text()),
-                       std::isinf(gap) ? "a NaN or an infinity" : fmt::format("{} ULP", formatUlps(gap)));
+                       excerpt(step.label.text()), gapText(gap));
   }
   return "";
 }
@@ -87,6 +91,33 @@ bool agree(const std::array<const RunResult*, 2>& results, const Pair& runs, con
   }
 }
 
+/// The first primitive that two backends compute differently, though the runs agree in all else.
+std::string deviceOwn(const Pair& runs, const Setting& setting, size_t output, const std::stop_token& stop) {
+  std::array<Answer, 2> answers;
+  for (const size_t side : {0, 1})
+    answers.at(side) = subjectOf(runs.at(side).run())->run(setting.problem, setting.reference, stop);
+  const std::vector<double> values = answers[0].outputs[output].values();
+  const std::vector<double> others = answers[1].outputs[output].values();
+  const int64_t element = std::ranges::mismatch(values, others, sameValue).in1 - values.begin();
+  if (element == std::ssize(values)) return "";
+  std::array<Exprs, 2> nodes;
+  std::array<Replay, 2> replays;
+  for (const size_t side : {0, 1}) {
+    const Expr& root = answers.at(side).program->valueOf(output);
+    nodes.at(side) = topologicalOrder({root});
+    replays.at(side) = replayPart(*answers.at(side).program, runs.at(side).computed, root,
+                                  sliceThrough(unravel(element, root->shape), root->shape, {}), stop);
+  }
+  for (const auto& [a, b] : std::views::zip(nodes[0], nodes[1])) {
+    if (!replays[0].values.contains(a.get())) continue;
+    const double gap = gapBetween(replays[0].values[a.get()], replays[1].values[b.get()]);
+    if (gap > 0)
+      return fmt::format(" With like settings, the device's {} is still {} apart.", infoOf(a->primitive).name,
+                         gapText(gap));
+  }
+  return "";
+}
+
 std::string fewestChanges(const RunResult& first, const RunResult& second, size_t output, const std::stop_token& stop) {
   Pair runs{RunSettings::of(first.run), RunSettings::of(second.run)};
   runs[0].arithmetic = first.arithmetic;
@@ -103,7 +134,13 @@ std::string fewestChanges(const RunResult& first, const RunResult& second, size_
     if (agree({&first, &second}, runs, changed, output, stop))
       return fmt::format("With {}, all are identical.", joined(names, " and "));
   }
-  return "No change of settings makes all identical.";
+  for (const Change& change : changes) std::ranges::for_each(runs, change.apply);
+  std::string rest;
+  try {
+    rest = deviceOwn(runs, *first.setting, output, stop);
+  } catch (const Error&) {  // one of them refuses the other's settings
+  }
+  return "No change of settings makes all identical." + rest;
 }
 
 }  // namespace

@@ -153,7 +153,8 @@ class LectureTest : public WindowFixture {
     choose("first", "B: stable, f32 in f32, CPU");
     rest();
     VERIFY_HAS(text("parting"), "They part at c = erfc");
-    VERIFY_HAS(figure(), "strict math");
+    VERIFY_HAS(text("parting"), "the device's erfc is still");
+    VERIFY_HAS(figure(), "They part at");
   }
 
   void theManualOpensAndPanelsHide() {
