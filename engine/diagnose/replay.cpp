@@ -4,6 +4,11 @@
 #include "engine/judge/measure.hpp"
 
 namespace ulp {
+namespace {
+
+constexpr int64_t mostRunWhole = 1 << 16;  // in the elements of one step
+
+}  // namespace
 
 Expr Replay::exactly(const Expr& node, const NodeMap<Tensor>& given) const {
   NodeMap<Tensor> parts;
@@ -22,15 +27,21 @@ Replay replayPart(const Program& program, const Computed& where, const Expr& roo
                   const std::stop_token& stop) {
   // Draws follow positions, which a part would count afresh.
   Replay replay{coneOf(root, program.arithmetic.rounding == Rounding::Stochastic ? wholeBox(root->shape) : part)};
+  const Exprs order = topologicalOrder({root});  // a fixed one, so that a shader can be used again
+  // The order in which a matrix product adds depends on its shape, so only the whole gives the run's own bits.
+  const bool runsWhole =
+      std::ranges::any_of(order, [](const Expr& node) { return node->primitive == Primitive::Matmul; }) &&
+      std::ranges::all_of(order, [](const Expr& node) { return sizeOf(node->shape) <= mostRunWhole; });
   std::vector<Wanted> wanted;
   std::vector<const Node*> nodes;
-  for (const Expr& node : topologicalOrder({root})) {  // in a fixed order, so that a shader can be used again
+  for (const Expr& node : order) {
     if (!replay.cone.contains(node.get())) continue;
     nodes.push_back(node.get());
-    wanted.push_back({replay.cone[node.get()].value, node->dtype});
+    wanted.push_back({runsWhole ? node : replay.cone[node.get()].value, node->dtype});
   }
   const auto tensors = prepare(wanted, program.arithmetic, where)->run(stop).outputs;
-  for (size_t index = 0; index < nodes.size(); ++index) replay.values[nodes[index]] = tensors[index];
+  for (size_t index = 0; index < nodes.size(); ++index)
+    replay.values[nodes[index]] = runsWhole ? tensors[index].sliced(replay.cone[nodes[index]].box) : tensors[index];
   return replay;
 }
 
