@@ -233,7 +233,7 @@ Chart::Heights Chart::fitHeights(const std::vector<Series>& series, const Frame&
     plot_->yAxis->ticker()->setTickCount(ticks);
   }
   const bool hasLegend = std::ranges::any_of(series, [](const Series& entry) { return !entry.name.isEmpty(); });
-  plot_->yAxis->setRange(range.lower / part(0.07), range.upper * part(hasLegend ? 0.18 : 0.07));
+  plot_->yAxis->setRange(range.lower / part(0.07), range.upper * part(hasLegend ? (isLarge() ? 0.18 : 0.6) : 0.07));
   return heights;
 }
 

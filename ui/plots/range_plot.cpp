@@ -72,8 +72,8 @@ void RangePlot::drawAxis(QPainter& painter, double top, double bottom) const {
     painter.drawText(QRectF(x - px(30), bottom + 2, px(60), px(16)), Qt::AlignCenter,
                      decade == 0 ? "1" : QString("1e%1").arg(decade));
   }
-  painter.drawText(QRectF(QPointF(px(nameWidth), bottom + px(19)), QPointF(across(end), height())), Qt::AlignCenter,
-                   tr("magnitude; the pale part of a range is subnormal"));
+  painter.drawText(QRectF(QPointF(px(nameWidth), bottom + px(19)), QPointF(across(end), height())),
+                   Qt::AlignCenter | Qt::TextDontClip, tr("magnitude; the pale part of a range is subnormal"));
 }
 
 void RangePlot::drawHistogram(QPainter& painter, double top, double bottom) const {

@@ -2,6 +2,7 @@
 
 #include <QApplication>
 #include <QPalette>
+#include <QProxyStyle>
 
 namespace ulp::ui {
 
@@ -11,6 +12,16 @@ constexpr double usualPoints = 9;
 constexpr double largePoints = 12;
 
 QString typeface;
+
+class Style : public QProxyStyle {
+ public:
+  Style() : QProxyStyle("Fusion") {}
+
+  /// Large type must still fit all the tabs into a projector's width.
+  int pixelMetric(PixelMetric metric, const QStyleOption* option, const QWidget* widget) const override {
+    return metric == PM_TabBarTabHSpace && isLargeType() ? 10 : QProxyStyle::pixelMetric(metric, option, widget);
+  }
+};
 
 }  // namespace
 
@@ -27,7 +38,7 @@ void applyTheme(bool dark, bool largeType) {
     palette.setColor(role, pick(0x1c2028, 0xe4e7ec));
     palette.setColor(QPalette::Disabled, role, pick(0x9aa2b1, 0x666e7c));
   }
-  QApplication::setStyle("Fusion");
+  QApplication::setStyle(new Style);
   QApplication::setPalette(palette);
   QFont font = QApplication::font();
   font.setFamilies({"Inter", font.family()});

@@ -67,7 +67,7 @@ CompareTab::CompareTab(Session& session)
   layout->addWidget(row({{maps_[0], 1}, {maps_[1], 1}, {maps_[2], 1}}), 3);
   layout->addWidget(row({{figures_, 0}, {Figure::asHint(times_), 1}}));
   layout->addWidget(parting_);
-  layout->addWidget(row({{histogram_, 4}, {worst_, 5}}), 2);
+  layout->addWidget(row({{histogram_, 1}, {worst_, 2}}), 2);
 }
 
 void CompareTab::setFlipped(bool flipped) {

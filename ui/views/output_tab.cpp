@@ -18,7 +18,7 @@ using Series = Chart::Series;
 constexpr int64_t mostPoints = 1024;
 constexpr int64_t longestMappedVector = 16;
 constexpr int heightForOneChart = 260;
-constexpr int heightForBothCharts = 340;
+constexpr int heightForBothCharts = 370;
 constexpr int heightForPictures = 260;
 
 /// "[5, :]"
@@ -30,7 +30,7 @@ QString sliceName(const Coordinates& element, const Axes& axes) {
 }
 
 QString sumEntry(const QString& name, const QColor& colour, const Tensor& slice) {
-  return QString("&nbsp;&nbsp; <b style='color:%1'>%2</b> %3")
+  return QString("&nbsp;&nbsp; <b style='color:%1'>%2</b>&nbsp;%3")
       .arg(colour.name(), name, QString::number(sumOf(slice), 'g', 7).replace("nan", "NaN"));
 }
 
@@ -50,7 +50,6 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
       errors_(new Chart(name + " errors")),
       running_(gradients ? new QWidget : new RunningView(session)),
       pictures_(new PicturesView(session)) {
-  sums_->setLineWrapMode(QTextEdit::NoWrap);
   auto* layout = new QVBoxLayout(this);
   layout->setSpacing(2);
   layout->setSizeConstraint(QLayout::SetNoConstraint);

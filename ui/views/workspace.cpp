@@ -1,7 +1,6 @@
 #include "ui/views/workspace.hpp"
 
 #include <QScrollArea>
-#include <QTabBar>
 
 #include "ui/plots/theme.hpp"
 #include "ui/views/check_tab.hpp"
@@ -91,7 +90,6 @@ void Workspace::showTab(Tab tab) {
 }
 
 QWidget* Workspace::makeCentre() {
-  if (isLargeType()) tabs_->tabBar()->setFont(smallFont());  // to fit
   auto* edges = new EdgesTab(session_);
   for (const auto& [page, title] :
        std::initializer_list<std::pair<QWidget*, QString>>{{values_, tr("Values")},
