@@ -171,6 +171,7 @@ void CompareTab::presentComparison(const Comparison& comparison, const Summary& 
                      range,
                      tr("One side has no result of this shape."),
                      range.highest < 1000 && metric_->currentIndex() == 0});
+  histogram_->setVisible(differences && differences.size() > 1);
   histogram_->showHistogram(comparison.histogram,
                             first.content.titleColour.isValid() ? first.content.titleColour : faintColour());
   const std::string mismatches = comparison.mismatches == 0 ? ""

@@ -65,12 +65,13 @@ EdgesTab::EdgesTab(Session& session)
   dtype_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   table_->setShowGrid(true);
   table_->horizontalHeader()->setDefaultAlignment(Qt::AlignCenter);
-  table_->setWordWrap(true);
+
   table_->setAlternatingRowColors(false);
   table_->setSelectionBehavior(QAbstractItemView::SelectItems);
   table_->verticalHeader()->show();
   table_->verticalHeader()->setFont(smallFont());
   table_->verticalHeader()->setMinimumSectionSize(px(30));
+  table_->verticalHeader()->setMaximumSectionSize(px(72));
   table_->verticalHeader()->setSectionResizeMode(QHeaderView::Stretch);
   table_->horizontalHeader()->setMinimumSectionSize(px(58));
   QLabel* key = wrappedLabel("edges key", smallFont());

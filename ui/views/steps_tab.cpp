@@ -12,6 +12,8 @@
 namespace ulp::ui {
 namespace {
 
+constexpr int mostLines = 11;  // of the recipe, or its graph would have no room
+
 QString errorText(double ulps) { return std::isfinite(ulps) ? qt(formatUlps(ulps)) : "inf"; }
 
 /// Nothing if the user's op file has lost the recipe.
@@ -67,9 +69,10 @@ StepsTab::StepsTab(Session& session)
   editor_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
   cures_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(Figure::asHint(editor_), 4);
-  connect(editor_, &QPlainTextEdit::blockCountChanged, this,
-          [this](int lines) { editor_->setMaximumHeight((lines + 2) * editor_->fontMetrics().lineSpacing()); });
+  layout->addWidget(Figure::asHint(editor_), 3);
+  connect(editor_, &QPlainTextEdit::blockCountChanged, this, [this](int lines) {
+    editor_->setMaximumHeight(std::min(lines + 2, mostLines) * editor_->fontMetrics().lineSpacing());
+  });
   editor_->setMaximumHeight(3 * editor_->fontMetrics().lineSpacing());
   layout->addWidget(fault_);
   layout->addWidget(graph_, 9);
