@@ -5,6 +5,7 @@
 #include <QComboBox>
 #include <QLayout>
 #include <QPainter>
+#include <QScrollArea>
 #include <ranges>
 
 #include "ui/plots/chart.hpp"
@@ -62,7 +63,10 @@ FigurePage::FigurePage(QWidget& view, const Snapshot* snapshot, QString title, c
   }
   size_ = inches_ * view.logicalDpiX() / enlargement;
   // Type gets smaller before anything is clipped.
-  const QSize least = view.minimumSizeHint().expandedTo(view.minimumSize());
+  QSize least = view.minimumSizeHint().expandedTo(view.minimumSize());
+  for (const QScrollArea* area : view.findChildren<QScrollArea*>()) {
+    if (area->isVisible()) least = least.expandedTo(area->widget()->sizeHint() + view.size() - area->size());
+  }
   while (size_.width() < least.width() || size_.height() - placeAround(qRound(size_.width())) < least.height())
     size_ *= 1.03;
   resizeView(size_.toSize() - QSize(0, placeAround(qRound(size_.width()))));
@@ -141,6 +145,7 @@ int FigurePage::placeAround(int width) {
 void FigurePage::paintParts(QPainter& painter, QWidget& widget) const {
   if (!widget.isVisible()) return;
   const QPoint corner = widget.mapTo(&view_, QPoint());
+  if (const auto* area = qobject_cast<QScrollArea*>(&widget)) return paintParts(painter, *area->widget());
   if (const auto* box = qobject_cast<QComboBox*>(&widget)) {
     painter.setFont(boldFont());
     painter.setPen(inkColour());

@@ -171,7 +171,9 @@ void HeatMap::drawCells(QPainter& painter) const {
   painter.drawImage(
       whole, vector ? picture_.image.scaled((whole.size() * 3).toSize().boundedTo({4096, 4096})) : picture_.image);
   const QSizeF size(whole.width() / picture_.image.width(), whole.height() / picture_.image.height());
-  const bool printed = size.width() >= 38 && size.height() >= px(15);
+  const bool upright = size.width() < px(38) && size.height() >= px(60);  // the cells of a short vector
+  const QSizeF room = upright ? size.transposed() : size;
+  const bool printed = room.width() >= 38 && room.height() >= px(15);
   const bool marked = size.width() >= 7 && size.height() >= 7;
   const auto isAlarming = [](double value) { return !(value < infinity); };
   const bool dotted = !marked && std::ranges::count_if(raster.values, isAlarming) <= mostDots;
@@ -189,10 +191,14 @@ void HeatMap::drawCells(QPainter& painter) const {
       painter.drawEllipse(cell.center(), 4, 4);
     } else if (printed && special != Special::Masked) {
       QString text = qt(shortestDecimal(content_.tensor.dtype(), value));
-      const auto fits = [&] { return painter.fontMetrics().horizontalAdvance(text) <= size.width() - 3; };
+      const auto fits = [&] { return painter.fontMetrics().horizontalAdvance(text) <= room.width() - 3; };
       for (int digits = 6; digits > 0 && !fits(); --digits) text = QString::number(value, 'g', digits);
       painter.setPen(qGray(picture_.image.pixel(place)) > 125 ? Qt::black : Qt::white);
-      painter.drawText(cell & plotArea(), Qt::AlignCenter, text);
+      painter.save();
+      painter.translate((cell & plotArea()).center());
+      painter.rotate(upright ? -90 : 0);
+      painter.drawText(QRectF(QPointF(-room.width(), -room.height()) / 2, room), Qt::AlignCenter, text);
+      painter.restore();
     } else if (special) {
       drawMark(painter, *special, cell);
     }

@@ -1,6 +1,7 @@
 #include "ui/views/formats_tab.hpp"
 
 #include <QGridLayout>
+#include <QScrollArea>
 
 #include "ui/plots/figure.hpp"
 #include "ui/plots/theme.hpp"
@@ -19,7 +20,11 @@ FormatsTab::FormatsTab(Session& session)
   input_->setMinimumContentsLength(6);
   mode_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   pages_->addWidget(ranges_);
-  pages_->addWidget(makeCards());
+  auto* cards = new QScrollArea;
+  cards->setWidget(makeCards());
+  cards->setWidgetResizable(true);
+  cards->setFrameShape(QFrame::NoFrame);
+  pages_->addWidget(cards);
   auto* layout = new QVBoxLayout(this);
   layout->addWidget(Figure::asHint(row({{input_, 0}, {mode_, 0}, {plainLabel(), 1}})));
   layout->addWidget(pages_, 1);

@@ -17,7 +17,7 @@ using Series = Chart::Series;
 
 constexpr int64_t mostPoints = 1024;
 constexpr int64_t longestMappedVector = 16;
-constexpr int heightForOneChart = 260;
+constexpr int heightForOneChart = 210;
 constexpr int heightForBothCharts = 370;
 constexpr int heightForPictures = 260;
 
@@ -53,7 +53,7 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
   auto* layout = new QVBoxLayout(this);
   layout->setSpacing(2);
   layout->setSizeConstraint(QLayout::SetNoConstraint);
-  setMinimumHeight(px(230));
+  setMinimumHeight(px(150));
   paintHint_->hide();
   result_->setMinimumContentsLength(6);
   layout->addWidget(Figure::asHint(row({{result_, 0}, {plainLabel(), 1}})));
@@ -95,7 +95,7 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
 
   const bool exists = output_ < entry.outputs.size();
   const bool runs = output_ == 0 && hasRunningResult(entry.result);
-  const bool sliced = exists && !runs && entry.outputs[output_].truth.tensor.size() > 0;
+  const bool sliced = exists && !runs && entry.outputs[output_].truth.tensor.size() > 1;
   // A long vector's maps would be mere stripes.
   const int64_t size = sizeOf(snapshot.shape);
   const bool isVector = size > longestMappedVector && std::ranges::contains(snapshot.shape, size);
@@ -103,7 +103,7 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
       isVector && entry.result.ran() && !entry.mask &&
       (runs || (sliced && entry.outputs[output_].got.tensor && entry.outputs[output_].truth.tensor.size() == size));
   running_->setVisible(runs);
-  source_->parentWidget()->setVisible(!onlyCurves);
+  hasMaps_ = !onlyCurves;
   pictures_->setVisible(!gradients_ && hasStepPictures(entry.result));
   isSliced_ = sliced;
   fitCharts();
@@ -219,10 +219,11 @@ void OutputTab::presentSlice(const Snapshot& snapshot, const Focus& focus) {
 void OutputTab::resizeEvent(QResizeEvent* /*event*/) { fitCharts(); }
 
 void OutputTab::fitCharts() {
+  source_->parentWidget()->setVisible(hasMaps_ && (running_->isHidden() || height() > px(heightForBothCharts)));
   const bool hasPictures = !pictures_->isHidden();
   const int room = height() - px(hasPictures ? heightForPictures : 0);
   sums_->setVisible(isSliced_ && !hasPictures);
-  errors_->setVisible(isSliced_ && (!hasPictures || room > px(heightForOneChart)));
+  errors_->setVisible(isSliced_ && (!hasMaps_ || room > px(heightForOneChart)));
   values_->setVisible(isSliced_ && (source_->parentWidget()->isHidden() || room > px(heightForBothCharts)));
 }
 

@@ -28,6 +28,7 @@ class OutputTab : public LiveView {
   bool gradients_;
   size_t output_ = 0;
   bool isSliced_ = false;
+  bool hasMaps_ = true;
 
   QComboBox* result_;
   QWidget* paintHint_;

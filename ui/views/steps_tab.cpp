@@ -79,7 +79,8 @@ StepsTab::StepsTab(Session& session)
   layout->addWidget(table_, 4);
   layout->addWidget(values_, 3);
   layout->addWidget(shader_, 7);
-  layout->addWidget(Figure::asHint(row({{cures_, 1}, {tabled_, 0}, {open_, 0}, {glsl_, 0}})));
+  layout->addWidget(Figure::asHint(cures_));
+  layout->addWidget(Figure::asHint(row({{plainLabel(), 1}, {tabled_, 0}, {open_, 0}, {glsl_, 0}})));
   connect(&session, &Session::statusChanged, this, [this] {
     const Session::Fault& fault = this->session().fault();
     if (fault.entry == "formula") showFault(fault_, fault.message);
@@ -219,7 +220,8 @@ void StepsTab::presentValues() {
 void StepsTab::presentCures(const std::vector<Cure>& cures, bool needed) {
   keepFirst(cures_, 0);
   auto& layout = dynamic_cast<QBoxLayout&>(*cures_->layout());
-  if (!needed) return layout.addWidget(faintLabel(" "));
+  cures_->setVisible(needed);
+  if (!needed) return;
   layout.addWidget(plainLabel(cures.empty() ? tr("No recipe, rewrite or wider step cures this.") : tr("Cures:")));
   for (const Cure& cure : cures) {
     auto* button = named(
@@ -227,6 +229,7 @@ void StepsTab::presentCures(const std::vector<Cure>& cures, bool needed) {
         tr("Tried on your input, its verdict is %1. Click to add it as a run.").arg(qt(verdictNames[cure.verdict])));
     button->setEnabled(std::ssize(session().experiment().runs) < mostRuns);
     button->setMinimumWidth(px(40));
+    button->setMaximumWidth(button->fontMetrics().horizontalAdvance(button->text()) + px(16));
     layout.addWidget(button);
     connect(button, &QPushButton::clicked, this, [this, cure] {
       session().edit(tr("new run"), [&](Experiment& experiment) { addRun(experiment, cure.run); });

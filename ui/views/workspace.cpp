@@ -105,6 +105,8 @@ QWidget* Workspace::makeCentre() {
     page->setAutoFillBackground(true);
   }
   connect(edges, &EdgesTab::loaded, this, [this] { showTab(Tab::Values); });
+  // Or the tab that needs most room would make the window outgrow a projector, even while it is hidden.
+  tabs_->setMinimumSize(px(400), px(240));
   auto* banner = new VerdictBanner(session_);
   connect(banner, &VerdictBanner::revealed, this, [this](int output, bool blamed) {
     showTab(blamed ? Tab::Steps : (output < session_.experiment().op->firstGradient() ? Tab::Values : Tab::Gradient));
@@ -128,6 +130,7 @@ QWidget* Workspace::makeCentre() {
   });
   QWidget* centre = column({banner, tabs_, viewBar});
   dynamic_cast<QBoxLayout&>(*centre->layout()).setStretch(1, 1);
+  viewBar->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
   return centre;
 }
 
