@@ -77,7 +77,8 @@ void CompareTab::setFlipped(bool flipped) {
 
 void CompareTab::listChoices(const Snapshot& snapshot) {
   const auto runs = static_cast<int>(snapshot.runs.size());
-  const bool fresh = first_->count() != runs + 1;
+  const bool fresh =
+      std::exchange(usualPair_, firstPair(snapshot)) != firstPair(snapshot) || first_->count() != runs + 1;
   // A run that was just added is most likely a fix for the one being looked at.
   const bool grown = runs > 3 && snapshot.runs[0].result.run.computed() != nullptr && session().focus().run != runs - 1;
   const auto pair = grown ? std::pair(session().focus().run, runs - 1) : firstPair(snapshot);

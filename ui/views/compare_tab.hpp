@@ -48,6 +48,7 @@ class CompareTab : public LiveView {
   QTableWidget* worst_;
   std::vector<Coordinates> worstPlaces_;
   std::tuple<Tensor, Tensor, int, bool> compared_;
+  std::pair<int, int> usualPair_;
   bool flipped_ = false;
   LatestJob job_;
   LatestJob partingJob_;
