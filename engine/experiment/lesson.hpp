@@ -15,6 +15,7 @@ struct Lesson {
     Coordinates element;              ///< to select; if empty, the one that the explanation is about
     std::string verdicts;             ///< these two are what the text relies on, for the tests:
     std::vector<std::string> claims;  ///< formulas in the inputs, `truth`, A, B, ... and dA, dB, ...
+    int exposure = 0;                 ///< of the maps
     std::string savedView;            ///< of a page that the user saved; it stands in for the tab, run and element
   };
 

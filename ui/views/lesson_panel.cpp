@@ -55,6 +55,7 @@ void LessonPanel::turnTo(const Lesson* lesson, int page) {
   const Lesson::Page& own = lesson->pages.at(page);
   session_.edit(tr("page %1").arg(page + 1), [&](Experiment& experiment) { experiment = own.experiment; });
   session_.history().setClean();  // a lesson's own pages are not work to save
+  session_.look([&](Focus& focus) { focus.exposure = own.exposure; });
   session_.lookAtCulprit(own.run, own.element);
   emit tabWanted(qt(own.tab));
   if (const auto view = View::parse(own.savedView)) emit viewWanted(*view);
