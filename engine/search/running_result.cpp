@@ -47,10 +47,13 @@ RunningResult runningResultOf(const std::vector<RunResult>& results, size_t chos
     const Trial trial = trials.tryOn(
         result, {{problem.op->inputs[0].name, beginningsOf(slice, counts, *problem.op->neutral, stop)}}, stop);
     const DType dtype = result.storageOf(0);
-    run = {{counts, trial.got.values()},
-           {counts, compare(trial.got, trial.truth, Metric::Ulps, dtype, stop).differences.values()},
-           fmt::format("ends at {}, where {} is true", shortestDecimal(dtype, trial.got.at(points - 1)),
-                       trueDecimal(dtype, trial.truth.at(points - 1)))};
+    run = {
+        {counts, trial.got.values()},
+        {counts, compare(trial.got, trial.truth, Metric::Ulps, dtype, stop).differences.values()},
+        fmt::format(
+            "{} {}, where {} is true",
+            result.arithmetic.rounding == Rounding::Stochastic ? "each point is a fresh draw; the last is" : "ends at",
+            shortestDecimal(dtype, trial.got.at(points - 1)), trueDecimal(dtype, trial.truth.at(points - 1)))};
     if (&result == &results[chosen]) running.truth = {counts, trial.truth.values()};
   }
   return running;

@@ -269,7 +269,8 @@ void HeatMap::drawColourBar(QPainter& painter) const {
   for (const auto& [fraction, side] : {std::pair(0.0, Qt::AlignLeft), {0.5, Qt::AlignHCenter}, {1.0, Qt::AlignRight}}) {
     const bool close = QString::number(scale_.valueAt(0), 'g', 2) == QString::number(scale_.valueAt(1), 'g', 2);
     if (fraction == 0.5 && (close || bar.width() < px(140))) continue;
-    painter.drawText(QRectF(bar.left(), bar.bottom() + 2, bar.width(), px(14)), side,
+    const double more = close && !picture_.hasOutliers ? px(30) : 0;  // for their many digits
+    painter.drawText(QRectF(bar.left() - more, bar.bottom() + 2, bar.width() + more, px(14)), side,
                      QString::number(scale_.valueAt(fraction), 'g', (fraction == 0.5 ? 2 : 3) + (close ? 4 : 0)));
   }
 }

@@ -73,7 +73,7 @@ void LessonPanel::showPage() {
   count_->setText(tr("%1, page %2 of %3").arg(place).arg(page + 1).arg(lesson->pages.size()));
   text_->setTextFormat(lesson == &ownLesson ? Qt::PlainText : Qt::MarkdownText);
   text_->setText(qt(own.text));
-  ask_->setText(tr("Try it: %1").arg(qt(own.ask)));
+  ask_->setText(tr("Try it: %1").arg(qt(own.ask).remove('`')));
   ask_->setVisible(!own.ask.empty());
   back_->setEnabled(page > 0);
   next_->setText(page + 1 < std::ssize(lesson->pages) ? tr("Next")
