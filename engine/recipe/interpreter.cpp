@@ -170,6 +170,13 @@ Value interpretHere(const Syntax& syntax, const Scope& scope, const Context& con
   }
   Values values;
   for (size_t index = 0; index < syntax.children.size(); ++index) values.push_back(child(index));
+  if (const auto own = scope.find("matmul");
+      syntax.text == "@" && own != scope.end() && own->second.as<Function>() != nullptr) {
+    Context inner = context;
+    if (++inner.calls > maxCalls) throw Error("calls nest more than {} deep", maxCalls);
+    inner.noting = nullptr;
+    return (*own->second.as<Function>())(values, inner);
+  }
   if (syntax.kind == Kind::Operator) return applyOperator(syntax.text, values, context);
   if (syntax.kind == Kind::Subscript) return subscript(values[0], {values.begin() + 1, values.end()});
   return values;
