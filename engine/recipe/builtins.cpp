@@ -164,7 +164,12 @@ Value castOf(const Values& in, const Context& context) {
 }
 
 Value gradientOf(const Values& in, const Context& context) {
-  return gradients(in[0].tensor(), in[2].isNone() ? constant(1, context.dtype) : in[2].tensor(), {in[1].tensor()})[0];
+  // Backward steps that ask for the gradient of their own y mean the derived one, or they would call themselves.
+  const auto forwardOnly = [&](const Expr& node, Exprs operands) {
+    return node == context.ownResult ? operands[0] : withOperands(node, std::move(operands));
+  };
+  return gradients(rewrite({in[0].tensor()}, forwardOnly)[0],
+                   in[2].isNone() ? constant(1, context.dtype) : in[2].tensor(), {in[1].tensor()})[0];
 }
 
 using Table = std::map<std::string_view, Builtin>;

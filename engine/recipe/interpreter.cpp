@@ -358,7 +358,9 @@ Results applyRecipe(const Op& op, const Recipe& recipe, const Scope& arguments, 
     Scope saved = scope;
     saved["y"] = result;
     saved[seedName] = gradient;
-    runSteps(steps.subspan(forward), saved, context, labels);
+    Context backwards = context;
+    backwards.ownResult = result;
+    runSteps(steps.subspan(forward), saved, backwards, labels);
     Exprs parts;
     for (size_t index = 0; index < operands.size(); ++index) {
       const Value& own = saved[gradientNames[index]];

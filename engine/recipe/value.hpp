@@ -36,6 +36,7 @@ struct Context {
   std::optional<SumOrder> order;     ///< of the recipe that was called
   StepLabels* opened = nullptr;      ///< if it is set, the steps inside a called op are labelled too
   StepLabels* noting = nullptr;      ///< of the recipe whose step is being built
+  Expr ownResult;                    ///< y, while its recipe's backward steps are being built
   StepLabel step;                    ///< the one being built
 
   /// A tensor of lower rank broadcasts, so it has extent 1 on the axes that it lacks.

@@ -141,6 +141,14 @@ class LanguageTest : public QObject {
     VERIFY_CLEAN(check("grad(max(minimum(x, 5)) + sum(x[:, ::2]), x)", "[[1,0,2],[1,0.25,1]]"));
     VERIFY_CLEAN(check("grad(x @ transpose(detach(x)), x)", "[[5,7,9],[5,7,9]]"));
     VERIFY_CLEAN(check("grad(gather(x, position(x) > 0), x)", "[[1,2,0],[1,2,0]]"));
+    // Backward steps may build on the derived gradient of their own result.
+    const Run doubled{Formula{"y = x * x; dx = 2 * grad(y + 1, x, dy)"}};
+    QCOMPARE(resultOf(experimentOf("tanh", {{"x", "[3]"}, {"dy", "[1]"}}, {doubled})).outputs[1].at(0), 12);
+  }
+
+  void anOwnMatmulStandsForTheOperator() {
+    const Run doubled{Formula{"matmul(a, b) = 2 * matmul(a, b); y = a @ b"}};
+    QCOMPARE(resultOf(experimentOf("matmul", {{"a", "[[1,2]]"}, {"b", "[[3],[4]]"}}, {doubled})).outputs[0].at(0), 22);
   }
 
   void folds() {
