@@ -19,6 +19,15 @@ Expr Replay::exactly(const Expr& node, const NodeMap<Tensor>& given) const {
   return retype(rewrite({cone.at(node.get()).value}, cut), DType::Extended)[0];
 }
 
+double productsIn(const Expr& value) {
+  double products = 0;
+  for (const Expr& node : topologicalOrder({value})) {
+    if (node->primitive == Primitive::Matmul)
+      products += static_cast<double>(sizeOf(node->shape)) * static_cast<double>(node->operands[0]->shape.back());
+  }
+  return products;
+}
+
 double ulpsMade(double got, long double exact, DType dtype) {
   return std::isfinite(got) || !std::isfinite(exact) ? ulpsOff<long double>(got, exact, dtype) : infinity;
 }

@@ -14,6 +14,9 @@ struct Replay {
   [[nodiscard]] Expr exactly(const Expr& node, const NodeMap<Tensor>& given = {}) const;
 };
 
+/// The multiplications in the matrix products behind `value`.
+double productsIn(const Expr& value);
+
 /// The error of a step that gave `got` where exact arithmetic gives `exact`. An overflow counts as infinite.
 double ulpsMade(double got, long double exact, DType dtype);
 

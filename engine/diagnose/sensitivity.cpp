@@ -120,14 +120,6 @@ Expr withFirmZeros(const Expr& root) {
   })[0];
 }
 
-int64_t productsIn(const Expr& root) {
-  int64_t products = 0;
-  for (const Expr& node : topologicalOrder({root})) {
-    if (node->primitive == Primitive::Matmul) products += sizeOf(node->shape) * node->operands[0]->shape.back();
-  }
-  return products;
-}
-
 double conditionIn(const Cut& cut, DType storage, size_t output, bool firmZeros, const std::stop_token& stop) {
   const Program program = compileInF64(cut.problem, storage);
   const Expr& root = program.outputs[output].value;
