@@ -2,12 +2,11 @@
 
 #include <cmath>
 
-#include "engine/cpu/chunks.hpp"
 #include "engine/cpu/executor.hpp"
 #include "engine/diagnose/blame.hpp"
-#include "engine/diagnose/matching.hpp"
+#include "engine/diagnose/diagnosis.hpp"
+#include "engine/diagnose/misshapen.hpp"
 #include "engine/diagnose/sensitivity.hpp"
-#include "engine/diagnose/suspects.hpp"
 #include "engine/graph/build.hpp"
 #include "engine/judge/budget.hpp"
 
@@ -146,55 +145,6 @@ std::string shortcutNote(const Tally& tally) {
   return fmt::format("Errors of this size arise where {}.", joined(tally.shortcuts, ", and "));
 }
 
-/// Where the op has no agreed value, what counts is who else answers so.
-std::string agreeingLibraries(const RunResult& result) {
-  if (result.verdict != Verdict::Convention) return "";
-  std::vector<std::string> names;
-  for (const Recipe& recipe : result.setting->problem.op->recipes) {
-    const auto match = std::ranges::find(result.matches, recipe.name, &Match::name);
-    if (recipe.kind == Recipe::Kind::Model && match != result.matches.end() && match->exact)
-      names.push_back(recipe.name);
-  }
-  if (names.empty()) return "";
-  const Tally& tally = result.tallies[result.culpritOutput];
-  return fmt::format("Libraries differ here: the reference gives {}, and your answer is that of {}.",
-                     trueDecimal(result.storageOf(result.culpritOutput), tally.culprit.truth), joined(names));
-}
-
-std::string likeliestFault(const RunResult& result) {
-  const Finding& culprit = result.tallies[result.culpritOutput].culprit;
-  if (const DType storage = result.storageOf(result.culpritOutput);
-      result.verdict == Verdict::Convention && std::abs(culprit.got) == formatOf(storage).largest)
-    return fmt::format("It saturates at the largest {}, where the reference overflows; libraries do either.",
-                       nameOf(storage));
-  if (result.matches.empty()) {
-    const bool unrelated =
-        result.tallies[result.culpritOutput].offenders > result.outputs[result.culpritOutput].size() * 9 / 10;
-    return "No listed recipe or known fault reproduces this." +
-           (unrelated ? fmt::format(" Is {} the right op, and are these its inputs?", result.setting->problem.op->name)
-                      : "");
-  }
-  if (std::string libraries = agreeingLibraries(result); !libraries.empty()) return libraries;
-  const Match& best = result.matches[0];
-  return fmt::format("It {} \"{}\": {}.", best.exact ? "matches" : "resembles", best.name, best.detail);
-}
-
-/// NumPy has no bf16, so such outputs often come widened.
-std::string narrowerDtypeNote(const Tensor& got, DType storage) {
-  Chunk values;
-  const int64_t count = std::min(got.size(), chunkLength);
-  readChunk(got, 0, count, values.data());
-  const auto fits = [&](DType dtype) {
-    return std::all_of(values.begin(), values.begin() + count,
-                       [=](double value) { return sameValue(roundTo(dtype, value), value); });
-  };
-  if (isNarrow(storage) || count < 8 || fits(DType::E5M2)) return "";
-  for (const DType dtype : {DType::BF16, DType::F16}) {
-    if (fits(dtype)) return fmt::format(" Its values fit {}; if that is your dtype, choose it.", nameOf(dtype));
-  }
-  return "";
-}
-
 /// The verdict takes quantised inputs as given, so their cost is told beside it.
 std::string quantizingNote(const RunResult& result) {
   const auto tally =
@@ -222,17 +172,11 @@ void explain(RunResult& result, const std::stop_token& stop) {
     result.explanation = "This is the reference, good to 0.01 ULP before it is stored as f64.";
   } else if (result.verdict == Verdict::Rounding) {
     result.explanation = allIsWell(result, stop);
-  } else if (tally.rival) {
-    const Suspect suspect =
-        suspectsFor(setting.problem, setting.reference.storage(), tally.rival->multiple).at(tally.rival->number);
-    result.matches = {{suspect.name, suspect.detail, suspect.run, 1, true}};
-    result.explanation = symptom(result, stop) + ". " + likeliestFault(result);
-  } else if (!result.program) {
-    result.matches = findMatches(result, stop);
-    result.explanation = symptom(result, stop) + "." +
-                         (tookShortcut ? ""
-                                       : " " + likeliestFault(result) +
-                                             narrowerDtypeNote(result.outputs[output], result.storageOf(output)));
+  } else if (result.misshapen.contains(output)) {
+    result.explanation = describeMisshapen(setting, output, result.misshapen.at(output));
+  } else if (tally.rival || !result.program) {
+    const std::string diagnosis = diagnose(result, stop);
+    result.explanation = symptom(result, stop) + (diagnosis.empty() ? "." : ". " + diagnosis);
   } else {
     Cause cause;
     try {
@@ -242,6 +186,9 @@ void explain(RunResult& result, const std::stop_token& stop) {
     }
     result.culpritStep = cause.step;
     result.explanation = symptom(result, stop) + (cause.text.empty() ? "" : ": " + cause.text) + ".";
+  }
+  for (const auto& [other, shape] : result.misshapen) {
+    if (other != output) result.explanation += " " + describeMisshapen(setting, other, shape);
   }
   if (tookShortcut) result.explanation += " " + shortcutNote(tally);
   if (result.verdict <= Verdict::Imprecise) result.explanation.insert(0, overflowNote(result));

@@ -61,6 +61,7 @@ struct Job {
     result->tallies.clear();
     for (size_t index = 0; index < result->outputs.size(); ++index)
       result->tallies.push_back(isJudged(index) ? tallies[next++] : Tally());
+    for (const auto& [output, shape] : result->misshapen) result->tallies[output].verdict = Verdict::Wrong;
     const auto worst = std::ranges::max_element(result->tallies, {}, [](const Tally& tally) {
       return std::tuple(tally.verdict, tally.verdict == Verdict::Rounding ? tally.maxUlps() : 0,
                         tally.verdict == Verdict::Rounding && !tally.worst.empty());

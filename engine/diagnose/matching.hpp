@@ -1,10 +1,10 @@
 #pragma once
-#include "engine/judge/result.hpp"
+#include "engine/diagnose/lineup.hpp"
 
 namespace ulp {
 
 /// Replays suspects on the slices around the culprit of an output made elsewhere. Gives the best of each name, best
 /// first; none if nothing fits.
-std::vector<Match> findMatches(const RunResult& result, const std::stop_token& stop);
+std::vector<Match> findMatches(const RunResult& result, const Lineup& lineup, const std::stop_token& stop);
 
 }  // namespace ulp

@@ -98,7 +98,7 @@ class Sifter : public Observer {
  private:
   [[nodiscard]] Share freshShare() const {
     Share share{{candidate_.storage, least_.perBound, least_.perValue, Reference::tolerance / output_.shrink}};
-    if (!candidate_.own) share.audit.emplace(candidate_.storage, output_.shape);
+    if (!candidate_.own) share.audit.emplace(candidate_.storage);
     return share;
   }
 
@@ -128,14 +128,11 @@ class Sifter : public Observer {
 
   template <class T>
   void auditTile(Audit& audit, const Tile& tile, const Access& elements, std::span<const Operand> in) const {
-    tile.forEachPart(elements, [&, width = audit.width()](const Tile::Part& part) {
-      const int64_t step = part.columnStride % width;
+    tile.forEachPart(elements, [&](const Tile::Part& part) {
       for (int64_t row = 0; row < part.rows; ++row) {
-        int64_t column = (part.offset + row * part.rowStride) % width;
-        for (int64_t i = 0; i < part.columns; ++i, column += step - (column + step >= width ? width : 0)) {
+        for (int64_t i = 0; i < part.columns; ++i) {
           const Sample<T> sample = sampleAt<T>(in, part.index + row * part.tileRowStride + i);
-          if (isVouchedFor(sample))
-            audit.add(static_cast<double>(sample.got), static_cast<double>(sample.truth), column);
+          if (isVouchedFor(sample)) audit.add(static_cast<double>(sample.got), static_cast<double>(sample.truth));
         }
       }
     });
@@ -235,7 +232,7 @@ class Sifter : public Observer {
       refinements.emplace_back(element, truth);
       record<long double>(total, {got, truth.value, truth.bound}, 0, [&] { return element; });
       if (!truth.certified && !std::isfinite(truth.value)) raiseDoubt(total, element, infinity);
-      if (total.audit) total.audit->add(got, static_cast<double>(truth.value), element % total.audit->width());
+      if (total.audit) total.audit->add(got, static_cast<double>(truth.value));
       if (kept == nullptr) continue;
       kept->value.set(element, static_cast<double>(truth.value));
       kept->bound.set(element, static_cast<double>(truth.bound));

@@ -9,23 +9,25 @@ namespace {
 constexpr int64_t mostPrinted = 64;
 
 void addMatches(Report& report, const RunResult& result) {
+  report.json["signs"] = result.signs;
   report.json["matches"] = report.json["match_details"] = Json::array();
   for (const Match& match : result.matches) {
     report.json["matches"].push_back(match.name);
     report.json["match_details"].push_back({{"name", match.name},
                                             {"detail", match.detail},
+                                            {"kind", match.isRecipe ? "recipe" : "fault"},
                                             {"reproduces", match.share},
-                                            {"exact", match.exact},
+                                            {"exact", match.exact()},
                                             {"recipe", match.run.listed()},
                                             {"formula", match.run.formulaText()}});
     if (&match != result.matches.data()) report.text += fmt::format("or {}: {}\n", match.name, match.detail);
   }
 }
 
-void addAudit(Report& report, const Audit& audit, const Tensor& grades) {
+void addAudit(Report& report, const Audit& audit) {
   const Closeness closeness = audit.closeness();
-  const FoldedErrors folded = audit.folded(grades);
-  report.text += describeCloseness(closeness) + "\n" + (folded.finding.empty() ? "" : folded.finding + "\n");
+
+  report.text += describeCloseness(closeness) + "\n";
   report.json["assert_close"] = {{"passes", closeness.failing == 0},
                                  {"rtol", closeness.rtol},
                                  {"atol", closeness.atol},
@@ -33,9 +35,6 @@ void addAudit(Report& report, const Audit& audit, const Tensor& grades) {
                                  {"tightest_atol", closeness.tightestAtol},
                                  {"tightest_rtol", closeness.tightestRtol},
                                  {"zeros_pass", closeness.zerosPass}};
-  report.json["pattern"] = folded.finding;
-  for (const auto& residue : folded.byModulus.at(32))
-    report.json["over_budget_modulo_32"].push_back(residue.overBudget);
 }
 
 void addOutput(Report& report, const RunResult& result, size_t index) {
@@ -55,7 +54,7 @@ void addOutput(Report& report, const RunResult& result, size_t index) {
   if (sums.errorSquares > 0)
     output.text += fmt::format("relative RMS error {:.3g}, SQNR {:.1f} dB, cosine {:.9g}{}\n", sums.relativeRms(),
                                sums.sqnrDb(), sums.cosine(), tally.sinceQuantizing ? ", quantisation included" : "");
-  if (tally.audit) addAudit(output, *tally.audit, tally.grades);
+  if (tally.audit) addAudit(output, *tally.audit);
   if (tally.audit && (index == result.culpritOutput || !report.json.contains("assert_close")))
     report.json["assert_close"] = output.json["assert_close"];
   report.text += output.text;

@@ -11,7 +11,17 @@ struct Match {
   std::string detail;
   Run run;       ///< replays it
   double share;  ///< of the sampled elements where either is off, those that it reproduces
-  bool exact;    ///< else its errors only have the same size and pattern
+
+  enum class Evidence : uint8_t {
+    Digits,    ///< it gives the same wrong numbers
+    Specials,  ///< the same NaNs and infinities, where there are no wrong numbers to compare
+    Size,      ///< its rounding errors only have the same size and pattern
+  };
+  Evidence evidence = Evidence::Digits;
+  bool isTied = false;  ///< it fits as well as the first match
+  bool isRecipe = false;
+
+  [[nodiscard]] bool exact() const { return evidence != Evidence::Size; }
 };
 
 /// One run, judged. Every view and report takes its errors, budgets and verdicts from here.
@@ -27,6 +37,7 @@ struct RunResult : Answer {
   StepLabels::Label culpritStep;
   std::vector<Match> matches;  ///< what reproduces an outside run, best first
 
+  std::vector<std::string> signs;  ///< sentences on the values and the place of an outside run's errors
   double inspectMs = 0;
 
   [[nodiscard]] bool ran() const { return failure.empty(); }

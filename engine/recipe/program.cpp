@@ -136,6 +136,10 @@ Program withArguments(const Problem& problem, const Recipe& recipe, const Arithm
   program.context.canRescale = purpose != Purpose::Reference && !isNarrow(*settled.compute) &&
                                !isNarrow(settled.accumulate.value_or(*settled.compute));
   bindArguments(problem, program);
+  for (const InputInfo& info : problem.op->inputs) {
+    if (info.role == Role::Indices && problem.inputs.contains(info.name))
+      program.scope.try_emplace("given_" + info.name, input(problem.inputs.at(info.name), DType::F64));
+  }
   return program;
 }
 

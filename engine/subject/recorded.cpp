@@ -3,21 +3,13 @@
 namespace ulp {
 namespace {
 
-/// A recorded output in the shape of the op's. Files often lose extents of 1, and tables all axes but the last.
-Tensor fitted(const InputSpec& spec, const Reference::Output& output) {
-  const Tensor got = realise(
-      spec, spec.hasOwnDtype && isFloat(std::get<Tensor>(spec.source).dtype()) ? spec.ownDtype() : output.storage,
-      output.shape);
-  Shape own = got.shape();
-  Shape wanted = output.shape;
+/// Files often lose extents of 1, and tables all axes but the last.
+bool suits(Shape own, Shape wanted) {
   std::erase(own, 1);
   std::erase(wanted, 1);
   const bool flattened =
       own.size() < wanted.size() && (own.size() == 1 || (own.size() == 2 && own.back() == wanted.back()));
-  if (own != wanted && !(flattened && sizeOf(own) == sizeOf(wanted)))
-    throw Error("the given {} has shape {}, but the op's has {}", output.name, describe(got.shape()),
-                describe(output.shape));
-  return got.reshaped(output.shape);
+  return own == wanted || (flattened && sizeOf(own) == sizeOf(wanted));
 }
 
 class RecordedSubject : public Subject {
@@ -35,7 +27,13 @@ class RecordedSubject : public Subject {
                     joined(outputs, ", ", [](const auto& other) { return other.name; }),
                     problem.inputs.contains(seedName) ? "" : ", and a gradient needs the input dy");
       }
-      answer.outputs[output - outputs.begin()] = fitted(spec, *output);
+      const bool hasOwnDtype = spec.hasOwnDtype && isFloat(std::get<Tensor>(spec.source).dtype());
+      const Tensor got = realise(spec, hasOwnDtype ? spec.ownDtype() : output->storage, output->shape);
+      if (suits(got.shape(), output->shape)) {
+        answer.outputs[output - outputs.begin()] = got.reshaped(output->shape);
+      } else {
+        answer.misshapen[output - outputs.begin()] = got.shape();
+      }
     }
     return answer;
   }

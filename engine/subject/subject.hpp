@@ -14,6 +14,7 @@ struct Answer {
   std::optional<int64_t> uncertified;  ///< set if the outputs are the true values, which need no judging
   double computeMs = 0;
   double transferMs = 0;
+  std::map<size_t, Shape> misshapen;  ///< by output, the shapes of those that are null since they came in a wrong one
 };
 
 /// Whatever gives outputs for a problem.

@@ -131,6 +131,23 @@ class CliTest : public QObject {
   void soundAndFaultyKernelsGetTheirVerdicts() {
     const QJsonObject cases = QJsonDocument::fromJson(bytesIn(dataPath("outputs/expected.json"))).object();
     QCOMPARE(cases.size(), 32);
+    // Each case's `cause`, in our words.
+    const std::map<QString, std::string> causes{
+        {"tf32_factors", "the factors of products are cut to tf32"},
+        {"output_never_written", "is all zeros"},
+        {"output_not_cleared_between_launches", "is 37 times the true value"},
+        {"stores_round_toward_zero", "rounded toward zero"},
+        {"some_rows_of_each_tile_spoilt", "only in rows 4 to 7 modulo 8"},
+        {"max_skips_nan", "NaN is skipped"},
+        {"maximum_starts_at_0", "`e = exp(x - m)` underflowed"},
+        {"dy_read_with_the_wrong_strides", "dy is read transposed"},
+        {"tiled_attention_accumulator", "the accumulator is not rescaled"},
+        {"causal_mask_in_the_other_corner", "aligned top left"},
+        {"backward_without_the_row_term", "sum(dy * y) is left out of ds"},
+        {"a_masked_nan_in_v_leaks", "0 times NaN or infinity is NaN; the input v holds NaN at [0, 3, 0]"},
+        {"grouped_heads_mapped_by_remainder", "reads key head h mod their number, and not h div"}};
+    QCOMPARE(std::ranges::count_if(cases, [](const QJsonValue& own) { return own["cause"].isString(); }),
+             std::ssize(causes));
     for (auto entry = cases.begin(); entry != cases.end(); ++entry) {
       const QJsonValue own = *entry;
       QStringList arguments{"check", own["op"].toString(), "--json"};
@@ -142,6 +159,11 @@ class CliTest : public QObject {
       const QJsonDocument report = QJsonDocument::fromJson(outcome.out);
       QVERIFY2(own["verdicts"].toArray().contains(report["verdict"]),
                qPrintable(entry.key() + ": " + report["explanation"].toString()));
+      if (causes.contains(entry.key().section('.', 0, 0)))
+        VERIFY_HAS(report["explanation"].toString().toStdString(), causes.at(entry.key().section('.', 0, 0)));
+      if (report["verdict"] == "rounding" || (report["verdict"] == "imprecise" && !own.toObject().contains("cause"))) {
+        for (const QJsonValue match : report["match_details"].toArray()) QCOMPARE(match["kind"], "recipe");
+      }
       if (report["verdict"] == "imprecise") VERIFY_HAS(report["explanation"].toString().toStdString(), "arise where");
     }
   }
@@ -157,7 +179,7 @@ class CliTest : public QObject {
     QCOMPARE(check("[1,1]", "[0.5,0.5]").code, 0);
     QCOMPARE(check("[0,-95]", "[1,0]").code, 0);
     QCOMPARE(check("[-inf,-inf]", "[nan,nan]").code, 3);
-    QCOMPARE(check("[1,1]", "[1,2,3]").code, 2);
+    QCOMPARE(check("[1,1]", "[1,2,3]").code, 1);
     const Outcome overflowed = check("[100,1]", "[nan,0]");
     QCOMPARE(overflowed.code, 1);
     QCOMPARE(QJsonDocument::fromJson(overflowed.out)["matches"][0].toString(), "naive");
@@ -198,7 +220,7 @@ class CliTest : public QObject {
       return cli({"check", "softmax", "--in", x, "--got", y}).out.toStdString();
     };
     VERIFY_HAS(said("x=[-inf,-inf]", "y=[nan,nan]"), "the reference gives 0, and your answer is that of pytorch, jax");
-    VERIFY_HAS(said("x=[1,2,3]", "y=[-1.22,0,1.22]"), "Is softmax the right op");
+    VERIFY_HAS(said("x=[1,2,3]", "y=[-2.407606,-1.407606,-0.407606]"), "it is log_softmax");
   }
 
   void optionsCombine() {

@@ -189,15 +189,14 @@ class CheckTest : public QObject {
   void whatNothingReproducesIsLeftUnnamed() {
     const Tensor x = normalTensor({9, 333}, DType::F32, 5, 1);
     const Tensor noise = normalTensor(x.shape(), DType::F32, 6, 1e-3);
-    const std::vector<RowKernel> kernels{
-        [](const Row& row, auto) { return Row(row.size()); },
-        [](const Row& row, auto) { return mapped(softmaxOf(row), [](float v) { return v * 1.001F; }); },
-        [&](const Row& row, int64_t line) {
-          Row out = softmaxOf(row);
-          for (int64_t column = 0; column < 333; ++column)
-            out[column] *= static_cast<float>(1 + noise.at(line * 333 + column));
-          return out;
-        }};
+    const std::vector<RowKernel> kernels{[](const Row& row, auto) { return Row(row.size()); },
+                                         [](const Row& row, auto) { return Row(row.size(), NAN); },
+                                         [&](const Row& row, int64_t line) {
+                                           Row out = softmaxOf(row);
+                                           for (int64_t column = 0; column < 333; ++column)
+                                             out[column] *= static_cast<float>(1 + noise.at(line * 333 + column));
+                                           return out;
+                                         }};
     for (const RowKernel& kernel : kernels) expect("", checked("softmax", x, byRows(x, kernel)));
   }
 
@@ -254,28 +253,6 @@ class CheckTest : public QObject {
     QCOMPARE(closenessOf({infinity, 0}, {infinity, 0}).tightestRtol, 0);
   }
 
-  void foldingShowsABadLane() {
-    const Tensor x = normalTensor({6, 512});
-    const RunResult result = checked("relu", x, byRows(x, [](const Row& row, auto) {
-                                       Row out = mapped(row, [](float v) { return std::max(v, 0.0F); });
-                                       for (size_t column = 31; column < out.size(); column += 32) out[column] += 1;
-                                       return out;
-                                     }));
-    QCOMPARE(result.tallies[0].audit->folded(result.tallies[0].grades).finding,
-             "Only columns 31 modulo 32 go over the budget.");
-
-    // The judge meets elements in the order of its tiles, which differs with the axis and the shape.
-    for (const char* axis : {"0", "1", "2"}) {
-      const Tensor cube = normalTensor({40, 9, 300});
-      Experiment experiment{"softmax", {{"x", given(cube)}}, axis, false, {}, {{}}};
-      const Tensor y = resultOf(experiment).outputs[0];
-      for (int64_t line = 0; line < 360; line += 7) y.set(line * 300 + 123, 2);
-      experiment.runs[0].subject = Recorded{{{"y", given(y)}}};
-      const Tally tally = resultOf(experiment).tallies[0];
-      QCOMPARE(tally.audit->folded(tally.grades).finding, "Only column 123 of 300 goes over the budget.");
-    }
-  }
-
   void gradientsAndNarrowerOutputsAreJudged() {
     // The slope of softmax at two equal entries is 1/4.
     Experiment experiment = experimentOf("softmax", {{"x", "[3,3]"}, {"dy", "[1,0]"}},
@@ -287,8 +264,6 @@ class CheckTest : public QObject {
     VERIFY_HAS(errorOf([&] { resultOf(experiment); }), "needs the input dy");
     QCOMPARE(checked("exp", Tensor(DType::F32, {1}, {1}), Tensor(DType::F16, {1}, {std::numbers::e})).verdict,
              Verdict::Rounding);
-    VERIFY_HAS(errorOf([] { checked("exp", normalTensor({2, 3}), normalTensor({3, 2})); }),
-               "has shape [3, 2], but the op's has [2, 3]");
   }
 
   void problemsAreCutToOneSlice() {

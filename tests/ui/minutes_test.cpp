@@ -109,6 +109,7 @@ class MinutesTest : public WindowFixture {
     VERIFY_HAS(text("explanation"), "It matches \"dropped tail\"");
     QVERIFY(find("closeness")->isVisible());
     VERIFY_HAS(text("closeness"), "would fail");
+    QCOMPARE(find<QComboBox>("error axis")->count(), 2);
     clickCell("matches", 0, 0);
     VERIFY_HAS(text("E verdict"), "wrong");
 
@@ -126,7 +127,7 @@ class MinutesTest : public WindowFixture {
     VERIFY_HAS(text("closeness"), "would pass");
     writeBytes(settings_.filePath("kernel_output.npy"),
                bytesIn(saved("zeros.npy", generate({.scale = 0}, x.shape(), DType::F32))));
-    QTRY_VERIFY(text("explanation").find("No listed recipe or known fault") != std::string::npos);
+    QTRY_VERIFY(text("explanation").find("Your y is all zeros") != std::string::npos);
     for (int tab = 0; tab < 7; ++tab) {
       openTab(tab);
       window_->repaint();

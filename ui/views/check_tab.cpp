@@ -6,6 +6,7 @@
 #include <QHeaderView>
 #include <QPushButton>
 #include <QTableWidget>
+#include <ranges>
 
 #include "engine/diagnose/reproducer.hpp"
 #include "ui/models/edits.hpp"
@@ -14,6 +15,11 @@
 #include "ui/views/opening_dialogs.hpp"
 
 namespace ulp::ui {
+namespace {
+
+constexpr int64_t mostPoints = 256;
+
+}  // namespace
 
 CheckTab::CheckTab(Session& session)
     : LiveView(session),
@@ -23,11 +29,12 @@ CheckTab::CheckTab(Session& session)
       pattern_(wrappedLabel("pattern")),
       lanes_(new Chart("folded errors")),
       exported_(wrappedLabel("exported", smallFont())) {
-  QStringList moduli;
-  for (const int64_t modulus : foldModuli) moduli << QString::number(modulus);
-  modulus_ = choice("modulus", tr("A vector's or a block's width"), moduli, [this](int /*item*/) { presentFolded(); });
-  modulus_->setCurrentText("32");
-  modulus_->setMinimumContentsLength(3);
+  QStringList moduli{tr("unfolded")};
+  for (const int64_t modulus : placeModuli) moduli << tr("modulo %1").arg(modulus);
+  const auto again = [this](int /*item*/) { presentProfile(); };
+  axis_ = choice("error axis", tr("The axis to show the errors along"), {}, again);
+  modulus_ = choice("modulus", tr("Fold it by a vector's or a tile's width"), moduli, again);
+  for (QComboBox* box : {axis_, modulus_}) box->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   QPushButton* open = pushButton("open output", tr("Open your output…"),
                                  tr("Judge a y made elsewhere. Its file is watched for changes"),
                                  [this] { openInto(this, this->session(), {"y", true}); });
@@ -62,7 +69,8 @@ CheckTab::CheckTab(Session& session)
   layout->addWidget(closeness_);
   layout->addWidget(matchesTitle_);
   layout->addWidget(matches_);
-  layout->addWidget(row({{plainLabel(tr("Error by column modulo")), 0}, {modulus_, 0}, {pattern_, 1}}));
+  layout->addWidget(Figure::asHint(row({{plainLabel(tr("Error by")), 0}, {axis_, 0}, {modulus_, 0}, {pattern_, 1}})));
+  layout->addStretch();
   layout->addWidget(lanes_, 1);
   exported_->hide();
 }
@@ -76,17 +84,19 @@ void CheckTab::present(const Snapshot& snapshot, const Focus& focus) {
   if (!result.ran() || brought == result.outputs.end()) {
     job_.cancel();
     checked_ = {};
-    folded_ = {};
+    field_.reset();
     closeness_->setText(qt(result.failure));
-    return presentFolded();
+    return presentProfile();
   }
-  const size_t output = result.verdict > Verdict::Rounding ? result.culpritOutput : brought - result.outputs.begin();
-  if (checked_ == result.outputs[output] && shown_.lock() == session().snapshot()) return presentFolded();
+  const size_t output = result.verdict > Verdict::Rounding && result.outputs[result.culpritOutput]
+                            ? result.culpritOutput
+                            : brought - result.outputs.begin();
+  if (checked_ == result.outputs[output] && shown_.lock() == session().snapshot()) return presentProfile();
   checked_ = result.outputs[output];
   shown_ = session().snapshot();
   job_.startSized(
       checked_.size(),
-      [=, this, shown = session().snapshot()](const std::stop_token&) {
+      [=, this, shown = session().snapshot()](const std::stop_token& stop) {
         const RunResult& own = shown->runs[focus.run].result;
         const Truth& truth = own.setting->truths[output];
         const Audit audit = own.tallies[output].audit
@@ -94,10 +104,10 @@ void CheckTab::present(const Snapshot& snapshot, const Focus& focus) {
                                 : Audit::of(own.outputs[output], truth.value, own.storageOf(output));
         const std::string text = fmt::format("For {}: {}", own.setting->reference.outputs()[output].name,
                                              describeCloseness(audit.closeness()));
-        return [this, text, folded = audit.folded(own.tallies[output].grades)] {
+        const ErrorField field = errorFieldOf(own, output, stop);
+        return [this, text, field, places = placesOf(field, stop)] {
           closeness_->setText(qt(text));
-          folded_ = folded;
-          presentFolded();
+          presentPlaces(field, places);
         };
       },
       complaint());
@@ -113,7 +123,7 @@ void CheckTab::presentMatches(const RunResult& result) {
     const Match& match = result.matches[line];
     setCells(matches_, line,
              {qt(match.name), qt(match.detail),
-              match.exact ? tr("%1%").arg(100 * match.share, 0, 'f', 0) : tr("their size only")});
+              match.exact() ? tr("%1%").arg(100 * match.share, 0, 'f', 0) : tr("their size only")});
   }
   const QString unmatched =
       result.verdict == Verdict::Rounding
@@ -128,24 +138,57 @@ void CheckTab::presentMatches(const RunResult& result) {
                  : tr("Drop your kernel's input and output here, as x.npy and y.npy, to have its fault named.")));
 }
 
-void CheckTab::presentFolded() {
-  const int64_t modulus = foldModuli.at(modulus_->currentIndex());
-  Curve mean;
-  Curve offending;
-  for (const FoldedErrors::Residue& residue : folded_.byModulus[modulus]) {
-    const auto lane = static_cast<double>(mean.values.size());
-    for (Curve* curve : {&mean, &offending}) {
-      if (curve == &offending && residue.overBudget == 0) continue;
-      curve->positions.push_back(lane);
-      curve->values.push_back(residue.meanUlps());
+/// It turns to the first place that stands out.
+void CheckTab::presentPlaces(const ErrorField& field, const std::vector<Place>& places) {
+  if (!field_ || field_->box != field.box) {
+    axis_->clear();
+    for (int axis = field.got.rank() - 1; axis >= 0; --axis) {
+      if (field.box[axis].count < 2) continue;
+      axis_->addItem(axis < field.got.rank() - 2 ? tr("axis %1").arg(axis) : qt(nounForAxis(axis, field.got.rank())),
+                     axis);
     }
   }
-  pattern_->setText(qt(folded_.finding));
-  using Style = Chart::Series::Style;
-  std::vector<Chart::Series> series{{mean, runColour(session().focus().run)}};
-  if (!offending.values.empty())
-    series.push_back({offending, verdictColour(Verdict::Wrong), Style::Rings, tr("holds elements over their budget")});
-  lanes_->showCurves(series, {tr("column modulo %1").arg(modulus), tr("mean error in ULP"), Chart::leastUlps});
+  field_ = field;
+  pattern_->setText(qt(joined(places, "; ", [](const Place& place) { return place.text; })));
+  if (!places.empty()) {
+    axis_->setCurrentIndex(axis_->findData(places[0].axis));
+    modulus_->setCurrentIndex(std::max(modulus_->findText(tr("modulo %1").arg(places[0].modulus.value_or(0))), 0));
+  }
+  presentProfile();
+}
+
+void CheckTab::presentProfile() {
+  const bool exists = field_ && axis_->count() > 0 && field_->got.size() > 0;
+  axis_->parentWidget()->setVisible(exists);
+  lanes_->setVisible(exists);
+  if (!exists) return profileJob_.cancel();
+  const auto modulus =
+      modulus_->currentIndex() == 0 ? std::nullopt : std::optional(placeModuli.at(modulus_->currentIndex() - 1));
+  const QString across = axis_->currentText() + (modulus ? " " + modulus_->currentText() : "");
+  profileJob_.startSized(
+      field_->got.size(),
+      [=, this, field = *field_, axis = axis_->currentData().toInt()](const std::stop_token& stop) {
+        const Profile profile = profileOf(field, axis, modulus, stop);
+        const auto curveFor = [](const std::vector<double>& values) {
+          return curveOf(Tensor(DType::F64, {std::ssize(values)}, values), mostPoints);
+        };
+        const Curve mean = curveFor(profile.meanUlps);
+        Curve offending;
+        for (const auto [position, ulps, bad] :
+             std::views::zip(mean.positions, mean.values, curveFor(profile.bad).values)) {
+          if (bad == 0) continue;
+          offending.positions.push_back(position);
+          offending.values.push_back(ulps);
+        }
+        return [=, this] {
+          std::vector<Chart::Series> series{{mean, runColour(session().focus().run)}};
+          if (!offending.values.empty())
+            series.push_back(
+                {offending, verdictColour(Verdict::Wrong), Chart::Series::Style::Rings, tr("holds large errors")});
+          lanes_->showCurves(series, {across, tr("mean error in ULP"), Chart::leastUlps});
+        };
+      },
+      complaint());
 }
 
 void CheckTab::exportReproducer() {

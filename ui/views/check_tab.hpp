@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/diagnose/places.hpp"
 #include "engine/judge/closeness.hpp"
 #include "ui/plots/chart.hpp"
 #include "ui/views/controls.hpp"
@@ -7,8 +8,8 @@
 
 namespace ulp::ui {
 
-/// For kernel authors: what assert_close would say of the chosen run, which faults reproduce it, and its errors by
-/// lane.
+/// For kernel authors: what assert_close would say of the chosen run, which faults reproduce it, and its errors along
+/// each axis.
 class CheckTab : public LiveView {
   Q_OBJECT
 
@@ -20,21 +21,24 @@ class CheckTab : public LiveView {
 
  private:
   void presentMatches(const RunResult& result);
-  void presentFolded();
+  void presentPlaces(const ErrorField& field, const std::vector<Place>& places);
+  void presentProfile();
   void exportReproducer();
 
   QLabel* closeness_;
   QLabel* matchesTitle_;
   QTableWidget* matches_;
+  QComboBox* axis_;
   QComboBox* modulus_;
   QLabel* pattern_;
   Chart* lanes_;
   QPushButton* reproducer_;
   QLabel* exported_;
-  FoldedErrors folded_;
+  std::optional<ErrorField> field_;
   Tensor checked_;
   std::weak_ptr<const Snapshot> shown_;
   LatestJob job_;
+  LatestJob profileJob_;
   LatestJob exportJob_;
 };
 
