@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -25,14 +26,26 @@ def check_command(case: Case, path: Path) -> list[str]:
     return command + ["--axis", str(p.axis)] * (p.axis != -1)
 
 
-def ulpscope_verdict(case: Case, path: Path) -> tuple[str, str]:
-    """With its explanation. A refused request or a crash is the verdict `failed`."""
+@dataclass
+class Answer:
+    verdict: str = ""
+    explanation: str = ""
+    fault: str = ""  # the first match with its detail, unless that is a listed recipe
+    cause: str = ""  # the first match, or failing that how the errors look
+
+
+def ulpscope_verdict(case: Case, path: Path) -> Answer:
+    """A refused request or a crash is the verdict `failed`."""
     command = [*check_command(case, path), "--json"]
     done = subprocess.run(command, check=False, capture_output=True, text=True)
     if done.returncode not in (0, 1, 3):
-        return "failed", f"exit status {done.returncode}: {done.stderr.strip()}"
+        return Answer("failed", f"exit status {done.returncode}: {done.stderr.strip()}")
     answer = json.loads(done.stdout)
-    return answer["verdict"], answer["explanation"]
+    first = next(iter(answer["match_details"]), None)
+    match = f"{first['name']}: {first['detail']}" if first else ""
+    fault = match if first and first["kind"] == "fault" else ""
+    cause = match or " ".join(answer["signs"])
+    return Answer(answer["verdict"], answer["explanation"], fault, cause)
 
 
 def assert_close_refuses(case: Case) -> bool:

@@ -9,8 +9,10 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from random import Random
 from zlib import crc32
 
+import causes
 import torch
 from common import print_head, print_row
 from corpus import (
@@ -24,7 +26,7 @@ from corpus import (
     Selection,
     all_cells,
 )
-from judges import PEER_JUDGES, check_command, ulpscope_verdict
+from judges import PEER_JUDGES, Answer, check_command, ulpscope_verdict
 from problems import STORAGE
 from sound import KERNELS
 
@@ -47,14 +49,13 @@ class Result:
     dtype: str
     note: str
     problem: str
-    verdict: str = ""
-    explanation: str = ""
+    answer: Answer = field(default_factory=Answer)
     refused_by: set[str] = field(default_factory=set)
     command: str = ""
 
     def __str__(self) -> str:
         kernel = f"{self.kernel} ({self.note})" if self.note else self.kernel
-        return f"{kernel}: {self.problem}. {self.verdict}: {self.explanation}"
+        return f"{kernel}: {self.problem}. {self.answer.verdict}: {self.answer.explanation}"
 
     @property
     def misjudged(self) -> bool:
@@ -69,13 +70,14 @@ def judge(case: Case, folder: Path, keep: Path | None) -> Result:
     if case.kind == INVISIBLE:
         return result
     path = folder / f"{os.getpid()}.safetensors"
-    result.verdict, result.explanation = ulpscope_verdict(case, path)
+    result.answer = ulpscope_verdict(case, path)
+    verdict = result.answer.verdict
     result.refused_by = {name for name, refuses in PEER_JUDGES.items() if refuses(case)}
     # `convention` or a failure neither passes a sound kernel nor catches a bug.
     is_sound = case.kind in (SOUND, WEAK)
-    if result.verdict == "wrong" or (is_sound and result.verdict not in PASSING):
+    if verdict == "wrong" or (is_sound and verdict not in PASSING):
         result.refused_by.add(OURS)
-    if OURS in result.refused_by or result.verdict == "imprecise":
+    if OURS in result.refused_by or verdict == "imprecise":
         result.refused_by.add(STRICT)
     if keep and result.misjudged:
         name = f"{case.kind}-{p.op}-{p.dtype}-{crc32(str(result).encode()):08x}"
@@ -87,6 +89,9 @@ def judge_cell(
     cell: Cell, selection: Selection, folder: Path, keep: Path | None
 ) -> list[Result]:
     cases = [case for case in cell.cases() if selection.allows_kernel(case.kernel)]
+    if sound := [case for case in cases if case.kind == SOUND]:
+        rng = Random(repr(cell))
+        cases += causes.corrupted(rng, rng.choice(sound))
     return [judge(case, folder, keep) for case in cases]
 
 
@@ -140,10 +145,24 @@ def print_scores(results: list[Result]) -> None:
     print_head("Ulpscope on sound kernels", "kernel", *PASSING, "refused")
     for kernel in KERNELS:
         counts = Counter(
-            r.verdict for r in of_kind(SOUND, results) if r.kernel == kernel
+            r.answer.verdict for r in of_kind(SOUND, results) if r.kernel == kernel
         )
         passes = [counts[verdict] for verdict in PASSING]
         print_row(kernel, *passes, counts.total() - sum(passes))
+
+
+def score_causes(results: list[Result]) -> bool:
+    def names(group: list[Result]) -> list[str]:
+        return [r.answer.fault and f"{r} [{r.answer.fault}]" for r in group]
+
+    wrong = [r for r in results if r.answer.verdict == "wrong"]
+    planted = [r for r in of_kind(PLANTED, wrong) if r.kernel not in causes.WITHOUT_CAUSE]
+    stale = [r for r in wrong if r.kernel in causes.WITHOUT_CAUSE]
+    return causes.print_causes(
+        [(r.kernel, r.answer.cause, bool(r.answer.fault), str(r)) for r in planted],
+        names(of_kind(SOUND, results)),
+        names(of_kind(causes.UNRELATED, wrong) + stale),
+    )
 
 
 def missed_targets(results: list[Result]) -> list[str]:
@@ -168,5 +187,5 @@ def score_judges(folder: Path, selection: Selection, keep: Path | None) -> None:
     print_misjudged(results)
     print_set_aside(results)
     print_scores(results)
-    if missed := missed_targets(results):
+    if missed := missed_targets(results) + ["causes"] * (not score_causes(results)):
         sys.exit(f"\nTargets missed: {', '.join(missed)}")
