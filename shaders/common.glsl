@@ -65,6 +65,14 @@ bool isNan(double x) {
   uvec2 bits = unpackDouble2x32(x);
   return ((bits.y & 0x7FFFFFFFu) | min(bits.x, 1u)) > 0x7FF00000u;
 }
+
+// Without AVX-512, lavapipe's roundEven leaves every double from 2^24 on as it is.
+double nearestWhole(double x) {
+  precise double size = (abs(x) + 4503599627370496.0lf) - 4503599627370496.0lf;
+  return abs(x) < 4503599627370496.0lf ? copySign(size, x) : x;
+}
+float nearestWhole(float x) { return roundEven(x); }
+#define roundEven nearestWhole
 #endif
 
 #define choose(test, a, b) mix(b, a, test)
