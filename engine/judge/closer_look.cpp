@@ -16,6 +16,7 @@ constexpr double lesserWeight = 0.25;
 constexpr double leastEvidence = 0.4;
 constexpr double budgetsAtZero = 1000;  // the cap where all true values are 0, as for the variance of a constant
 constexpr size_t mostScored = 4096;
+constexpr size_t largePart = 8192;
 // A shortcut is ruled out if the errors are this much less likely with it, as a logarithm: about 1 in 160,000.
 constexpr double ruledOut = 12;
 constexpr double mostFromSlice = 3;
@@ -46,6 +47,7 @@ class Examiner {
     std::optional<WholeTest> refusal;
     Grants grants;
     const bool eachFits = elementsFit({});
+    if (auto look = eachFits ? std::nullopt : pastEveryCap()) return *std::move(look);
     if (eachFits) refusal = testsWith({}).firstFailure();
     if (!eachFits || refusal) grants = explanation(granted);
     CloserLook look = conclude(grants);
@@ -235,6 +237,25 @@ class Examiner {
     return grants;
   }
 
+  /// Trying the shortcuts of a narrow dtype on a large part takes seconds. That can be spared if an error is past their
+  /// cap, and those that have no cap fall short too. Lesser errors then stay unexamined.
+  std::optional<CloserLook> pastEveryCap() {
+    if (!isNarrow(budget_.candidate().storage) || part_.size() < largePart) return std::nullopt;
+    Numbers allowed = caps();
+    for (size_t index = 0; index < part_.size(); ++index)
+      allowed[index] = std::max(budget_.at(part_, sound_, index), part_.ulp[index] / 2 + allowed[index]);
+    const auto isWithin = [](double error, double most) { return std::abs(error) <= most; };
+    if (std::ranges::equal(part_.error, allowed, isWithin)) return std::nullopt;
+    Grants uncapped;
+    for (size_t shortcut = 0; shortcut < shortcuts_.size(); ++shortcut) {
+      if (!shortcuts_[shortcut].isCapped) uncapped.push_back({shortcut});
+    }
+    if (mayFit(uncapped)) return std::nullopt;
+    CloserLook look = concludeWith(allowed);
+    std::ranges::replace(look.grades, static_cast<uint8_t>(Verdict::Imprecise), Tally::unexamined);
+    return look;
+  }
+
   /// The shortcuts that make the part fit; or, if none do, those that came nearest.
   Grants explanation(Grants grants) {
     std::erase_if(grants, [](const Grant& grant) { return grant.form == Form::Reenacted; });
@@ -310,8 +331,13 @@ class Examiner {
 
   /// If `isPartial`, there were no witnesses, and elements over their least budget stay unexamined.
   CloserLook conclude(const Grants& grants, bool isPartial = false) {
-    CloserLook look{.grants = grants};
-    const Numbers allowed = allowanceWith(grants);
+    CloserLook look = concludeWith(allowanceWith(grants), isPartial);
+    look.grants = grants;
+    return look;
+  }
+
+  [[nodiscard]] CloserLook concludeWith(const Numbers& allowed, bool isPartial = false) const {
+    CloserLook look;
     size_t culprit = 0;
     for (size_t index = 0; index < part_.size(); ++index) {
       const double error = std::abs(part_.error[index]);
