@@ -10,5 +10,9 @@ target_link_libraries(options PUBLIC engine PRIVATE CLI11::CLI11)
 add_executable(ulpscope-cli cli/main.cpp cli/judging.cpp cli/listings.cpp cli/surveys.cpp)
 target_link_libraries(ulpscope-cli PRIVATE options nlohmann_json::nlohmann_json)
 
+add_executable(ulpscope-shader-host shader_host.cpp)
+target_link_libraries(ulpscope-shader-host PRIVATE engine)
+add_dependencies(options ulpscope-shader-host)
+
 add_executable(ulpscope window.cpp)
 target_link_libraries(ulpscope PRIVATE options ui)

@@ -1,5 +1,5 @@
 # What `cmake --install` and `cpack` deliver: both programs with their desktop files, and the engine as a CMake package.
-install(TARGETS ulpscope ulpscope-cli)
+install(TARGETS ulpscope ulpscope-cli ulpscope-shader-host)
 install(FILES resources/desktop/ulpscope.desktop DESTINATION ${CMAKE_INSTALL_DATADIR}/applications)
 install(FILES resources/desktop/ulpscope.svg DESTINATION ${CMAKE_INSTALL_DATADIR}/icons/hicolor/scalable/apps)
 install(FILES resources/desktop/ulpscope.xml DESTINATION ${CMAKE_INSTALL_DATADIR}/mime/packages)

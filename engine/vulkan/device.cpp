@@ -35,10 +35,8 @@ class VulkanDevice : public Device {
  public:
   explicit VulkanDevice(const vk::raii::PhysicalDevice& physical)
       : physical_(physical), info_(describeDevice(physical)), strictControls_(strictControlsOf(physical)) {
-    const auto families = physical.getQueueFamilyProperties();
-    uint32_t family = 0;
-    while (!(families.at(family).queueFlags & vk::QueueFlagBits::eCompute)) ++family;
-    timestampBits_ = families[family].timestampValidBits;
+    const uint32_t family = computeFamilyOf(physical);
+    timestampBits_ = physical.getQueueFamilyProperties()[family].timestampValidBits;
     const float priority = 1;
     const vk::DeviceQueueCreateInfo queue({}, family, 1, &priority);
     const auto features = vk::PhysicalDeviceFeatures().setShaderFloat64(info_.hasF64).setShaderInt64(info_.hasInt64);
@@ -150,21 +148,16 @@ class VulkanDevice : public Device {
     Allocation result;
     result.buffer = device_.createBuffer({{}, bytes, usage});
     const auto needs = result.buffer.getMemoryRequirements();
-    const auto memory = physical_.getMemoryProperties();
+
     const vk::MemoryPropertyFlags required =
         onHost ? Property::eHostVisible | Property::eHostCoherent : Property::eDeviceLocal;
     const auto typeWith = [&](vk::MemoryPropertyFlags flags) {
-      uint32_t type = 0;
-      while (type < memory.memoryTypeCount &&
-             ((needs.memoryTypeBits >> type & 1U) == 0 || (memory.memoryTypes[type].propertyFlags & flags) != flags))
-        ++type;
-      return type;
+      return memoryTypeOf(physical_, needs.memoryTypeBits, flags);
     };
-    const uint32_t cached = typeWith(required | Property::eHostCached);  // reading uncached memory back is very slow
+    const auto cached = typeWith(required | Property::eHostCached);  // reading uncached memory back is very slow
     const vk::MemoryAllocateFlagsInfo addressable(vk::MemoryAllocateFlagBits::eDeviceAddress);
-    result.memory =
-        device_.allocateMemory({needs.size, onHost && cached < memory.memoryTypeCount ? cached : typeWith(required),
-                                onHost ? nullptr : &addressable});
+    result.memory = device_.allocateMemory(
+        {needs.size, onHost && cached ? *cached : typeWith(required).value(), onHost ? nullptr : &addressable});
     result.buffer.bindMemory(*result.memory, 0);
     if (onHost) result.mapped = result.memory.mapMemory(0, bytes);
     return result;
@@ -200,18 +193,7 @@ class VulkanDevice : public Device {
   void submit(const std::function<void()>& record) {
     commands_.begin({vk::CommandBufferUsageFlagBits::eOneTimeSubmit});
     record();
-    using Flag = vk::AccessFlagBits;
-    using Step = vk::PipelineStageFlagBits;
-    const vk::MemoryBarrier everything(Flag::eMemoryWrite, Flag::eMemoryRead | Flag::eMemoryWrite | Flag::eHostRead);
-    commands_.pipelineBarrier(Step::eAllCommands, Step::eAllCommands | Step::eHost, {}, everything, {}, {});
-    commands_.end();
-    try {
-      queue_.submit(vk::SubmitInfo({}, {}, *commands_));
-    } catch (const vk::DeviceLostError&) {
-      queue_.waitIdle();  // the work counts as pending until a wait has returned
-      throw;
-    }
-    queue_.waitIdle();
+    finishAndWait(commands_, queue_);
   }
 
   const vk::raii::PhysicalDevice& physical_;

@@ -90,6 +90,22 @@ bool hasExtension(const vk::raii::PhysicalDevice& device, std::string_view name)
   return offers(device.enumerateDeviceExtensionProperties(), name);
 }
 
+std::optional<uint32_t> memoryTypeOf(const vk::raii::PhysicalDevice& device, uint32_t allowed,
+                                     vk::MemoryPropertyFlags flags) {
+  const auto memory = device.getMemoryProperties();
+  for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
+    if ((allowed >> type & 1U) != 0 && (memory.memoryTypes[type].propertyFlags & flags) == flags) return type;
+  }
+  return std::nullopt;
+}
+
+uint32_t computeFamilyOf(const vk::raii::PhysicalDevice& device) {
+  const auto families = device.getQueueFamilyProperties();
+  uint32_t family = 0;
+  while (!(families.at(family).queueFlags & vk::QueueFlagBits::eCompute)) ++family;
+  return family;
+}
+
 DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device) {
   const auto basics = device.getProperties();
   DeviceInfo info{basics.deviceName.data(), basics.deviceType == vk::PhysicalDeviceType::eCpu,
@@ -128,6 +144,21 @@ std::vector<FloatControl> strictControlsOf(const vk::raii::PhysicalDevice& devic
   add(FloatControl::Kind::RoundToEven, offered.roundingModeIndependence, offered.shaderRoundingModeRTEFloat16,
       offered.shaderRoundingModeRTEFloat32, offered.shaderRoundingModeRTEFloat64);
   return controls;
+}
+
+void finishAndWait(const vk::raii::CommandBuffer& commands, const vk::raii::Queue& queue) {
+  using Flag = vk::AccessFlagBits;
+  using Step = vk::PipelineStageFlagBits;
+  const vk::MemoryBarrier everything(Flag::eMemoryWrite, Flag::eMemoryRead | Flag::eMemoryWrite | Flag::eHostRead);
+  commands.pipelineBarrier(Step::eAllCommands, Step::eAllCommands | Step::eHost, {}, everything, {}, {});
+  commands.end();
+  try {
+    queue.submit(vk::SubmitInfo({}, {}, *commands));
+  } catch (const vk::DeviceLostError&) {
+    queue.waitIdle();  // the work counts as pending until a wait has returned
+    throw;
+  }
+  queue.waitIdle();
 }
 
 std::vector<DeviceInfo> vulkanDevices() {

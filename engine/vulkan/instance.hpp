@@ -13,7 +13,16 @@ namespace ulp {
 const vk::raii::PhysicalDevice& physicalDevice(int index);
 
 bool hasExtension(const vk::raii::PhysicalDevice& device, std::string_view name);
+/// The first memory type among `allowed`, a bit for each, that has `flags`.
+std::optional<uint32_t> memoryTypeOf(const vk::raii::PhysicalDevice& device, uint32_t allowed,
+                                     vk::MemoryPropertyFlags flags);
+
+uint32_t computeFamilyOf(const vk::raii::PhysicalDevice& device);
+
 DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device);
+
+/// Ends `commands` with a barrier that shows their writes to the host and to later work, and runs them.
+void finishAndWait(const vk::raii::CommandBuffer& commands, const vk::raii::Queue& queue);
 
 /// As much of IEEE arithmetic as a shader may ask of the device.
 std::vector<FloatControl> strictControlsOf(const vk::raii::PhysicalDevice& device);
