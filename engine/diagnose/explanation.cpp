@@ -170,6 +170,8 @@ void explain(RunResult& result, const std::stop_token& stop) {
   const bool tookShortcut = result.verdict == Verdict::Imprecise;
   if (result.uncertified) {
     result.explanation = "This is the reference, good to 0.01 ULP before it is stored as f64.";
+  } else if (result.misconduct) {
+    result.explanation = result.misconduct->text;
   } else if (result.verdict == Verdict::Rounding) {
     result.explanation = allIsWell(result, stop);
   } else if (result.misshapen.contains(output)) {

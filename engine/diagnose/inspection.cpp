@@ -66,7 +66,7 @@ struct Job {
       return std::tuple(tally.verdict, tally.verdict == Verdict::Rounding ? tally.maxUlps() : 0,
                         tally.verdict == Verdict::Rounding && !tally.worst.empty());
     });
-    result->verdict = worst->verdict;
+    result->verdict = result->misconduct ? Verdict::Wrong : worst->verdict;
     result->culpritOutput = worst - result->tallies.begin();
   }
 };

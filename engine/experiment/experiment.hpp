@@ -45,6 +45,14 @@ void forEachFile(AnyExperiment& experiment, Visit visit) {
   }
 }
 
+template <class AnyExperiment, class Visit>
+void forEachShader(AnyExperiment& experiment, Visit visit) {
+  for (auto& run : experiment.runs) {
+    auto* foreign = std::get_if<Foreign>(&run.subject);
+    if (auto* shader = foreign == nullptr ? nullptr : std::get_if<Foreign::Shader>(&foreign->code)) visit(*shader);
+  }
+}
+
 /// Where the tensor `name` is written in `folder`. Throws if the experiment was read from that very file.
 std::filesystem::path placeToWrite(const Experiment& experiment, const std::filesystem::path& folder,
                                    const std::string& name);

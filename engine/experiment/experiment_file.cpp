@@ -64,6 +64,7 @@ Experiment readExperiment(Archive& archive) {
 void saveExperiment(const fs::path& path, const Experiment& experiment, const std::string& view) {
   Experiment portable = experiment;
   forEachFile(portable, [&](InputSpec& spec) { spec.path = relativeTo(folderOf(path), spec.path); });
+  forEachShader(portable, [&](Foreign::Shader& shader) { shader.path = relativeTo(folderOf(path), shader.path); });
   std::map<std::string, Tensor> tensors;
   std::ostringstream text;
   // Without the default flags every string is on one line and escaped, and so reads back as it was.
@@ -84,6 +85,8 @@ Experiment openExperiment(const fs::path& path) {
     // The absolute paths of format 1 stay as they are.
     const fs::path folder = withoutLinks(folderOf(path));
     forEachFile(experiment, [&](InputSpec& spec) { spec.path = (folder / spec.path).lexically_normal(); });
+    forEachShader(experiment,
+                  [&](Foreign::Shader& shader) { shader.path = (folder / shader.path).lexically_normal(); });
     return experiment;
   } catch (const Error& error) {
     throw Error("cannot open the experiment {}: {}", path.string(), error.what());

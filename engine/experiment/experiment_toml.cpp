@@ -81,7 +81,7 @@ toml::table writeInput(const InputSpec& spec, const std::string& name, std::map<
 
 void applyToRun(RunSettings& run, const toml::table& table, const TensorSource& tensorNamed) {
   withKeys(table, {"recipe", "formula", "dtype", "compute", "accumulate", "sum", "flush_to_zero", "fold_scalars",
-                   "round", "tensor_core", "backend", "math", "device", "got", "name"});
+                   "round", "tensor_core", "backend", "math", "device", "got", "name", "shader", "command"});
   const auto choose = [&](auto& target, std::string_view key, const auto& names) {
     if (table.contains(key)) target = names.parse(textAt(table, key));
   };
@@ -89,6 +89,8 @@ void applyToRun(RunSettings& run, const toml::table& table, const TensorSource& 
   run.recipe = textAt(table, "recipe", run.recipe);
   if (table.contains("formula")) run.formula = textAt(table, "formula");
   run.name = textAt(table, "name", run.name);
+  if (table.contains("shader")) run.foreign = {.code = Foreign::Shader{textAt(table, "shader")}, .isTrusted = false};
+  if (table.contains("command")) run.foreign = {.code = Foreign::Command{textAt(table, "command")}, .isTrusted = false};
   Arithmetic& arithmetic = run.arithmetic;
   choose(arithmetic.storage, "dtype", floatNames);
   choose(arithmetic.compute, "compute", floatNames);
@@ -113,6 +115,12 @@ toml::table writeRun(const RunSettings& run, const std::string& letter, std::map
                     {"flush_to_zero", arithmetic.flushToZero},
                     {"fold_scalars", arithmetic.foldScalars}};
   if (run.formula) table.insert("formula", *run.formula);
+  if (run.foreign) {
+    if (std::holds_alternative<Foreign::Function>(run.foreign->code))
+      throw Error("a run of a function cannot be saved");
+    if (const auto* shader = std::get_if<Foreign::Shader>(&run.foreign->code)) table.insert("shader", shader->path);
+    if (const auto* command = std::get_if<Foreign::Command>(&run.foreign->code)) table.insert("command", command->line);
+  }
   if (!run.name.empty()) table.insert("name", run.name);
   for (const auto& [key, dtype] : {std::pair("dtype", arithmetic.storage),
                                    {"compute", arithmetic.compute},

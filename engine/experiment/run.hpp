@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "engine/experiment/input.hpp"
 #include "engine/recipe/op.hpp"
 #include "engine/vulkan/executor.hpp"
@@ -29,18 +31,44 @@ struct Recorded {
   bool operator==(const Recorded&) const = default;
 };
 
+class KernelCall;
+
+/// The user's own code, which can be run on any input.
+struct Foreign {
+  struct Shader {
+    std::string path;  ///< of its description
+    int version = 0;   ///< raised when its files change, so that the run is no longer the same
+    bool operator==(const Shader&) const = default;
+  };
+  struct Command {
+    std::string line;
+    bool operator==(const Command&) const = default;
+  };
+  /// It runs in this process, and cannot be saved.
+  using Function = std::shared_ptr<const std::function<void(KernelCall&)>>;
+
+  std::variant<Shader, Command, Function> code;
+  std::optional<int> device;
+  bool isTrusted = true;  ///< false for what a saved experiment names, until the user agrees
+
+  /// "the shader softmax.toml".
+  [[nodiscard]] std::string label() const;
+  bool operator==(const Foreign&) const = default;
+};
+
 /// One subject on an experiment's problem. engine/subject makes it answer.
 struct Run {
   /// A listed recipe's name, or a formula. For an open op they also say what the true value is.
   std::variant<std::string, Formula> steps = "stable";
-  Arithmetic arithmetic;  ///< of recorded outputs, the one that their maker declares
-  std::variant<Computed, Recorded> subject;
+  Arithmetic arithmetic;  ///< of others' outputs, the one that their maker declares
+  std::variant<Computed, Recorded, Foreign> subject;
   std::string name;  ///< the user's, for legends
 
   /// Each is null if the run is of another kind.
   [[nodiscard]] const Formula* formula() const { return std::get_if<Formula>(&steps); }
   [[nodiscard]] const Computed* computed() const { return std::get_if<Computed>(&subject); }
   [[nodiscard]] const Recorded* recorded() const { return std::get_if<Recorded>(&subject); }
+  [[nodiscard]] const Foreign* foreign() const { return std::get_if<Foreign>(&subject); }
 
   /// The listed recipe that it runs, or that its formula was written over.
   [[nodiscard]] const std::string& listed() const {
@@ -57,7 +85,8 @@ struct RunSettings {
   std::optional<std::string> formula;
   Arithmetic arithmetic;
   Computed computed;
-  Recorded recorded;  ///< with any outputs here, nothing is computed
+  Recorded recorded;               ///< with any outputs here, nothing is computed
+  std::optional<Foreign> foreign;  ///< likewise
   std::string name;
 
   static RunSettings of(const Run& run);
@@ -65,5 +94,10 @@ struct RunSettings {
 };
 
 Recipe recipeOf(const Op& op, const Run& run);
+
+/// The user has agreed to run the code that it names.
+inline void trust(Run& run) {
+  if (auto* foreign = std::get_if<Foreign>(&run.subject)) foreign->isTrusted = true;
+}
 
 }  // namespace ulp

@@ -103,7 +103,10 @@ Report headlineOf(const RunResult& result) {
   report.json.update(jsonOf(result.largestError()));
   if (where == nullptr) {
     addMatches(report, result);
-    report.text += fmt::format("{} in {}, made elsewhere\n", op, storage);
+    report.text +=
+        fmt::format("{} in {}, {}{}\n", op, storage,
+                    result.run.foreign() != nullptr ? "by " + result.run.foreign()->label() : "made elsewhere",
+                    result.device.empty() ? "" : " on " + result.device);
     return report;
   }
   const std::string_view backend = backendNames[where->backend];

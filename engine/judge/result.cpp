@@ -45,9 +45,9 @@ DType RunResult::storageOf(size_t output) const {
 }
 
 std::optional<int64_t> RunResult::focus() const {
-  if (!ran() || misshapen.contains(culpritOutput)) return std::nullopt;
+  if (!ran() || !outputs[culpritOutput]) return std::nullopt;
   const Tally& tally = tallies[culpritOutput];
-  if (verdict != Verdict::Rounding) return tally.culprit.element;
+  if (tally.verdict != Verdict::Rounding) return tally.culprit.element;
   return tally.worst.empty() ? std::nullopt : std::optional(tally.worst[0].element);
 }
 

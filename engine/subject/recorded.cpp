@@ -3,15 +3,6 @@
 namespace ulp {
 namespace {
 
-/// Files often lose extents of 1, and tables all axes but the last.
-bool suits(Shape own, Shape wanted) {
-  std::erase(own, 1);
-  std::erase(wanted, 1);
-  const bool flattened =
-      own.size() < wanted.size() && (own.size() == 1 || (own.size() == 2 && own.back() == wanted.back()));
-  return own == wanted || (flattened && sizeOf(own) == sizeOf(wanted));
-}
-
 class RecordedSubject : public Subject {
  public:
   RecordedSubject(Recorded recorded, const Arithmetic& declared)
@@ -29,11 +20,7 @@ class RecordedSubject : public Subject {
       }
       const bool hasOwnDtype = spec.hasOwnDtype && isFloat(std::get<Tensor>(spec.source).dtype());
       const Tensor got = realise(spec, hasOwnDtype ? spec.ownDtype() : output->storage, output->shape);
-      if (suits(got.shape(), output->shape)) {
-        answer.outputs[output - outputs.begin()] = got.reshaped(output->shape);
-      } else {
-        answer.misshapen[output - outputs.begin()] = got.shape();
-      }
+      answer.take(output - outputs.begin(), got, output->shape);
     }
     return answer;
   }

@@ -25,7 +25,7 @@ void walk(Move& move, Value& value) {
       walkAll(value.code, value.capabilities, value.bindings, value.addresses, value.specialization, value.push,
               value.groups, value.asksLengths);
     } else if constexpr (requires { value.refusal; }) {
-      walkAll(value.refusal, value.buffers, value.ms);
+      walkAll(value.refusal, value.buffers, value.ms, value.device);
     } else {
       walkAll(value.device, value.buffers, value.dispatches);
     }

@@ -33,6 +33,7 @@ struct Landing {
   std::string refusal;  ///< why nothing was run
   std::vector<std::string> buffers;
   double ms = 0;
+  std::string device;
 };
 
 std::string packed(const Launch& launch);

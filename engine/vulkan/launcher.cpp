@@ -57,7 +57,12 @@ void checkCapabilities(const std::vector<uint32_t>& needed, const Features& feat
 class Launcher {
  public:
   explicit Launcher(const vk::raii::PhysicalDevice& physical)
-      : physical_(physical), features_(featuresOf(physical)), limits_(physical.getProperties().limits) {
+      : physical_(physical),
+        features_(featuresOf(physical)),
+        limits_(physical.getProperties().limits),
+        name_(describeDevice(physical).label()) {
+    if (const std::string cause = describeDevice(physical).unusable; !cause.empty())
+      throw Error("{} cannot be used: {}", name_, cause);
     const uint32_t family = computeFamilyOf(physical);
     const float priority = 1;
     const vk::DeviceQueueCreateInfo queue({}, family, 1, &priority);
@@ -83,7 +88,7 @@ class Launcher {
     const Stopwatch stopwatch;
     for (const auto [dispatch, pipeline] : std::views::zip(launch.dispatches, pipelines))
       submit(dispatch, *pipeline, launch);
-    Landing landing{.ms = stopwatch.ms()};
+    Landing landing{.ms = stopwatch.ms(), .device = name_};
     for (const auto [buffer, bytes] : std::views::zip(buffers_, launch.buffers))
       landing.buffers.emplace_back(buffer.mapped, bytes.size());
     return landing;
@@ -185,6 +190,7 @@ class Launcher {
   const vk::raii::PhysicalDevice& physical_;
   Features features_;
   vk::PhysicalDeviceLimits limits_;
+  std::string name_;
   vk::raii::Device device_ = nullptr;
   vk::raii::Queue queue_ = nullptr;
   vk::raii::CommandPool commandPool_ = nullptr;
@@ -198,6 +204,8 @@ class Launcher {
 Landing launchHere(const Launch& launch) {
   static auto& launchers = *new std::map<int, Launcher>;  // drivers tear themselves down in no fixed order
   try {
+    if (!launchers.contains(launch.device) && (launch.device < 0 || launch.device >= std::ssize(vulkanDevices())))
+      throw Error("there is no Vulkan device {}", launch.device);
     return launchers.try_emplace(launch.device, physicalDevice(launch.device)).first->second.run(launch);
   } catch (const vk::DeviceLostError&) {
     throw;

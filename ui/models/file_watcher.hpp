@@ -2,7 +2,7 @@
 
 #include <QTimer>
 
-#include "ui/models/file_stamp.hpp"
+#include "engine/tensor/file_stamp.hpp"
 #include "ui/models/session.hpp"
 
 namespace ulp::ui {

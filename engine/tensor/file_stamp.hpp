@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-namespace ulp::ui {
+namespace ulp {
 
 /// Tells one version of a file from the next without reading it.
 struct FileStamp {
@@ -19,4 +19,4 @@ inline std::optional<FileStamp> stampOf(const std::filesystem::path& path) {
   return absent ? std::nullopt : std::optional(stamp);
 }
 
-}  // namespace ulp::ui
+}  // namespace ulp
