@@ -80,9 +80,9 @@ Witness readWitness(const toml::table& table, const Recipe& stable) {
 
 Op readOp(const std::string& name, std::string_view text) {
   const toml::table file = parseToml(text);
-  withKeys(file,
-           {"summary", "axes", "reduces", "inputs", "parameters", "checks", "floor", "disputed", "recipe",
-            "result_dtype", "open", "pytorch", "masked", "witness", "outputs", "edges", "exact", "neutral", "group"});
+  withKeys(file, {"summary",  "axes",   "reduces",      "inputs",  "parameters", "checks", "floor",
+                  "disputed", "recipe", "result_dtype", "open",    "pytorch",    "masked", "witness",
+                  "outputs",  "edges",  "exact",        "neutral", "group",      "hunt",   "minus_infinity"});
   Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
         valueAt<bool>(file, "reduces")};
   for (const toml::node& node : arrayAt(file, "inputs")) {
@@ -107,6 +107,8 @@ Op readOp(const std::string& name, std::string_view text) {
     op.statistics.push_back({checkedName(textAt(output, "name")), valueAt<int64_t>(output, "axis", -1)});
   }
   op.group = textAt(file, "group", "Your own");
+  op.huntShapes = formulasOf(file, "hunt");
+  op.meetsMinusInfinity = valueAt<bool>(file, "minus_infinity");
   op.resultDtype = textAt(file, "result_dtype");
   if (file.contains("neutral")) op.neutral = valueAt<double>(file, "neutral");
   op.isExact = valueAt<bool>(file, "exact");

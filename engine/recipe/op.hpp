@@ -108,7 +108,9 @@ struct Op {
   std::string maskedForm;  ///< the op that does the same under a mask
   std::string pytorch;     ///< the same function in Python, for reproducers; its last line is y
   std::string edgeView;    ///< makes a first input that suits the op from one row x of an edge case
-  std::string ownText;     ///< the file, if it is the user's
+  std::map<std::string, Syntax> huntShapes;  ///< by input: a formula in rows, length and width
+  bool meetsMinusInfinity = false;           ///< in ordinary use, as a softmax does
+  std::string ownText;                       ///< the file, if it is the user's
 
   [[nodiscard]] bool takes(std::string_view input) const {
     return std::ranges::contains(inputs, input, &InputInfo::name);
