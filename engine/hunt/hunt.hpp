@@ -1,0 +1,45 @@
+#pragma once
+
+#include "engine/diagnose/inspection.hpp"
+#include "engine/hunt/course.hpp"
+
+namespace ulp {
+
+struct HuntOptions {
+  Reach reach = Reach::Usual;
+  double seconds = 10;
+  std::optional<int64_t> mostCases;
+  uint64_t seed = 0;
+  bool gradients = false;
+  std::vector<std::string> optional;      ///< inputs that a command or a function can take
+  Verdict required = Verdict::Imprecise;  ///< the worst that is no failure; a convention never is one
+};
+
+/// A search for the smallest inputs that break one run.
+struct Hunt {
+  struct Failure {
+    HuntCase smallest;
+    Experiment experiment;
+    RunResult result;
+    std::string headline;  ///< "NaN once the largest entry is under -103"
+  };
+  struct Count {
+    int64_t tried = 0;
+    int64_t failed = 0;
+  };
+
+  std::vector<Failure> failures;  ///< distinct ones, the smallest first
+  int64_t cases = 0;
+  double seconds = 0;
+  /// By the octave of the length, and by the decade of the scale or of the offset if that is the larger.
+  std::map<std::pair<int, int>, Count> map;
+  Verdict verdict = Verdict::Rounding;
+  std::string explanation;  ///< of the first failure, or else of what was covered
+};
+
+/// Tries the first run of `experiment`, with its op and parameters, on inputs of its own making. `watch` hears of it as
+/// it goes. Throws an Error if the run cannot be tried at all.
+Hunt hunt(const Experiment& experiment, const HuntOptions& options = {}, const std::stop_token& stop = {},
+          const std::function<void(const Hunt&)>& watch = {});
+
+}  // namespace ulp
