@@ -15,4 +15,9 @@ RunResult check(const std::string& op, const std::map<std::string, Tensor>& inpu
   return result;
 }
 
+Hunt hunt(const std::string& op, std::function<void(KernelCall&)> kernel, DType storage, const HuntOptions& options) {
+  const Foreign subject{std::make_shared<const std::function<void(KernelCall&)>>(std::move(kernel))};
+  return hunt({.op = op, .runs = {{.arithmetic = {storage}, .subject = subject}}}, options);
+}
+
 }  // namespace ulp

@@ -1,5 +1,4 @@
-// Judges a kernel from a C++ test: it fails if the output is wrong, and prints why.
-
+// Hunts for a bug in a kernel, from a C++ test: it fails if there is one, and prints the smallest input that shows it.
 #include <cmath>
 
 #include "engine/ulpscope.hpp"
@@ -9,11 +8,10 @@ void sigmoidKernel(const float* x, float* y, int64_t count) {
 }
 
 int main() {
-  const ulp::Tensor x = ulp::generate({.scale = 5}, {64, 1000}, ulp::DType::F32);
-  const ulp::Tensor y(ulp::DType::F32, x.shape());
-  sigmoidKernel(reinterpret_cast<float*>(x.storage()), reinterpret_cast<float*>(y.storage()), x.size());
-
-  const ulp::RunResult result = ulp::check("sigmoid", {{"x", x}}, {{"y", y}});
-  fmt::print("{}\n", result.explanation);
-  return result.verdict <= ulp::Verdict::Imprecise ? 0 : 1;
+  const auto kernel = [](ulp::KernelCall& call) {
+    sigmoidKernel(call.data("x"), call.data("y"), call.rows() * call.columns());
+  };
+  const ulp::Hunt hunt = ulp::hunt("sigmoid", kernel, ulp::DType::F32, {.mostCases = 500});
+  fmt::print("{}\n", hunt.explanation);
+  return hunt.failures.empty() ? 0 : 1;
 }
