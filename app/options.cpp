@@ -1,11 +1,14 @@
 #include "app/options.hpp"
 
 #include <CLI/CLI.hpp>
+#include <filesystem>
 
 #include "engine/experiment/experiment_file.hpp"
 
 namespace ulp {
 namespace {
+
+constexpr Names<Verdict, 3> acceptable{"requirement", {"rounding", "imprecise", "convention"}};
 
 using Assign = std::function<void(const std::string& name, const std::string& value)>;
 
@@ -75,6 +78,11 @@ void addBackendOptions(CLI::App& app, RunSettings& run) {
   addDeviceOption(app, run);
 }
 
+void addParameterOption(CLI::App& app, Experiment& experiment) {
+  addAssignments(app, "--set", "NAME=VALUE", "A parameter of the op",
+                 [&](const std::string& name, const std::string& value) { experiment.parameters[name] = value; });
+}
+
 void addProblemOptions(CLI::App& app, Experiment& experiment) {
   addAssignments(
       app, "--in", "NAME=SOURCE",
@@ -93,8 +101,7 @@ void addProblemOptions(CLI::App& app, Experiment& experiment) {
                    if (!experiment.inputs.contains(name)) throw Error("there is no such input to quantise");
                    experiment.inputs[name].scheme = Scheme::parse(scheme);
                  });
-  addAssignments(app, "--set", "NAME=VALUE", "A parameter of the op",
-                 [&](const std::string& name, const std::string& value) { experiment.parameters[name] = value; });
+  addParameterOption(app, experiment);
   app.add_option("--axis", experiment.axes, "-1 by default; several as 0,2; all; none");
   app.add_flag("--keepdims", experiment.keepDims, "Keep reduced axes");
 }
@@ -102,6 +109,19 @@ void addProblemOptions(CLI::App& app, Experiment& experiment) {
 void addRecipeOptions(CLI::App& app, RunSettings& run) {
   CLI::Option* recipe = app.add_option("--recipe", run.recipe, "stable by default");
   app.add_option("--formula", run.formula, "Your own steps for OP, parted by ; or newlines")->excludes(recipe);
+  CLI::Option* shader = app.add_option_function<std::string>(
+                               "--shader",
+                               [&](const std::string& path) {
+                                 run.foreign = {Foreign::Shader{std::filesystem::absolute(path).lexically_normal()}};
+                               },
+                               "Your compute shader, by the file that describes it")
+                            ->type_name("FILE.toml")
+                            ->excludes(recipe);
+  app.add_option_function<std::string>(
+         "--command", [&](const std::string& line) { run.foreign = {Foreign::Command{line}}; },
+         "Your program, which gets a folder of .npy files and writes y.npy there")
+      ->excludes(recipe, shader);
+
   addBackendOptions(app, run);
 }
 
@@ -156,6 +176,25 @@ std::string parse(CLI::App& app, std::vector<std::string> arguments) {
   }
 }
 
+void addOpOption(CLI::App& verb, Experiment& experiment) {
+  verb.add_option_function<std::string>("OP", [&](const std::string& name) { experiment.op = name; })->required();
+}
+
+void addHuntOptions(CLI::App& app, Command& command) {
+  HuntOptions& hunt = command.hunt;
+  addParameterOption(app, command.experiment);
+  app.add_flag("--gradients", hunt.gradients, "Give dy, and judge the gradients too");
+  app.add_option("--optional", hunt.optional, "Optional inputs that your command can take")->type_name("NAME");
+  addChoice(app, "--range", hunt.reach, reachNames, "The values that a model meets, or all that the dtype holds");
+  app.add_option("--seconds", hunt.seconds, "How long to search; 10 by default")->check(CLI::Range(0.0, 1e6));
+  app.add_option("--cases", hunt.mostCases, "Stop after so many")->check(CLI::Range(1, INT32_MAX));
+  app.add_option("--seed", hunt.seed, "The same seed tries the same cases");
+  addChoice(app, "--require", hunt.required, acceptable, "The worst verdict that is no failure; imprecise by default");
+  app.add_option("--out", command.outputFolder, "Write the smallest failure's inputs and a reproducer there")
+      ->type_name("DIR");
+  app.add_option("--threads", command.threads, "Use at most this many threads")->check(CLI::Range(1, 4096));
+}
+
 void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
   const auto addVerb = [&](const std::string& name, Command::Verb verb, const std::string& help) -> CLI::App& {
     CLI::App* sub = app.add_subcommand(name, help)->final_callback([&command, verb] { command.verb = verb; });
@@ -176,17 +215,25 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
   addGotOption(checked, first);
   addRecipeOptions(checked, first);
   addJudgingOptions(check, command);
-  static constexpr Names<Verdict, 3> acceptable{"requirement", {"rounding", "imprecise", "convention"}};
+
   addChoice(check, "--require", command.required, acceptable, "The worst verdict that exits 0; imprecise by default");
+
+  CLI::App& hunt = addVerb("hunt", Command::Verb::Hunt, "Find the smallest input that breaks a kernel");
+  addOpOption(hunt, command.experiment);
+  addRecipeOptions(hunt, first);
+  addHuntOptions(hunt, command);
 
   CLI::App& sweep = addVerb("sweep", Command::Verb::Sweep, "Find where a run breaks as its input grows");
   addRecipeOptions(addExperimentOptions(sweep, command.experiment), first);
   addChoice(sweep, "--over", command.knob, knobNames, "What to vary in the first input");
 
   CLI::App& edges = addVerb("edges", Command::Verb::Edges, "Put edge cases through every recipe of an op");
-  edges.add_option_function<std::string>("OP", [&](const std::string& name) { command.experiment.op = name; })
-      ->required();
-  addBackendOptions(edges, first);
+  addOpOption(edges, command.experiment);
+  addRecipeOptions(edges, first);
+  edges.add_option("--out", command.outputFolder, "Write each case's inputs into a folder of its own there")
+      ->type_name("DIR");
+  for (CLI::App* verb : {&run, &sweep})
+    verb->add_flag("--trust", command.trusts, "Run the shader or command that a saved experiment names");
 
   CLI::App& show = addVerb("show", Command::Verb::Show, "Describe a tensor, or list those in a file");
   show.add_option("SOURCE", command.subject, "A file, FILE:NAME, a literal or a generator")->required();
@@ -216,6 +263,7 @@ Command parseCommand(const std::vector<std::string>& arguments) {
   }
   const std::string help = parse(app, arguments);
   if (command.experiment.runs.empty()) command.experiment.runs = {first.run()};
+  if (command.trusts) std::ranges::for_each(command.experiment.runs, trust);
   if (help.empty() && command.verb != Command::Verb::Help) return command;
   return {Command::Verb::Help, help.empty() ? app.help() : help};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/hunt/hunt.hpp"
 #include "engine/search/sweep.hpp"
 
 namespace ulp {
@@ -7,7 +8,7 @@ namespace ulp {
 // The command lines of both programs. Bad usage throws an Error.
 
 struct Command {
-  enum class Verb : uint8_t { Run, Check, Sweep, Edges, Show, List, Devices, Help };
+  enum class Verb : uint8_t { Run, Check, Hunt, Sweep, Edges, Show, List, Devices, Help };
 
   Verb verb = Verb::Help;
   std::string subject;  ///< a source to show, an op to list, or the help text
@@ -24,6 +25,8 @@ struct Command {
   bool report = false;
   Verdict required = Verdict::Imprecise;  ///< the worst with which `check` succeeds
   Knob knob = Knob::Scale;
+  HuntOptions hunt;
+  bool trusts = false;  ///< the code that a saved experiment names
 };
 
 Command parseCommand(const std::vector<std::string>& arguments);

@@ -81,7 +81,8 @@ Report judgeExperiment(const Command& command) {
   const std::vector<RunResult> results =
       inspect(experiment, {anyOutside && !command.outputFolder.empty(), command.repeat});
   for (const RunResult& result : results) {
-    if (!result.ran()) throw Error("{}", result.failure);
+    const bool lacksTrust = result.run.foreign() != nullptr && !result.run.foreign()->isTrusted;
+    if (!result.ran()) throw Error("{}{}", result.failure, lacksTrust ? " with --trust" : "");
   }
   if (!command.outputFile.empty()) saveExperiment(command.outputFile, command.experiment);
 

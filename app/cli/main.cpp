@@ -9,6 +9,7 @@ Report answer(const Command& command) {
   switch (command.verb) {
     case Command::Verb::Run:
     case Command::Verb::Check: return judgeExperiment(command);
+    case Command::Verb::Hunt: return huntReport(command);
     case Command::Verb::Sweep: return sweepReport(command);
     case Command::Verb::Edges: return edgesReport(command);
     case Command::Verb::Show: return showTensor(command);
