@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <ranges>
+#include <set>
 
 #include "engine/cpu/executor.hpp"
 #include "engine/graph/build.hpp"
@@ -11,10 +12,28 @@ namespace {
 
 constexpr int64_t slicesKept = 4;  // in a sweep of the length, so that the longest stays quick
 
-std::vector<double> settingsOf(Knob knob) {
-  std::vector<double> settings;
-  for (int octave = knob == Knob::Length ? 0 : -4; octave <= (knob == Knob::Length ? 17 : 15); ++octave)
-    settings.push_back(std::ldexp(1.0, knob == Knob::Temperature ? -octave : octave));
+constexpr int longestOctave = 17;
+constexpr int roomOctaves = 3;  // so that a normal value, scaled, stays finite
+
+/// Every octave where models live, and ever fewer from there to both ends of the dtype.
+std::set<int> octavesOf(DType storage, Knob knob) {
+  const int highest = std::ilogb(formatOf(storage).largest) - (knob == Knob::Offset ? 0 : roomOctaves);
+  const int lowest = knob == Knob::Offset ? -4 : std::ilogb(formatOf(storage).smallestSubnormal());
+  std::set<int> octaves{std::from_range, std::views::iota(-4, 16)};
+  for (const int far : {8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512}) octaves.insert({far, -far});
+  octaves.insert({lowest, highest});
+  std::erase_if(octaves, [&](int octave) { return octave < lowest || octave > highest; });
+  return octaves;
+}
+
+std::set<double> settingsFor(const Experiment& experiment, const Run& run, Knob knob) {
+  std::set<double> settings;
+  for (const int octave : knob == Knob::Length
+                              ? std::set<int>(std::from_range, std::views::iota(0, longestOctave + 1))
+                              : octavesOf(run.arithmetic.storage.value_or(defaultStorage(experiment)), knob)) {
+    const double setting = std::ldexp(1.0, knob == Knob::Temperature ? -octave : octave);
+    if (std::isfinite(setting)) settings.insert({setting, knob == Knob::Offset ? -setting : setting});
+  }
   return settings;
 }
 
@@ -79,10 +98,16 @@ Experiment turned(Experiment experiment, Knob knob, double setting) {
   return experiment;
 }
 
+std::vector<double> settingsOf(const Experiment& experiment, Knob knob) {
+  std::set<double> settings;
+  for (const Run& run : experiment.runs) settings.merge(settingsFor(experiment, run, knob));
+  return {settings.begin(), settings.end()};
+}
+
 std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob knob, const std::stop_token& stop,
                                            const Progress& progress) {
   std::vector<std::vector<SweepPoint>> curves(experiment.runs.size());
-  const std::vector<double> settings = settingsOf(knob);
+  const std::vector<double> settings = settingsOf(experiment, knob);
   for (const auto [done, setting] : std::views::enumerate(settings)) {
     progress(static_cast<double>(done) / static_cast<double>(settings.size()));
     std::vector<RunResult> results;
@@ -96,20 +121,38 @@ std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob kn
     size_t run = 0;
     for (const RunResult& result : results) {
       while (!subjectOf(experiment.runs[run])->followsInputs()) ++run;
-      curves[run++].push_back(pointOf(result, setting, stop));
+      const std::set<double> own = settingsFor(experiment, experiment.runs[run], knob);
+      if (setting >= *own.begin() && setting <= *own.rbegin()) curves[run].push_back(pointOf(result, setting, stop));
+      ++run;
     }
   }
   return curves;
+}
+
+std::string describeSetting(double setting) {
+  const int octave = std::ilogb(setting);
+  if (octave < -4 || octave > longestOctave) return fmt::format("{}2^{}", setting < 0 ? "-" : "", octave);
+  return fmt::format("{}", setting);
 }
 
 std::string describeBreak(const std::vector<SweepPoint>& points, Knob knob) {
   if (points.empty()) return "made elsewhere, so it cannot follow";
   const auto failed = std::ranges::find_if(points, [](const SweepPoint& point) { return !point.failure.empty(); });
   if (failed != points.end())
-    return fmt::format("does not run at {} {}: {}", knobNames[knob], failed->setting, failed->failure);
-  const auto worst = std::ranges::max_element(points, {}, &SweepPoint::verdict);
-  if (worst->verdict == Verdict::Rounding) return "within its budget throughout";
-  return fmt::format("first {} at {} {}", verdictNames[worst->verdict], knobNames[knob], worst->setting);
+    return fmt::format("does not run at {} {}: {}", knobNames[knob], describeSetting(failed->setting), failed->failure);
+  const Verdict worst = std::ranges::max(points, {}, &SweepPoint::verdict).verdict;
+  if (worst == Verdict::Rounding) return "within its budget throughout";
+  // Outward from the mildest setting, in both directions.
+  const auto mild = std::ranges::lower_bound(points, knob == Knob::Offset ? 0 : 1, {}, &SweepPoint::setting);
+  std::vector<std::string> firsts;
+  const auto look = [&](auto side) {
+    const auto first = std::ranges::find(side, worst, &SweepPoint::verdict);
+    if (first != side.end()) firsts.push_back(describeSetting(first->setting));
+  };
+  look(std::ranges::subrange(mild, points.end()));
+  if (knob == Knob::Offset || mild == points.end() || mild->verdict != worst)
+    look(std::ranges::subrange(points.begin(), mild) | std::views::reverse);
+  return fmt::format("first {} at {} {}", verdictNames[worst], knobNames[knob], joined(firsts, " and at "));
 }
 
 }  // namespace ulp

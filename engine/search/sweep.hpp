@@ -19,7 +19,12 @@ struct SweepPoint {
   std::optional<double> special;  ///< the NaN or infinity that it wrongly gave
 };
 
-/// For each run, its largest error at settings from mild to hard. Outside runs cannot follow, and get no points.
+/// Powers of two in rising order, which reach the ends of the runs' dtypes. Offsets have both signs.
+std::vector<double> settingsOf(const Experiment& experiment, Knob knob);
+/// "128", or "2^64".
+std::string describeSetting(double setting);
+
+/// For each run, its largest error at each setting that its dtype holds. Outside runs cannot follow, and get no points.
 std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob knob, const std::stop_token& stop = {},
                                            const Progress& progress = ignoreProgress);
 

@@ -41,7 +41,18 @@ class ZeroTicker : public QCPAxisTickerLog {
   double least_;
 };
 
-QSharedPointer<QCPAxisTicker> tickerFor(Chart::Scale scale, double reach, int width) {
+QSharedPointer<QCPAxisTicker> tickerFor(const Chart::Frame& frame, double reach, int width) {
+  const Chart::Scale scale = frame.scale;
+  if (scale == Chart::Scale::Listed) {
+    auto ticker = QSharedPointer<QCPAxisTickerText>::create();
+    const int64_t step = divideUp(std::ssize(frame.list), std::clamp(width / px(70), 3, 14));
+    // From both ends alike, so that a list of both signs is labelled evenly.
+    for (int64_t low = 0, high = std::ssize(frame.list) - 1; high - low >= step || high == low;
+         low += step, high -= step) {
+      for (const int64_t place : {low, high}) ticker->addTick(static_cast<double>(place), frame.list[place].second);
+    }
+    return ticker;
+  }
   if (scale == Chart::Scale::Linear) return QSharedPointer<QCPAxisTicker>::create();
   if (scale == Chart::Scale::Asinh) {
     auto ticker = QSharedPointer<QCPAxisTickerText>::create();
@@ -180,6 +191,8 @@ bool Chart::event(QEvent* event) {
 }
 
 double Chart::readingAt(double position) const {
+  if (frame_.scale == Scale::Listed && !frame_.list.empty())
+    return frame_.list[std::clamp<int64_t>(std::lround(position), 0, std::ssize(frame_.list) - 1)].first;
   return frame_.scale == Scale::Octaves ? std::exp2(position)
                                         : (frame_.scale == Scale::Asinh ? std::sinh(position) : position);
 }
@@ -199,7 +212,7 @@ void Chart::draw() {
              static_cast<int>(std::count_if(entry + 1, series.end(), coincides)));
     for (const double position : entry->curve.positions) span.expand(position);
   }
-  plot_->xAxis->setTicker(tickerFor(frame.scale, span.upper, width()));
+  plot_->xAxis->setTicker(tickerFor(frame, span.upper, width()));
   plot_->xAxis->setNumberPrecision(9);
   const double room = frame.scale == Scale::Linear && span.size() > 0 ? 0.01 * span.size() : 0.5;
   plot_->xAxis->setRange(span.lower - room, span.upper + room);

@@ -26,8 +26,9 @@ class Chart : public QWidget {
     [[nodiscard]] bool isTruth() const { return style == Style::Backdrop || style == Style::Band; }
   };
 
-  /// How the horizontal axis is labelled. Positions are indices, or the values themselves, their log2 or their asinh.
-  enum class Scale : uint8_t { Indices, Linear, Octaves, Asinh };
+  /// How the horizontal axis is labelled. Positions are indices, or the values themselves, their log2 or their asinh,
+  /// or places in a list.
+  enum class Scale : uint8_t { Indices, Linear, Octaves, Asinh, Listed };
 
   struct Frame {
     QString across;
@@ -36,6 +37,7 @@ class Chart : public QWidget {
     std::optional<double> marked;
     Scale scale = Scale::Indices;
     std::optional<std::pair<double, double>> heights;  ///< by default those of all values, and 0
+    std::vector<std::pair<double, QString>> list;      ///< of settings, with their labels
   };
 
   static constexpr double leastUlps = 0.01;

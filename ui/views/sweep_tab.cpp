@@ -38,12 +38,9 @@ SweepTab::SweepTab(Session& session)
   layout->addWidget(values_, 1);
   layout->addWidget(errors_, 1);
   layout->addWidget(Figure::asLegend(breaks_));
-  connect(errors_, &Chart::picked, this, [this](double octave) {
-    const auto curve = std::ranges::find_if(curves_, [](const auto& points) { return !points.empty(); });
-    if (curve == curves_.end()) return;
-    const double setting = std::ranges::min_element(*curve, {}, [=](const SweepPoint& point) {
-                             return std::abs(std::log2(point.setting) - octave);
-                           })->setting;
+  connect(errors_, &Chart::picked, this, [this](double place) {
+    if (curves_.empty()) return;
+    const double setting = errors_->readingAt(place);
     this->session().edit(knob_->currentText(),
                          [&](Experiment& experiment) { experiment = turned(experiment, request_.knob, setting); });
   });
@@ -99,27 +96,30 @@ void SweepTab::presentSettings() {
   const int chosen = session().focus().run;
   std::vector<Chart::Series> series;
   std::vector<std::string> findings;
+  const std::vector<double> settings = settingsOf(request_.experiment, request_.knob);
   for (int run = 0; run < std::ssize(curves_); ++run) {
-    std::vector<double> settings;
-    std::vector<double> errors;
-    std::vector<double> budgets;
+    Curve errors;
+    Curve budgets;
     for (const SweepPoint& point : curves_[run]) {
-      settings.push_back(point.setting);
-      errors.push_back(point.failure.empty() ? point.special.value_or(point.largest.ulps) : -1);
-      budgets.push_back(std::isfinite(point.budgetUlps) ? point.budgetUlps : -1);
+      const auto add = [&](Curve& curve, double value) {
+        curve.positions.push_back(static_cast<double>(std::ranges::find(settings, point.setting) - settings.begin()));
+        curve.values.push_back(value);
+      };
+      if (point.failure.empty()) add(errors, point.special.value_or(point.largest.ulps));
+      if (std::isfinite(point.budgetUlps)) add(budgets, point.budgetUlps);
     }
-    series.push_back({curveOverOctaves(settings, errors), runColour(run)});
-    if (run == chosen)
-      series.push_back({curveOverOctaves(settings, budgets), faintColour(), Chart::Series::Style::Dashed});
+    series.push_back({errors, runColour(run)});
+    if (run == chosen) series.push_back({budgets, faintColour(), Chart::Series::Style::Dashed});
     findings.push_back(describeBreak(curves_[run], request_.knob));
   }
   presentFindings(findings);
-  errors_->showCurves(series,
-                      {tr("%1; dashed, the budget at %2's worst element").arg(knob_->currentText(), runLetter(chosen)),
-                       tr("largest error in ULP"),
-                       Chart::leastUlps,
-                       {},
-                       Chart::Scale::Octaves});
+  Chart::Frame frame{
+      .across = tr("%1; dashed, the budget at %2's worst element").arg(knob_->currentText(), runLetter(chosen)),
+      .up = tr("largest error in ULP"),
+      .leastLogarithmic = Chart::leastUlps,
+      .scale = Chart::Scale::Listed};
+  for (const double setting : settings) frame.list.emplace_back(setting, qt(describeSetting(setting)));
+  errors_->showCurves(series, frame);
 }
 
 void SweepTab::presentValues() {
