@@ -16,6 +16,11 @@ Report valuesReport(const Experiment& experiment) {
   return report;
 }
 
+/// "all -inf" is all_minus_inf.
+std::string folderFor(const EdgeCase& edge) {
+  return replaced(replaced(replaced(lowerCase(edge.name), "-", "minus "), "+", "plus "), " ", "_");
+}
+
 }  // namespace
 
 Report sweepReport(const Command& command) {
@@ -30,7 +35,7 @@ Report sweepReport(const Command& command) {
       {{"explanation", summary}}};
   for (const SweepPoint& point : points) {
     const std::string_view verdict = point.failure.empty() ? verdictNames[point.verdict] : "did not run";
-    report.text += fmt::format("{:>16} {:>12} {:>12}  {}\n", point.setting, point.largest.text(),
+    report.text += fmt::format("{:>16} {:>12} {:>12}  {}\n", describeSetting(point.setting), point.largest.text(),
                                std::isnan(point.budgetUlps) ? "" : formatUlps(point.budgetUlps), verdict);
     report.json["points"].push_back({{knobNames[command.knob], point.setting},
 
@@ -45,8 +50,10 @@ Report edgesReport(const Command& command) {
   Report report;
   for (const EdgeCase& edge : tryEdgeCases(command.experiment.op, command.experiment.runs[0])) {
     report.text += edge.name + (edge.refusal.empty() ? "" : ": " + edge.refusal) + "\n";
+    if (!command.outputFolder.empty() && !edge.results.empty())
+      saveInputs(edge.results[0].setting->problem, std::filesystem::path(command.outputFolder) / folderFor(edge));
     for (const RunResult& result : edge.results) {
-      Json& cell = report.json["edges"][edge.name][result.run.listed()];
+      Json& cell = report.json["edges"][edge.name][lineOf(result.run)];
       std::string outcome = result.failure;
       if (result.ran()) {
         const auto [verdict, gradient] = worstGradient(result);
@@ -59,7 +66,7 @@ Report edgesReport(const Command& command) {
       } else {
         cell = {{"refusal", result.failure}};
       }
-      report.text += fmt::format("  {:<17}{}\n", result.run.listed(), outcome);
+      report.text += fmt::format("  {:<17}{}\n", lineOf(result.run), outcome);
     }
   }
   return report;

@@ -13,9 +13,12 @@ struct EdgeCase {
   std::vector<RunResult> results;
 };
 
-/// The runs are `settings` with each recipe in turn.
+/// The runs are `settings` with each recipe in turn, and last the formula, shader or command that it has.
 std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop = {},
                                    const Progress& progress = ignoreProgress);
+
+/// The name of a run's line in a table of edge cases: its recipe's, "formula" or "yours".
+inline std::string lineOf(const Run& run) { return run.foreign() != nullptr ? "yours" : run.stepsLabel(); }
 
 /// What an output holds, in a word or a number: "NaN", "0", "finite". "none" if it is null.
 std::string gistOf(const Tensor& tensor);

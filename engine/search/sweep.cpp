@@ -131,7 +131,7 @@ std::vector<std::vector<SweepPoint>> sweep(const Experiment& experiment, Knob kn
 
 std::string describeSetting(double setting) {
   const int octave = std::ilogb(setting);
-  if (octave < -4 || octave > longestOctave) return fmt::format("{}2^{}", setting < 0 ? "-" : "", octave);
+  if (octave < -6 || octave > longestOctave) return fmt::format("{}2^{}", setting < 0 ? "-" : "", octave);
   return fmt::format("{}", setting);
 }
 

@@ -102,7 +102,12 @@ EdgesTab::EdgesTab(Session& session)
 
 void EdgesTab::present(const Snapshot& snapshot, const Focus& focus) {
   const RunResult& result = snapshot.runs[focus.run].result;
-  Run settings{{}, result.run.arithmetic, Computed{Backend::Cpu, RunSettings::of(result.run).computed.vulkan}};
+  const RunSettings chosen = RunSettings::of(result.run);
+  Run settings = RunSettings{.formula = chosen.formula,
+                             .arithmetic = chosen.arithmetic,
+                             .computed = chosen.computed,
+                             .foreign = chosen.foreign}
+                     .run();
   settings.arithmetic.storage = result.arithmetic.storage;
   if (const auto dtype = floatNames.find(dtype_->currentText().toStdString())) settings.arithmetic = {dtype};
   const auto wanted = std::pair(result.setting->problem.op, settings);
@@ -115,8 +120,9 @@ void EdgesTab::present(const Snapshot& snapshot, const Focus& focus) {
 
 void EdgesTab::tryOn(Backend backend) {
   remark_ = backend == Backend::Cpu ? tr("Computing…") : tr("Trying Vulkan…");
-  Run settings = tried_.second;
-  std::get<Computed>(settings.subject).backend = backend;
+  RunSettings there = RunSettings::of(tried_.second);
+  there.computed.backend = backend;
+  const Run settings = there.run();
   task_.start(
       [=, this, op = tried_.first](const std::stop_token& stop, const Progress& progress) {
         return [=, this, cases = tryEdgeCases(op, settings, stop, progress)] {
@@ -139,11 +145,12 @@ void EdgesTab::presentCases() {
   table_->setColumnCount(static_cast<int>(cpu.size()));
   table_->setRowCount(cpu.empty() ? 0 : static_cast<int>(cpu[0].experiment.runs.size()));
   for (int line = 0; line < table_->rowCount(); ++line) {
-    const Recipe& recipe = tried_.first->recipes.at(line);
-    auto* header = new QTableWidgetItem(qt(recipe.name));
-    header->setToolTip("<p>" + qt(recipe.summary).toHtmlEscaped());
+    const Run& run = cpu[0].experiment.runs[line];
+    const Recipe* recipe = line < std::ssize(tried_.first->recipes) ? &tried_.first->recipes[line] : nullptr;
+    auto* header = new QTableWidgetItem(qt(lineOf(run)));
+    header->setToolTip("<p>" + (recipe != nullptr ? qt(recipe->summary).toHtmlEscaped() : tr("The chosen run")));
     QFont type = smallFont();
-    type.setBold(recipe.kind == Recipe::Kind::Model);
+    type.setBold(recipe != nullptr && recipe->kind == Recipe::Kind::Model);
     header->setFont(type);
     table_->setVerticalHeaderItem(line, header);
   }
