@@ -89,11 +89,16 @@ std::string glslArithmetic(Primitive primitive, DType dtype, const std::vector<s
   return needsRounding(primitive) ? glslRounded(value, dtype, dtype) : value;
 }
 
-std::string glslLibrary(const Stage& stage) {
+std::string glslFunctions(const Stage& stage) {
   const std::string functions = functionsFor(stage);
-  return fmt::format("#define USES_F64 {}\n#define K(literal) (literal)\n{}{}{}", usesF64(stage) ? 1 : 0,
-                     embeddedText("shaders/common.glsl"), atWidth(functions, false),
+  return fmt::format("#define USES_F64 {:d}\n#define K(literal) (literal)\n{}{}{}", usesF64(stage),
+                     embeddedText("shaders/bits.glsl"), atWidth(functions, false),
                      usesF64(stage) ? atWidth(functions, true) : "");
+}
+
+std::string glslLibrary(const Stage& stage) {
+  return fmt::format("#define USES_F64 {:d}\n{}{}", usesF64(stage), embeddedText("shaders/common.glsl"),
+                     glslFunctions(stage));
 }
 
 }  // namespace ulp

@@ -13,7 +13,9 @@ std::string glslRounded(const std::string& value, DType carrier, DType dtype);
 std::string glslCast(const std::string& value, DType from, DType to);
 std::string glslArithmetic(Primitive primitive, DType dtype, const std::vector<std::string>& operands, Math math);
 
-/// common.glsl, and the functions that `stage` may call, at each width that it uses.
+/// The functions that `stage` may call, at each width that it uses.
+std::string glslFunctions(const Stage& stage);
+/// Those, after common.glsl.
 std::string glslLibrary(const Stage& stage);
 
 }  // namespace ulp

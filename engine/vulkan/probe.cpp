@@ -10,10 +10,10 @@ std::vector<Real> probeDevice(Device& device, Math math, std::string_view expres
                               const std::vector<Real>& b, const std::vector<Real>& c) {
   constexpr DType dtype = std::is_same_v<Real, double> ? DType::F64 : DType::F32;
   const std::string source = fmt::format(
-      "#version 450\n#define PARAMETER_ROWS 1\n#define USES_F64 {:d}\n{}#define Real {}\n#define LOAD load_{}\n"
+      "#version 450\n#define PARAMETER_ROWS 1\n#define USES_F64 {:d}\n{}{}#define Real {}\n#define LOAD load_{}\n"
       "#define PRECISE {}\n{}",
-      dtype == DType::F64, embeddedText("shaders/common.glsl"), glslType(dtype), nameOf(dtype),
-      math == Math::Strict ? "precise" : "",
+      dtype == DType::F64, embeddedText("shaders/common.glsl"), embeddedText("shaders/bits.glsl"), glslType(dtype),
+      nameOf(dtype), math == Math::Strict ? "precise" : "",
       replaced(std::string(embeddedText("shaders/probe.glsl")), "$EXPRESSION", expression));
   std::vector<Real> values(3 * a.size());
   auto place = values.begin();
