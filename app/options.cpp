@@ -209,6 +209,8 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
       "--open-calls", [&] { command.steps = command.opensCalls = true; },
       "Like --steps, with the steps inside each op that is called");
   run.add_flag("--glsl", command.glsl, "Show the generated shaders");
+  run.add_option("--starter", command.starterFolder, "Write the steps there as a shader to start from")
+      ->type_name("DIR");
 
   CLI::App& check = addVerb("check", Command::Verb::Check, "Judge an output made elsewhere, and name its fault");
   CLI::App& checked = addExperimentOptions(check, command.experiment);
@@ -227,9 +229,10 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
   addRecipeOptions(addExperimentOptions(sweep, command.experiment), first);
   addChoice(sweep, "--over", command.knob, knobNames, "What to vary in the first input");
 
-  CLI::App& edges = addVerb("edges", Command::Verb::Edges, "Put edge cases through every recipe of an op");
+  CLI::App& edges = addVerb("edges", Command::Verb::Edges, "Put edge cases through every recipe of an op, and yours");
   addOpOption(edges, command.experiment);
   addRecipeOptions(edges, first);
+  edges.remove_option(edges.get_option("--recipe"));
   edges.add_option("--out", command.outputFolder, "Write each case's inputs into a folder of its own there")
       ->type_name("DIR");
   for (CLI::App* verb : {&run, &sweep})
@@ -278,8 +281,9 @@ WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
   addProblemOptions(*described, experiment);
   addGotOption(*described, run);
   addRecipeOptions(*described, run);
-  app.add_option("--tab", command.tab,
-                 "values, plot, compare, gradient, jacobian, steps, table, edges, sweep, check, formats or blocks");
+  app.add_option(
+      "--tab", command.tab,
+      "values, plot, compare, gradient, jacobian, steps, table, edges, sweep, check, formats, blocks or hunt");
   app.add_option("--figure", command.figure, "Write that tab as .png, .svg or .pdf, or its numbers as .csv, and exit")
       ->type_name("FILE");
   app.add_option("--page", command.page, "The figure's size: screen, slide, column or wide");

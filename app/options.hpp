@@ -16,6 +16,7 @@ struct Command {
   std::string outputFolder;
   std::string outputFile;  ///< an experiment to save, or a tensor to export
   std::string reproducerFolder;
+  std::string starterFolder;
   int repeat = 0;
   int threads = 0;
   bool json = false;

@@ -5,6 +5,7 @@
 #include "engine/diagnose/steps.hpp"
 #include "engine/experiment/experiment_file.hpp"
 #include "engine/subject/computed.hpp"
+#include "engine/subject/starter_files.hpp"
 
 namespace ulp {
 namespace {
@@ -58,6 +59,9 @@ Report describeRun(const Command& command, const RunResult& result, const std::s
   if (command.steps && result.program) addSteps(report, command, result);
   if (command.glsl && result.program)
     report.text += (report.json["glsl"] = shaderTextOf(*result.program, *result.run.computed())).get<std::string>();
+  if (!command.starterFolder.empty())
+    report.text += fmt::format("Run the shader with: --shader {}\n",
+                               writeStarter(within(command.starterFolder), command.experiment, result.run).string());
   if (!command.reproducerFolder.empty() && result.focus())
     report.text += (report.json["reproducer"] =
                         writeReproducer(within(command.reproducerFolder), command.experiment, result, command.required))
