@@ -9,6 +9,7 @@ using Twist = HuntCase::Twist;
 
 constexpr int64_t mostElements = 1 << 18;  // of a case, unless one slice has more
 constexpr int64_t shortLength = 1025;
+constexpr int64_t fewRows = 8;
 constexpr double usualScales = 1e4;
 constexpr double usualOffset = 1000;
 constexpr double room = 8;  // in scales, that a normal value may lie from its offset
@@ -64,7 +65,7 @@ void Course::planTour() {
   for (const int64_t length : ladder()) {
     if (length > shortLength) add(&HuntCase::length, length);
   }
-  for (const int64_t rows : {1025, 30000}) tour_.push_back({.length = 3, .rows = rows});
+  tour_.push_back({.length = 65, .rows = 1025});  // more elements than 16 bits can count
 }
 
 /// By hand, as the standard's distributions differ between libraries.
@@ -80,7 +81,7 @@ void Course::redrawOnePart(HuntCase& one, int part) {
   const double luck = uniform();
   switch (part) {
     case 0: one.length = luck < 0.8 ? upTo(300) : (luck < 0.98 ? upTo(5000) : pick(ladder())); break;
-    case 1: one.rows = upTo(luck < 0.9 ? 8 : 300); break;
+    case 1: one.rows = upTo(luck < 0.9 ? fewRows : 300); break;
     case 2: one.width = upTo(luck < 0.8 ? 16 : 130); break;
     case 3: one.pattern = luck < 0.5 ? Pattern::Normal : pick(patterns); break;
     case 4:
@@ -100,6 +101,8 @@ void Course::redrawOnePart(HuntCase& one, int part) {
 HuntCase Course::drawn() {
   if (promising_ && uniform() < 0.25) {
     HuntCase one = *promising_;
+    one.length = std::min(one.length, shortLength);
+    one.rows = std::min(one.rows, fewRows);
     redrawOnePart(one, static_cast<int>(random_() % parts));
     return one;
   }

@@ -24,6 +24,7 @@ constexpr double shrinkingSeconds = 5;  // past the time for the search
 constexpr double clearTimesBudget = 64;
 constexpr int otherSeeds = 4;
 constexpr int neededAgain = 3;
+constexpr double correctlyRounded = 0.51;  // in ULP
 
 bool names(const Syntax& syntax, const std::string& name) {
   return (syntax.kind == Syntax::Kind::Name && syntax.text == name) ||
@@ -78,6 +79,20 @@ std::string symptomOf(const RunResult& result) {
   const double got = result.tallies[result.culpritOutput].culprit.got;
   if (!std::isfinite(got)) return std::isnan(got) ? "It gives NaN" : "It gives an infinity";
   return fmt::format("It is {}", verdictNames[result.verdict]);
+}
+
+bool isAboutValues(const HuntCase& one) {
+  return one.offset != 0 || one.scale != 1 || one.twist != HuntCase::Twist::None || one.pattern != Pattern::Normal;
+}
+
+/// Whether two failures seem to have one cause.
+bool areAlike(const Hunt::Failure& first, const Hunt::Failure& second) {
+  const RunResult& a = first.result;
+  const RunResult& b = second.result;
+  if (a.program) return a.culpritStep.source == b.culpritStep.source && symptomOf(a) == symptomOf(b);
+  if (a.misconduct || b.misconduct) return symptomOf(a) == symptomOf(b);
+  if (!a.matches.empty() && !b.matches.empty()) return a.matches[0].name == b.matches[0].name;
+  return isAboutValues(first.smallest) == isAboutValues(second.smallest);
 }
 
 /// The largest error's share of the least that its budget could be.
@@ -184,6 +199,7 @@ class Hunter {
 
   void cover(const HuntCase& one, const RunResult& result) {
     ++verdicts_[result.verdict];
+    largestUlps_ = std::max(largestUlps_, result.maxUlps());
     longest_ = std::max(longest_, one.length);
     scales_ = {std::min(scales_.first, one.scale), std::max(scales_.second, one.scale)};
     offsets_ = {std::min(offsets_.first, one.offset), std::max(offsets_.second, one.offset)};
@@ -197,8 +213,11 @@ class Hunter {
     // What may not happen again, or takes seconds to, is reported as it was found.
     const bool isKept =
         found.misconduct && (found.misconduct->kind == Kind::Hang || found.misconduct->kind == Kind::Unsteady);
+    std::optional<std::string> symptom;  // any will do for shrinking, but an edge is that of one
     const Fails fails = [&](const HuntCase& other) {
-      return clock_.ms() < 1000 * (options_.seconds + shrinkingSeconds) && isFailure(tried(other));
+      if (clock_.ms() > 1000 * (options_.seconds + shrinkingSeconds)) return false;
+      const RunResult result = tried(other);
+      return isFailure(result) && (!symptom || symptomOf(result) == symptom);
     };
     Hunt::Failure failure{isKept ? one : shrunk(one, fails)};
     failure.result = isKept ? found : tried(failure.smallest, false, true);
@@ -209,6 +228,9 @@ class Hunter {
     failure.experiment = quarry_.experimentFor(failure.smallest);
     RunResult& result = failure.result;
     if (result.explanation.empty()) explain(result, stop_);
+    if (std::ranges::any_of(hunt_.failures, [&](const Hunt::Failure& known) { return areAlike(failure, known); }))
+      return;
+    symptom = symptomOf(result);
     const std::string edge = isKept ? "on a shape of " + describe(result.setting->problem.first().shape())
                                     : edgeOf(quarry_, failure.smallest, fails);
     failure.headline = fmt::format("{} {}", symptomOf(result), edge.empty() ? "even on the smallest input" : edge);
@@ -229,7 +251,9 @@ class Hunter {
         counted(hunt_.cases, "case"), withThousands(longest_), scales_.first, scales_.second, offsets_.first,
         offsets_.second);
     const RunResult near = nearest_ ? tried(*nearest_) : notRun("no case came near");
-    if (const auto element = near.focus(); element && near.verdict == Verdict::Rounding) {
+    if (largestUlps_ < correctlyRounded) {
+      text += " Every result was correctly rounded, to within 0.01 ULP.";
+    } else if (const auto element = near.focus(); element && near.verdict == Verdict::Rounding) {
       text += fmt::format(" It came nearest on a shape of {}, with an error of {} ULP where {} are allowed.",
                           describe(near.setting->problem.first().shape()),
                           formatUlps(near.tallies[near.culpritOutput].worst[0].ulps),
@@ -275,11 +299,21 @@ class Hunter {
   int64_t longest_ = 0;
   std::pair<double, double> scales_{1, 1};
   std::pair<double, double> offsets_{0, 0};
+  double largestUlps_ = 0;
   double nearness_ = -1;
   std::optional<HuntCase> nearest_;
 };
 
 }  // namespace
+
+Experiment onInputsOf(const Hunt::Failure& failure, Experiment experiment) {
+  std::erase_if(experiment.runs, [](const Run& run) { return run.recorded() != nullptr; });
+  std::vector<Run> runs = std::move(experiment.runs);
+  for (Run& run : runs) run.arithmetic.storage = run.arithmetic.storage.value_or(defaultStorage(experiment));
+  experiment = failure.experiment;
+  experiment.runs = std::move(runs);
+  return experiment;
+}
 
 Hunt hunt(const Experiment& experiment, const HuntOptions& options, const std::stop_token& stop,
           const std::function<void(const Hunt&)>& watch) {

@@ -37,6 +37,9 @@ struct Hunt {
   std::string explanation;  ///< of the first failure, or else of what was covered
 };
 
+/// `experiment` on the failure's inputs, without the outputs that were made elsewhere for others.
+Experiment onInputsOf(const Hunt::Failure& failure, Experiment experiment);
+
 /// Tries the first run of `experiment`, with its op and parameters, on inputs of its own making. `watch` hears of it as
 /// it goes. Throws an Error if the run cannot be tried at all.
 Hunt hunt(const Experiment& experiment, const HuntOptions& options = {}, const std::stop_token& stop = {},

@@ -12,7 +12,8 @@ namespace {
 
 using Twist = HuntCase::Twist;
 
-constexpr int halvings = 12;
+constexpr int halvings = 18;
+constexpr double farOffset = 200;
 constexpr int laterLengths = 5;  // that must fail too, before a length is called a limit
 constexpr std::array twistWords{"",
                                 "a far larger value first",
@@ -39,6 +40,20 @@ void soften(HuntCase& one, const Fails& fails) {
   std::apply([&](auto... parts) { (reset(parts), ...); },
              std::tuple(&HuntCase::hasOptional, &HuntCase::mask, &HuntCase::twist, &HuntCase::pattern,
                         &HuntCase::offset, &HuntCase::scale));
+}
+
+/// An offset is the plainest way to large values, and has an edge that can be told in one number.
+void preferOffset(HuntCase& one, const Fails& fails) {
+  const bool hasOutlier =
+      one.twist == Twist::LargestFirst || one.twist == Twist::LargestLast || one.twist == Twist::LowestLast;
+  if (!hasOutlier && one.scale <= 1) return;
+  for (const double offset : {farOffset, -farOffset}) {
+    const HuntCase plain =
+        with(with(with(one, &HuntCase::twist, Twist::None), &HuntCase::scale, 1), &HuntCase::offset, offset);
+    if (!fails(plain)) continue;
+    one = plain;
+    return;
+  }
 }
 
 /// Up the ladder, since a fault of tails comes and goes with the extent, and then by halves.
@@ -87,6 +102,7 @@ std::string offsetEdge(const Quarry& quarry, const HuntCase& one, const Fails& f
 HuntCase shrunk(HuntCase failing, const Fails& fails) {
   for (HuntCase before; std::exchange(before, failing) != failing;) {
     soften(failing, fails);
+    preferOffset(failing, fails);
     for (const auto extent : {&HuntCase::rows, &HuntCase::width, &HuntCase::length}) shorten(failing, extent, fails);
   }
   return failing;
