@@ -6,7 +6,6 @@
 
 #include "engine/recipe/toml.hpp"
 #include "engine/tensor/file.hpp"
-#include "engine/tensor/file_stamp.hpp"
 
 namespace ulp {
 namespace {
@@ -74,13 +73,18 @@ ShaderDescription readDescription(const fs::path& path, std::set<fs::path>& file
 }
 
 struct Reading {
-  std::map<fs::path, std::optional<FileStamp>> stamps;
+  FileStamps stamps;
   std::shared_ptr<const ShaderDescription> description;
   std::string failure;
 };
 
 std::mutex readingsMutex;
 std::map<fs::path, Reading> readings;
+
+Reading lastReadingOf(const fs::path& path) {
+  const std::scoped_lock lock(readingsMutex);
+  return readings[path];
+}
 
 std::string quotedText(const std::string& text) {
   const toml::value value(text);
@@ -112,29 +116,30 @@ std::set<std::string> ShaderDescription::tensorNames() const {
 }
 
 std::shared_ptr<const ShaderDescription> describedShader(const fs::path& path) {
-  const std::scoped_lock lock(readingsMutex);
-  Reading& reading = readings[path];
-  if (reading.stamps.empty() ||
-      std::ranges::any_of(reading.stamps, [](const auto& file) { return stampOf(file.first) != file.second; })) {
+  static std::mutex compiling;
+  const std::scoped_lock lock(compiling);
+  Reading reading = lastReadingOf(path);
+  if (reading.stamps.empty() || stampsBehind(path) != reading.stamps) {
     // Stamps from before the reading, where there are any, so that a save during it is not missed.
-    Reading fresh;
-    for (const fs::path& file : std::views::keys(reading.stamps)) fresh.stamps[file] = stampOf(file);
+    reading = {stampsBehind(path)};
     std::set<fs::path> files{path};
     try {
-      fresh.description = std::make_shared<const ShaderDescription>(readDescription(path, files));
+      reading.description = std::make_shared<const ShaderDescription>(readDescription(path, files));
     } catch (const Error& error) {
-      fresh.failure = fmt::format("{}: {}", path.filename().string(), error.what());
+      reading.failure = fmt::format("{}: {}", path.filename().string(), error.what());
     }
-    for (const fs::path& file : files) fresh.stamps.try_emplace(file, stampOf(file));
-    reading = fresh;
+    for (const fs::path& file : files) reading.stamps.try_emplace(file, stampOf(file));
+    const std::scoped_lock noting(readingsMutex);
+    readings[path] = reading;
   }
   if (!reading.description) throw Error("{}", reading.failure);
   return reading.description;
 }
 
-std::set<fs::path> filesBehind(const fs::path& path) {
-  const std::scoped_lock lock(readingsMutex);
-  return std::views::keys(readings[path].stamps) | std::ranges::to<std::set>();
+FileStamps stampsBehind(const fs::path& path) {
+  FileStamps stamps = lastReadingOf(path).stamps;
+  for (auto& [file, stamp] : stamps) stamp = stampOf(file);
+  return stamps;
 }
 
 std::string draftDescription(const fs::path& path, const Op& op) {

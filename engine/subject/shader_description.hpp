@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "engine/recipe/op.hpp"
+#include "engine/tensor/file_stamp.hpp"
 #include "engine/tensor/layout.hpp"
 #include "engine/vulkan/user_shader.hpp"
 
@@ -35,8 +36,10 @@ struct ShaderDescription {
 /// It is read and compiled again only when one of its files has changed. Throws an Error that names the mistake.
 std::shared_ptr<const ShaderDescription> describedShader(const std::filesystem::path& path);
 
-/// Every file that was read for it the last time, whether or not that went well.
-std::set<std::filesystem::path> filesBehind(const std::filesystem::path& path);
+using FileStamps = std::map<std::filesystem::path, std::optional<FileStamp>>;
+
+/// As they are now, of every file that was read for it the last time, whether or not that went well.
+FileStamps stampsBehind(const std::filesystem::path& path);
 
 /// A description for `op` from what the shader says of itself, with a ? wherever the user must fill something in.
 std::string draftDescription(const std::filesystem::path& shader, const Op& op);

@@ -51,8 +51,12 @@ void Session::edit(const QString& name, const std::function<void(Experiment&)>& 
 }
 
 void Session::amend(const std::function<void(Experiment&)>& change) {
-  for (int step = 0; step < history_.count(); ++step) dynamic_cast<const Step&>(*history_.command(step)).amend(change);
   history_.resetClean();
+  amendUnsaved(change);
+}
+
+void Session::amendUnsaved(const std::function<void(Experiment&)>& change) {
+  for (int step = 0; step < history_.count(); ++step) dynamic_cast<const Step&>(*history_.command(step)).amend(change);
   change(experiment_);
   adopt(experiment_);
 }

@@ -38,6 +38,8 @@ class Session : public QObject, public Viewpoint {
   void edit(const QString& name, const std::function<void(Experiment&)>& change, const std::string& entry = {});
   /// For a change from outside, which no undo can take back: applies it now and to every state in the history.
   void amend(const std::function<void(Experiment&)>& change);
+  /// Likewise, for a change that a saved file would not show.
+  void amendUnsaved(const std::function<void(Experiment&)>& change);
   /// Starts afresh, with nothing to undo.
   void replace(const Experiment& experiment);
   void look(const std::function<void(Focus&)>& change) override;

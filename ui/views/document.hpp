@@ -4,6 +4,7 @@
 
 #include "ui/models/file_watcher.hpp"
 #include "ui/models/recovery.hpp"
+#include "ui/models/shader_watcher.hpp"
 #include "ui/models/view.hpp"
 
 namespace ulp::ui {
@@ -47,6 +48,7 @@ class Document : public QObject {
   QString path_;
   std::optional<FileStamp> stamp_;  // of that file, when this window last opened or saved it
   FileWatcher watcher_;
+  ShaderWatcher shaderWatcher_{session_};
   Recovery recovery_;
 };
 
