@@ -10,6 +10,7 @@
 #include "ui/views/experiment_panel.hpp"
 #include "ui/views/formats_tab.hpp"
 #include "ui/views/gradient_tab.hpp"
+#include "ui/views/hunt_tab.hpp"
 #include "ui/views/steps_tab.hpp"
 #include "ui/views/sweep_tab.hpp"
 #include "ui/views/values_tab.hpp"
@@ -91,6 +92,7 @@ void Workspace::showTab(Tab tab) {
 
 QWidget* Workspace::makeCentre() {
   auto* edges = new EdgesTab(session_);
+  auto* hunt = new HuntTab(session_);
   for (const auto& [page, title] :
        std::initializer_list<std::pair<QWidget*, QString>>{{values_, tr("Values")},
                                                            {compare_, tr("Compare")},
@@ -99,12 +101,14 @@ QWidget* Workspace::makeCentre() {
                                                            {edges, tr("Edge cases")},
                                                            {new SweepTab(session_), tr("Sweep")},
                                                            {new CheckTab(session_), tr("Check")},
-                                                           {formats_, tr("Formats")}}) {
+                                                           {formats_, tr("Formats")},
+                                                           {hunt, tr("Hunt")}}) {
     tabs_->addTab(page, title);
     page->setBackgroundRole(QPalette::Base);
     page->setAutoFillBackground(true);
   }
   connect(edges, &EdgesTab::loaded, this, [this] { showTab(Tab::Values); });
+  connect(hunt, &HuntTab::loaded, this, [this] { showTab(Tab::Values); });
   // Or the tab that needs most room would make the window outgrow a projector, even while it is hidden.
   tabs_->setMinimumSize(px(400), px(240));
   auto* banner = new VerdictBanner(session_);

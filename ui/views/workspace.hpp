@@ -28,14 +28,15 @@ class Workspace : public QWidget {
     Sweep,
     Check,
     Formats,
+    Hunt,
     Jacobian,
     Blocks,
     Plot,
     Table
   };
-  static constexpr Names<Tab, 12> tabNames{"tab",
+  static constexpr Names<Tab, 13> tabNames{"tab",
                                            {"values", "compare", "gradient", "steps", "edges", "sweep", "check",
-                                            "formats", "jacobian", "blocks", "plot", "table"}};
+                                            "formats", "hunt", "jacobian", "blocks", "plot", "table"}};
 
   Workspace(Session& session, LessonPanel::Bookmark& bookmark);
 
