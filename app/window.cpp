@@ -24,7 +24,10 @@ Experiment forWindow(Experiment experiment) {
   given.recipe = op.recipe(given.recipe).name;
   given.computed.backend = Backend::Cpu;
   RunSettings beside = given;
-  if (std::exchange(beside.recorded, {}).outputs.empty()) beside.computed.backend = Backend::Vulkan;
+  const bool isOurs = experiment.runs[0].computed() != nullptr;
+  beside.recorded = {};
+  beside.foreign.reset();
+  if (isOurs) beside.computed.backend = Backend::Vulkan;
   experiment.runs = {given.run(), beside.run()};
   auto usual = startingExperiment().inputs;
   experiment.inputs.try_emplace(firstInputOf(experiment), usual["x"]);

@@ -3,6 +3,13 @@
 namespace ulp::ui {
 namespace {
 
+/// Whatever their versions are.
+bool areSame(const Foreign& a, const Foreign& b) {
+  const auto* first = std::get_if<Foreign::Shader>(&a.code);
+  const auto* second = std::get_if<Foreign::Shader>(&b.code);
+  return first != nullptr && second != nullptr ? first->path == second->path : a.code == b.code;
+}
+
 /// The op of which `op` is the masked form.
 std::optional<std::string> plainFormOf(const OpHandle& op) {
   for (const std::string& name : op.catalog().names()) {
@@ -100,6 +107,22 @@ void setOutsideOutput(Experiment& experiment, const std::string& name, const Inp
     outside = runs.begin();
   }
   std::get<Recorded>(outside->subject).outputs[name] = spec;
+}
+
+void addOwnCode(Experiment& experiment, const Foreign& code) {
+  std::vector<Run>& runs = experiment.runs;
+  trustCode(experiment, code);
+  if (std::ranges::any_of(runs,
+                          [&](const Run& run) { return run.foreign() != nullptr && areSame(*run.foreign(), code); }))
+    return;
+  addRun(experiment, {experiment.op->isOpen ? runs[0].steps : Run().steps, {defaultStorage(experiment)}, code});
+  std::rotate(runs.begin(), runs.end() - 1, runs.end());
+}
+
+void trustCode(Experiment& experiment, const Foreign& code) {
+  for (Run& run : experiment.runs) {
+    if (run.foreign() != nullptr && areSame(*run.foreign(), code)) trust(run);
+  }
 }
 
 void addRun(Experiment& experiment, const Run& run) {

@@ -32,6 +32,12 @@ void setInput(Experiment& experiment, const std::string& name, const InputSpec& 
 /// Makes `spec` the output `name` of the outside run, which comes first and is added if there is none.
 void setOutsideOutput(Experiment& experiment, const std::string& name, const InputSpec& spec);
 
+/// Makes the user's own code the first run, unless it is a run already.
+void addOwnCode(Experiment& experiment, const Foreign& code);
+
+/// The user has agreed to run this code, wherever the experiment names it.
+void trustCode(Experiment& experiment, const Foreign& code);
+
 /// Without the name of the run that it was copied from. Throws if there is no room for it.
 void addRun(Experiment& experiment, const Run& run);
 

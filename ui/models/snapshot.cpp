@@ -22,6 +22,8 @@ std::string stepsName(const Experiment& experiment, int run) {
 std::string Snapshot::describeRun(int run) const {
   const RunResult& result = runs.at(run).result;
   if (!trimmed(result.run.name).empty()) return result.run.name;
+  if (const Foreign* own = result.run.foreign())
+    return fmt::format("{}, {}", excerpt(own->label()), nameOf(*result.arithmetic.storage));
   const Computed* where = result.run.computed();
   if (where == nullptr) return fmt::format("your output, {}", nameOf(*result.arithmetic.storage));
   if (where->backend == Backend::Reference)

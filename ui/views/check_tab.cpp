@@ -133,7 +133,7 @@ void CheckTab::presentMatches(const RunResult& result) {
   matchesTitle_->setVisible(result.ran());
   matchesTitle_->setText(
       any ? tr("Replayed on your input, these give what your kernel gave. Click one to add it as a run.")
-          : (result.run.recorded() != nullptr
+          : (result.run.computed() == nullptr
                  ? unmatched
                  : tr("Drop your kernel's input and output here, as x.npy and y.npy, to have its fault named.")));
 }

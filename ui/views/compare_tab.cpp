@@ -12,7 +12,7 @@ namespace {
 /// The same recipe on the CPU and on Vulkan if there is such a pair; else the first run and the reference.
 std::pair<int, int> firstPair(const Snapshot& snapshot) {
   const auto count = static_cast<int>(snapshot.runs.size());
-  if (snapshot.runs[0].result.run.recorded() != nullptr) return {0, count};
+  if (snapshot.runs[0].result.run.computed() == nullptr) return {0, count};
   const auto isOn = [](const Run& run, Backend backend) {
     return run.computed() != nullptr && run.computed()->backend == backend;
   };

@@ -18,6 +18,7 @@
 #include "ui/views/lesson_menu.hpp"
 #include "ui/views/manual_window.hpp"
 #include "ui/views/opening_dialogs.hpp"
+#include "ui/views/own_code.hpp"
 #include "ui/views/report_card_dialog.hpp"
 #include "ui/views/status_bar.hpp"
 #include "ui/views/value_dialogs.hpp"
@@ -157,6 +158,8 @@ void MainWindow::addToolsMenu() {
     workspace_->showTab(Workspace::Tab::Plot);
     workspace_->findChild<QWidget*>("formula")->setFocus();
   });
+  menu->addAction(tr("Run a &command…"), this, [this] { askForCommand(this, session_); });
+  menu->addAction(tr("Start a s&hader from this run…"), this, [this] { startShader(this, session_); });
   menu->addAction(tr("&Show the folder of your ops"), this, [this] {
     reportWriting({}, [] { createFolder(opFolder()); });
     statusBar()->showMessage(tr("Your op files go in %1").arg(qt(opFolder().string())), remarkMs);
@@ -185,7 +188,12 @@ void MainWindow::addHelpMenu() {
 
 void MainWindow::open(const std::vector<std::string>& files) {
   const Experiment before = session_.experiment();
-  if (document_.open(files)) workspace_->showTab(Workspace::Tab::Check);
+  std::vector<std::string> others = files;
+  std::erase_if(others, isShaderPath);
+  if (document_.open(others)) workspace_->showTab(Workspace::Tab::Check);
+  for (const std::string& file : files) {
+    if (isShaderPath(file)) openShader(this, session_, file);
+  }
   // The user's own tensors are work to keep, which a lesson's next page would drop without asking.
   if (session_.experiment() != before) workspace_->lesson().turnTo(nullptr, 0);
 }

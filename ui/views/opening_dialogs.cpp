@@ -94,10 +94,8 @@ bool completeOpening(QWidget* parent, Session& session, const std::string& entry
 std::vector<std::string> askForFiles(QWidget* parent) {
   std::vector<std::string> paths;
   const QString filters = QObject::tr(
-      "Tensors and experiments (*.npy *.npz *.safetensors *.gguf *.csv *.tsv *.txt *.json *.pb *.bin *.raw "
-      "*.ulpscope);;All "
-      "files "
-      "(*)");
+      "Tensors, experiments and shaders (*.npy *.npz *.safetensors *.gguf *.csv *.tsv *.txt *.json *.pb *.bin *.raw "
+      "*.ulpscope *.comp *.spv *.toml);;All files (*)");
   for (const QString& path : QFileDialog::getOpenFileNames(parent, QObject::tr("Open"), {}, filters))
     paths.push_back(path.toStdString());
   return paths;

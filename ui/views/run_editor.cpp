@@ -1,6 +1,7 @@
 #include "ui/views/run_editor.hpp"
 
 #include "ui/plots/theme.hpp"
+#include "ui/views/own_code.hpp"
 
 namespace ulp::ui {
 
@@ -72,6 +73,8 @@ RunEditor::RunEditor(Session& session, int index)
        row({{caption(tr("core")), 0}, {core_, 1}})});
   files_ = named(plainLabel(), runLetter(index) + " files");
   files_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  editCode_ = smallButton(runLetter(index) + " edit", tr("Edit"), tr("Change how it is run"));
+  connect(editCode_, &QToolButton::clicked, this, [this] { editOwnCode(window(), session_, index_); });
   QToolButton* more = foldButton(runLetter(index) + " more",
                                  tr("Name, accumulator, summation order, math mode, rounding and tensor core"), rare);
   for (QComboBox* box : {rounding_, core_}) unfoldWhenSet(more, box);
@@ -79,7 +82,7 @@ RunEditor::RunEditor(Session& session, int index)
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(0, 0, 0, 6);
   layout->addWidget(
-      column({row({{letter_, 0}, {recipe_, 3}, {backend_, 2}, {files_, 5}, {remove_, 0}}),
+      column({row({{letter_, 0}, {recipe_, 3}, {backend_, 2}, {files_, 5}, {editCode_, 0}, {remove_, 0}}),
               row({{caption(tr("store")), 0}, {storage_, 1}, {faintLabel(tr("compute")), 0}, {compute_, 1}, {more, 0}}),
               rare, fault_}));
   connect(&session, &Session::edited, this, &RunEditor::refresh);
@@ -109,15 +112,19 @@ void RunEditor::refresh() {
   const Experiment& experiment = session_.experiment();
   if (index_ >= std::ssize(experiment.runs)) return;
   const RunSettings run = RunSettings::of(experiment.runs[index_]);
-  const bool recorded = experiment.runs[index_].recorded() != nullptr;
+  const bool isOurs = experiment.runs[index_].computed() != nullptr;
   const Op& op = *experiment.op;
-  for (QWidget* ours : std::initializer_list<QWidget*>{recipe_, backend_}) ours->setVisible(!recorded);
-  files_->setVisible(recorded);
+  for (QWidget* ours : std::initializer_list<QWidget*>{recipe_, backend_}) ours->setVisible(isOurs);
+  files_->setVisible(!isOurs);
+  editCode_->setVisible(run.foreign.has_value());
   files_->setText(qt("your " + joined(run.recorded.outputs, ", ", [](const auto& output) {
                        const std::string& path = output.second.path;
                        return fmt::format("{} ({})", output.first,
                                           path.empty() ? "pasted" : std::filesystem::path(path).filename().string());
                      })));
+
+  if (run.foreign) files_->setText(qt(run.foreign->label()).section(' ', 2));  // without "the shader"
+  files_->setToolTip("<p>" + files_->text().toHtmlEscaped());
 
   QStringList recipes;
   for (const Recipe& recipe : op.recipes) recipes << qt(recipe.name);
@@ -144,7 +151,7 @@ void RunEditor::refresh() {
   showChoice(accumulate_, arithmetic.accumulate ? qt(nameOf(*arithmetic.accumulate)) : tr("compute"));
   order_->setCurrentIndex(static_cast<int>(arithmetic.order.value_or(SumOrder::Auto)));
   math_->setCurrentIndex(static_cast<int>(run.computed.vulkan.math));
-  math_->setEnabled(run.computed.backend == Backend::Vulkan && !recorded);
+  math_->setEnabled(run.computed.backend == Backend::Vulkan && isOurs);
   subnormals_->setCurrentIndex(arithmetic.flushToZero ? 1 : 0);
   rounding_->setCurrentIndex(static_cast<int>(arithmetic.rounding));
   showChoice(core_, arithmetic.tensorCore ? qt(arithmetic.tensorCore->name()) : tr("none"));

@@ -33,6 +33,7 @@ class RunEditor : public QWidget {
   QComboBox* core_;
   QToolButton* remove_;
   QLabel* files_;
+  QToolButton* editCode_;
 
   QLabel* fault_;
   QLineEdit* name_;

@@ -120,10 +120,11 @@ void StepsTab::present(const Snapshot& snapshot, const Focus& focus) {
   const Snapshot::Entry& entry = snapshot.runs[focus.run];
   showRecipe();
   const bool hasSteps = entry.result.program != nullptr;
-  const bool outside = entry.result.run.recorded() != nullptr;
-  showFault(fault_, outside ? "This output was made elsewhere, so its steps are unknown. In Check, click a match to "
-                              "see the steps that reproduce it."
-                            : entry.result.failure);
+  const bool outside = entry.result.run.computed() == nullptr;
+  showFault(fault_, outside && entry.result.ran()
+                        ? "This output was made elsewhere, so its steps are unknown. In Check, click a match to "
+                          "see the steps that reproduce it."
+                        : entry.result.failure);
   if (!hasSteps) graph_->present({});
   if (outside) presentSteps({});
   editor_->setVisible(!outside || entry.result.setting->problem.op->isOpen);

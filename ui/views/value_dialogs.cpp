@@ -16,6 +16,7 @@
 namespace ulp::ui {
 QDialogButtonBox* furnishDialog(QDialog& dialog, const QString& title, QWidget* body) {
   auto* buttons = new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel);
+  buttons->setStyleSheet("QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }");
   auto* layout = new QVBoxLayout(&dialog);
   layout->addWidget(body);
   layout->addWidget(buttons);

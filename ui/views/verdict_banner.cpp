@@ -2,6 +2,7 @@
 
 #include <QRegularExpression>
 
+#include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 
 namespace ulp::ui {
@@ -45,9 +46,16 @@ VerdictBanner::VerdictBanner(Session& session)
       chipRow_(new QHBoxLayout),
       sentence_(new LiveText("explanation", font(), 2)),
       showMe_(
-          named(new QPushButton(tr("Show me")), "show me", tr("Go to the element and the step that this is about"))) {
+          named(new QPushButton(tr("Show me")), "show me", tr("Go to the element and the step that this is about"))),
+      agree_(pushButton("agree", tr("Run it"), tr("Agree only if you trust whoever saved this experiment"), [this] {
+        // What the banner names, even if an edit is under way.
+        const Foreign code = *this->session().snapshot()->runs[this->session().focus().run].result.run.foreign();
+        this->session().amendUnsaved([&](Experiment& experiment) { trustCode(experiment, code); });
+      })) {
+  agree_->hide();
   sentence_->showPlain(tr("Computing…"));
   chipRow_->addStretch();
+  chipRow_->addWidget(agree_);
   chipRow_->addWidget(showMe_);
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(4, 8, 0, 0);
@@ -90,6 +98,7 @@ void VerdictBanner::present(const Snapshot& snapshot, const Focus& focus) {
                                              : tr("%1. Below is the last good result.").arg(qt(fault))));
   setColour(sentence_, fault.empty() ? inkColour() : verdictColour(Verdict::Wrong));
   showMe_->setEnabled(result.focus().has_value());
+  agree_->setVisible(result.run.foreign() != nullptr && !result.run.foreign()->isTrusted && fault.empty());
 }
 
 void VerdictBanner::reveal() {

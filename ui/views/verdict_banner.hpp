@@ -29,6 +29,7 @@ class VerdictBanner : public LiveView {
   std::vector<QPushButton*> chips_;
   LiveText* sentence_;
   QPushButton* showMe_;
+  QPushButton* agree_;
 };
 
 }  // namespace ulp::ui
