@@ -80,7 +80,7 @@ void addCauses(RunResult& result, const std::stop_token& stop) {
   std::vector<std::string> causes;
   for (Match& match : result.matches) {
     const bool isTraced = match.isRecipe || (match.evidence == Evidence::Specials &&
-                                             std::isnan(result.tallies[result.culpritOutput].culprit.got));
+                                             !std::isfinite(result.tallies[result.culpritOutput].culprit.got));
     const std::string cause = isTraced ? causeIn(match, result, stop) : "";
     if (match.isRecipe && !causes.empty() && (result.matches[0].isRecipe || std::ranges::contains(causes, cause)))
       match.isTied = false;
@@ -101,7 +101,8 @@ std::string describeTies(const RunResult& result, const Lineup& lineup) {
                          std::ranges::to<std::vector>()),
                   others.size() == 1 ? "s" : "");
   const std::string& x = result.setting->problem.op->inputs[0].name;
-  for (const char* change : {"{0} + 200", "{0} - 200", "{0} * 100", "{0} / 1000", "{0} + position({0})", "abs({0})"}) {
+  for (const char* change :
+       {"{0} + 200", "{0} - 200", "{0} * 100", "{0} / 1000", "{0} + position({0})", "abs({0})", "abs({0}) + 200"}) {
     const std::string input = fmt::format(fmt::runtime(change), x);
     if (lineup.tellsApart(x + " = " + input, best.run, others[0].run))
       return fmt::format("{}; the input {} would tell {} apart.", text, input,

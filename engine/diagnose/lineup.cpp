@@ -166,6 +166,18 @@ Fit Lineup::fitOf(const Suspect& suspect) const {
   return fit.evidence || !suspect.noisy ? fit : likeness(replay, suspect.run.arithmetic.accumulate, fit.share);
 }
 
+Fit Lineup::fitOfMultiple() const {
+  long double along = 0;
+  long double squares = 0;
+  for (const auto [got, truth] : std::views::zip(finite(got_), finite(truth_))) {
+    along += static_cast<long double>(got) * truth;
+    squares += static_cast<long double>(truth) * truth;
+  }
+  Numbers multiple = truth_;
+  for (double& value : multiple) value *= static_cast<double>(along / squares);
+  return got_.size() < leastTelling ? Fit() : compared(multiple, {});
+}
+
 Suspect Lineup::fitted(const Suspect& suspect) const {
   // Secant steps, from no fault at all.
   std::array<double, 2> multiples{0, 1};

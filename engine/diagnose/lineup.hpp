@@ -23,6 +23,8 @@ class Lineup {
 
   [[nodiscard]] Glance glanceAt(const Suspect& suspect) const;
   [[nodiscard]] Fit fitOf(const Suspect& suspect) const;
+  /// Of the true values times the best constant, which a fault must do better than.
+  [[nodiscard]] Fit fitOfMultiple() const;
   /// For an output that is right: whether the suspect would have spoilt it.
   [[nodiscard]] bool refutes(const Suspect& suspect) const;
   /// Whether long matrix products lie behind even these few elements.

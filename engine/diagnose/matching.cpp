@@ -13,8 +13,18 @@ using Evidence = Match::Evidence;
 constexpr double gainOverBase = 0.9;       // a fault explains nothing unless it shrinks its recipe's distance to this
 constexpr double textbookHeadStart = 0.5;  // of the distance, since the textbook form is the likelier
 constexpr double fittedHandicap = 1.25;    // a fault of a known size is the better explanation
+constexpr double wholeShare = 0.99;  // of the disputed elements; a recipe that gives them leaves a fault little to add
 constexpr double tie = 1.1;
+constexpr double clearGap = 0.5;        // in distance
 constexpr double leastDistance = 0.01;  // nearer than this, chance decides
+
+/// Whether a plain multiple of the true values explains the output better than a suspect does. A gradient that is one
+/// says nothing of where the factor came in, so there a fault of any size must be clearly the better.
+bool isOutdone(const Fit& fit, const Fit& multiple, bool mustBeBetter) {
+  if (multiple.evidence != Evidence::Digits) return false;
+  return fit.evidence != Evidence::Digits ||
+         fit.distance > (mustBeBetter ? multiple.distance / tie - leastDistance : multiple.distance + clearGap);
+}
 
 /// Sets the size of each fault that has one to be fitted.
 std::vector<Fit> fitsOf(std::vector<Suspect>& suspects, const Lineup& lineup) {
@@ -57,11 +67,13 @@ std::vector<Match> findMatches(const RunResult& result, const Lineup& lineup, co
   std::optional<Lineup> rightResult;
   const bool isResultRight =
       result.outputs[0] && result.tallies[0].verdict <= Verdict::Imprecise && !isSound && result.outputs[0].size() > 0;
+  const Fit multiple = lineup.fitOfMultiple();
   std::vector<size_t> order;
   for (size_t index = 0; index < suspects.size(); ++index) {
     const Suspect& suspect = suspects[index];
     const Fit& fit = fits[index];
     if (!fit.evidence || (isSound && fit.evidence == Evidence::Size)) continue;
+    if (!isSound && isOutdone(fit, multiple, suspect.resized && isResultRight)) continue;
     const std::pair key(suspect.base, suspect.isLogic);
     if (!suspect.base.empty() && !unharmed.contains(key))
       unharmed[key] = lineup.fitOf({.run = plainRun(problem, suspect.base, storage),
@@ -70,7 +82,8 @@ std::vector<Match> findMatches(const RunResult& result, const Lineup& lineup, co
                                     .makesSpecials = true});
     const Fit& plain = unharmed[key];
     if (plain.evidence && plain.evidence <= fit.evidence &&
-        !(fit.evidence == Evidence::Digits && fit.distance < gainOverBase * plain.distance))
+        !(fit.evidence == Evidence::Digits &&
+          fit.distance < gainOverBase * plain.distance - (plain.share > wholeShare ? clearGap : 0)))
       continue;
     // A kernel's backward pass may misread an input or round coarsely on its own, but it is the same function's.
     if (isResultRight && suspect.isLogic && !suspect.misreads) {
