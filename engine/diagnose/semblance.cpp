@@ -14,7 +14,8 @@ using Guess = std::function<double(int64_t element)>;
 constexpr int64_t mostPicked = 4096;
 constexpr int64_t mostSorted = 1 << 20;
 constexpr size_t mostSlices = 16;
-constexpr double timesCloser = 5;     // than the true values, that a description must be
+constexpr double timesCloser = 5;  // than the true values, that a description must be
+constexpr double timesCloserAlone = 100;
 constexpr int64_t leastTelling = 3;   // elements, for each number that was fitted
 constexpr double leastFactor = 1e-6;  // below it, the values are better called zeros
 constexpr int64_t leastLeaning = 32;
@@ -65,8 +66,8 @@ class Reader {
 
   [[nodiscard]] std::string describe() const {
     for (const auto test :
-         {&Reader::asConstant, &Reader::asInput, &Reader::asScaled, &Reader::asTransposed, &Reader::bySlice,
-          &Reader::amongBad, &Reader::asShifted, &Reader::asShuffled, &Reader::asLeaning}) {
+         {&Reader::asShifted, &Reader::asConstant, &Reader::asInput, &Reader::asScaled, &Reader::asTransposed,
+          &Reader::bySlice, &Reader::amongBad, &Reader::asShuffled, &Reader::asLeaning}) {
       if (std::string text = (this->*test)(); !text.empty()) return text;
     }
     return "";
@@ -99,6 +100,12 @@ class Reader {
     }
     return std::isfinite(before) && before > timesCloser * after &&
            telling >= std::max<int64_t>(leastTelling * fitted, 2);
+  }
+
+  /// Whether `guess` is so near that one element alone is evidence.
+  [[nodiscard]] bool isHitBy(double guess, int64_t element) const {
+    const double gap = std::max(std::abs(got(element) - guess), ulpAt(field_.storage, guess) / 2);
+    return std::abs(got(element) - truth(element)) > timesCloserAlone * gap;
   }
 
   /// The least-squares multiple of `part` that the errors hold.
@@ -225,6 +232,8 @@ class Reader {
   }
 
   [[nodiscard]] std::string asShifted() const {
+    // Zeros and infinities are too common to have come from anywhere in particular.
+    if (std::ranges::none_of(bad_, [&](int64_t element) { return std::isnormal(got(element)); })) return "";
     const Shape& shape = field_.got.shape();
     for (int axis = rankOf(shape) - 1; axis >= 0; --axis) {
       for (const int step : {-1, 1}) {
@@ -233,7 +242,7 @@ class Reader {
           at[axis] = (at[axis] + step + shape[axis]) % shape[axis];
           return truth(ravel(at, shape));
         };
-        if (isExplained(bad_, neighbour, 0))
+        if (bad_.size() == 1 ? isHitBy(neighbour(bad_[0]), bad_[0]) : isExplained(bad_, neighbour, 0))
           return fmt::format("The wrong elements hold the true values of the place {} them on axis {}.",
                              step < 0 ? "before" : "after", axis);
       }
