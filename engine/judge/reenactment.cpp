@@ -29,9 +29,12 @@ Reenactment::Reenactment(const Budget& budget, const std::vector<Shortcut>& shor
   }
   const DType storage = budget.setting().reference.storage();
   const Expr rounded = rewrite({budget.witness()}, [&](const Expr& node, Exprs operands) {
-    const Expr value = widened(node, std::move(operands), wide);
+    Expr value = widened(node, std::move(operands), wide);
     const auto found = isKept.find(node.get());
-    return found == isKept.end() ? value : where(found->second, cast(cast(value * factor, storage), wide), value);
+    if (found == isKept.end()) return value;
+    // A step that overflows is no shortcut, though a finite result may come of it.
+    const Expr kept = cast(cast(value * factor, storage), wide);
+    return where(found->second, where(isFinite(kept), kept, value), value);
   })[0];
   executable_ = prepareOnCpu({{errorOf(rounded, budget.witness(), part.box, part.units, stop_), DType::F64}});
 }
