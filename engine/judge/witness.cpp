@@ -204,7 +204,7 @@ Expr errorOf(const Expr& rough, const Expr& root, const Box& box, const Tensor& 
 
 std::vector<Tensor> witnessErrors(const Expr& root, const Box& box, const Roundings& roundings, DType wide,
                                   const Tensor& units, const std::stop_token& stop) {
-  const Tensor stretch(DType::F32, {});
+  const Tensor stretch(DType::F64, {});  // with fewer bits, a stretched power of two would never round
   const Expr rough = Roughener(roundings, wide, stretch).roughened(root);
   const auto executable = prepareOnCpu({{errorOf(rough, root, box, units, stop), DType::F64}});
   std::vector<Tensor> runs;
