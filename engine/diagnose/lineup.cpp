@@ -257,7 +257,9 @@ Fit Lineup::compared(const Numbers& replay, const Suspect& suspect) const {
     if (!gotOff && (!isOff(replay[index], index) || (blank && got == 0))) continue;
     ++disputed;
     if (blank && !leftOver) leftOver = got;
-    if (!(blank ? sameValue(got, *leftOver) : reproduces(replay[index], index))) continue;
+    // What was left in memory is not nearly right.
+    const bool isNear = std::abs(got - truth_[index]) < sameDeviation * std::abs(truth_[index]);
+    if (!(blank ? sameValue(got, *leftOver) && !isNear : reproduces(replay[index], index))) continue;
     ++reproduced;
     zeros += blank || got == 0 ? 1 : 0;
     sharesSpecials = sharesSpecials || !std::isfinite(got);

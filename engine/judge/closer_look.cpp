@@ -57,7 +57,8 @@ class Examiner {
       for (size_t shortcut = 0; shortcut < shortcuts_.size(); ++shortcut) {
         if (isOnOffer(shortcut) && tests.couldMake(spreadOf(shortcut), shift, needed)) return true;
       }
-      return false;
+      // Equal values are rounded alike, so plain roundings may have a fault's pattern too.
+      return tests.couldMake(sound_, shift, Likeness::Reach);
     };
     if (auto rival = triesRivals ? findRival(budget_, part_, tests, byShortcut, stop_) : std::nullopt) {
       look.rival = rival->first;

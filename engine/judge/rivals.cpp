@@ -55,7 +55,11 @@ class Comparer {
 
   [[nodiscard]] Comparison with(Numbers values, bool isFitted) const {
     Numbers shift(part_.size());
+    // Any kernel may flush what lies under this, so it tells no function from another.
+    const DType compute = *budget_.candidate().declared.compute;
+    const double flushed = isNarrow(compute) ? 0 : formatOf(compute).smallestNormal();
     for (size_t index = 0; index < part_.size(); ++index) {
+      if (std::max(std::abs(values[index]), std::abs(part_.truth[index])) < flushed) values[index] = part_.truth[index];
       if (part_.counts[index] != 0) shift[index] = (values[index] - part_.truth[index]) / part_.unit(index);
       if (!(std::abs(shift[index]) < 1e100)) return {};
     }

@@ -224,6 +224,34 @@ class BudgetTest : public QObject {
     }
   }
 
+  void aStepThatOverflowsIsNoShortcut() {
+    QCOMPARE(checked("rms_norm", {{"x", "[300, 301]"}}, "[0, 0]", {DType::F16}).verdict, Verdict::Wrong);
+  }
+
+  void aPowerOfTwoLosesSmallTermsLikeAnyValue() {
+    for (const int top : {1024, 1032})
+      QCOMPARE(
+          checked("log_softmax", {{"x", fmt::format("[{}, {}]", top, top - 64)}}, "[0, -64]", {DType::BF16}).verdict,
+          Verdict::Imprecise);
+  }
+
+  /// As a GPU takes it: a power of two, with subnormals flushed. Here all the values are 0 or one other.
+  void aUsualExpIsNoOtherFunction() {
+    for (int scale = 30; scale <= 102; scale += 4) {
+      const Tensor x = realise(parseSource(fmt::format("random(6, 13, scale={0}, seed={0})", scale)), DType::F32);
+      std::vector<double> values = x.values();
+      for (auto row = values.begin(); row != values.end(); row += 13) {
+        std::transform(row, row + 13, row, [=](double value) {
+          return std::exp2(static_cast<float>(value - scale) * std::numbers::log2e_v<float>);
+        });
+        const double sum = std::accumulate(row, row + 13, 0.0);
+        std::transform(row, row + 13, row, [=](double value) { return value / sum < 0x1p-126 ? 0 : value / sum; });
+      }
+      const RunResult result = check("softmax", {{"x", x}}, {{"y", Tensor(DType::F32, x.shape(), values)}});
+      QVERIFY2(result.verdict <= Verdict::Imprecise, result.explanation.c_str());
+    }
+  }
+
   void aCastTakesTiesToEven() {
     const Sources ties{{"x", "[2049, 2051, -2049]"}};
     QCOMPARE(checked("cast", ties, "[2048, 2052, -2048]").verdict, Verdict::Rounding);
