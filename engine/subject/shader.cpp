@@ -13,6 +13,7 @@ namespace {
 using Typed = ShaderDescription::Typed;
 
 constexpr size_t unusedBytes = 16;
+constexpr int64_t smallInput = 1024;  // in elements; no sound shader loops for long over so few
 
 template <class Work>
 auto about(const Typed& entry, Work work) {
@@ -78,6 +79,14 @@ void addPushConstants(Launch::Dispatch& launch, const ShaderDescription::Dispatc
   launch.push.resize(divideUp(std::ssize(launch.push), 4) * 4);
 }
 
+/// The buffer of shaders/loop_watch.glsl.
+std::string freshWatch() {
+  constexpr char turns = 3;
+  std::string bytes(2 * Launch::guardBytes + 2 * sizeof(uint32_t), 0);
+  bytes[Launch::guardBytes] = turns;
+  return bytes;
+}
+
 Launch launchOf(const ShaderDescription& description, KernelCall& call) {
   Launch launch;
   call.addScratch("", unusedBytes);
@@ -89,6 +98,7 @@ Launch launchOf(const ShaderDescription& description, KernelCall& call) {
     const UserShader& shader = dispatch.shader;
     Launch::Dispatch& own =
         launch.dispatches.emplace_back(Launch::Dispatch{.code = shader.code,
+                                                        .watchedCode = shader.watchedCode,
                                                         .capabilities = {std::from_range, shader.capabilities},
                                                         .groups = {1, 1, 1},
                                                         .asksLengths = shader.asksLengths});
@@ -100,6 +110,9 @@ Launch launchOf(const ShaderDescription& description, KernelCall& call) {
     addPushConstants(own, dispatch, call);
   }
   launch.buffers = call.contents();
+  for (auto [own, dispatch] : std::views::zip(launch.dispatches, description.dispatches))
+    own.bindings.push_back({dispatch.shader.bindingOfWatch(), static_cast<uint32_t>(launch.buffers.size())});
+  launch.buffers.push_back(freshWatch());
   return launch;
 }
 
@@ -126,6 +139,11 @@ class ShaderSubject : public Subject {
     if (!outcome) {
       answer.misconduct = outcome.error();
       return answer;
+    }
+    if (outcome->buffers.back() != freshWatch()) {
+      if (problem.first().size() > smallInput)
+        throw Error("a software device ends an invocation's loops after 65,535 turns, and this input takes more");
+      answer.misconduct = Misconduct{Misconduct::Kind::Hang, "It hangs: its loops had not ended after 65,535 turns."};
     }
     answer.device = outcome->device;
     answer.computeMs = outcome->ms;

@@ -22,8 +22,8 @@ void walk(Move& move, Value& value) {
   } else {
     const auto walkAll = [&](auto&... fields) { (walk(move, fields), ...); };
     if constexpr (requires { value.groups; }) {
-      walkAll(value.code, value.capabilities, value.bindings, value.addresses, value.specialization, value.push,
-              value.groups, value.asksLengths);
+      walkAll(value.code, value.watchedCode, value.capabilities, value.bindings, value.addresses, value.specialization,
+              value.push, value.groups, value.asksLengths);
     } else if constexpr (requires { value.refusal; }) {
       walkAll(value.refusal, value.buffers, value.ms, value.device);
     } else {

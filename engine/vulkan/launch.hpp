@@ -15,6 +15,7 @@ struct Launch {
 
   struct Dispatch {
     std::vector<uint32_t> code;
+    std::vector<uint32_t> watchedCode;  ///< which a software device runs in its place
     std::vector<uint32_t> capabilities;
     std::vector<std::array<uint32_t, 2>> bindings;   ///< a binding's number, and its buffer's
     std::vector<std::array<uint32_t, 2>> addresses;  ///< an offset into `push`, and the buffer whose address goes there

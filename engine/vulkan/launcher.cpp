@@ -155,7 +155,8 @@ class Launcher {
     made.bindings = device_.createDescriptorSetLayout({{}, bindings});
     const vk::PushConstantRange push(stage, 0, limits_.maxPushConstantsSize);
     made.layout = device_.createPipelineLayout({{}, *made.bindings, push});
-    const auto module = device_.createShaderModule({{}, dispatch.code});
+    const bool isWatched = describeDevice(physical_).software && !dispatch.watchedCode.empty();
+    const auto module = device_.createShaderModule({{}, isWatched ? dispatch.watchedCode : dispatch.code});
     const vk::SpecializationInfo specialization(entries.size(), entries.data(), values.size() * sizeof values[0],
                                                 values.data());
     made.pipeline =

@@ -8,6 +8,7 @@
 #include <deque>
 #include <spirv-tools/libspirv.hpp>
 
+#include "engine/tensor/embedded.hpp"
 #include "engine/tensor/file.hpp"
 #include "engine/tensor/text.hpp"
 #include "engine/vulkan/reflection.hpp"
@@ -59,9 +60,11 @@ std::string firstErrorIn(const std::string& log, const fs::path& folder) {
   return excerpt(log);
 }
 
-std::vector<uint32_t> compiled(const ShaderSource& source, const std::string& text, std::set<fs::path>& files) {
+std::vector<uint32_t> compiled(const ShaderSource& source, const std::string& text, std::set<fs::path>& files,
+                               const std::string& more = "") {
   [[maybe_unused]] static const bool ready = glslang::InitializeProcess();
   std::string preamble = "#extension GL_GOOGLE_include_directive : enable\n";  // as glslc has it
+  preamble += more;
   for (const auto& [name, value] : source.defines) preamble += fmt::format("#define {} {}\n", name, value);
   glslang::TShader shader(EShLangCompute);
   const char* start = text.c_str();
@@ -103,7 +106,12 @@ UserShader loadShader(const ShaderSource& source, std::set<fs::path>& files) {
   const std::string name = source.path.filename().string();
   try {
     const std::string bytes = InputFile(source.path).rest();
-    return reflect(bytes.starts_with(spirvMagic) ? validated(bytes) : compiled(source, bytes, files));
+    if (bytes.starts_with(spirvMagic)) return reflect(validated(bytes));
+    UserShader shader = reflect(compiled(source, bytes, files));
+    const std::string watch = replaced(std::string(embeddedText("shaders/loop_watch.glsl")), "$BINDING",
+                                       std::to_string(shader.bindingOfWatch()));
+    shader.watchedCode = compiled(source, bytes + "\n" + watch, files, "#define main ulpscope_main\n");
+    return shader;
   } catch (const Error& error) {
     throw Error("{}{}", std::string_view(error.what()).starts_with(name) ? "" : name + ": ", error.what());
   }

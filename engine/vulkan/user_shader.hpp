@@ -23,12 +23,18 @@ struct UserShader {
   };
 
   std::vector<uint32_t> code;
+  /// Lavapipe ends an invocation's loops silently after 65,535 turns in all. This is the same shader with one more loop
+  /// at its end, which finds that out. Its buffer holds the turns to take, and gets 1 after them if they were not
+  /// taken. Empty for SPIR-V.
+  std::vector<uint32_t> watchedCode;
   std::map<uint32_t, Binding> bindings;
   std::vector<PushConstant> pushConstants;
   std::map<uint32_t, std::string> specializations;   ///< their names, by number
   std::optional<std::array<uint32_t, 3>> workgroup;  ///< unless a specialization sets it
   std::set<uint32_t> capabilities;
   bool asksLengths = false;  ///< of its buffers
+
+  [[nodiscard]] uint32_t bindingOfWatch() const { return bindings.empty() ? 0 : bindings.rbegin()->first + 1; }
 };
 
 struct ShaderSource {
