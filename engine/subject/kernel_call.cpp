@@ -14,16 +14,19 @@ namespace {
 constexpr size_t guardBytes = Launch::guardBytes;
 constexpr char poison = '\xff';
 
-/// Like the poison, it is a NaN in f16, bf16, f32 and f64, so a stray read shows too.
-const std::string& guard() {
-  static const std::string bytes = std::views::repeat(std::string_view("\xfe\x7f"), guardBytes / 2) | std::views::join |
-                                   std::ranges::to<std::string>();
-  return bytes;
+/// Around an input it is a NaN in f16, bf16, f32 and f64, as the poison is, so that a stray read shows too. Elsewhere
+/// it is a modest number, which no stray write of such a NaN and no addition leaves as it was.
+const std::string& guardFor(bool isInput) {
+  const auto repeated = [](std::string_view pair) {
+    return std::views::repeat(pair, guardBytes / 2) | std::views::join | std::ranges::to<std::string>();
+  };
+  static const std::array guards{repeated("<<"), repeated("\xfe\x7f")};
+  return guards.at(isInput ? 1 : 0);
 }
 
-std::string guarded(size_t bytes) {
+std::string guarded(size_t bytes, bool isInput = false) {
   checkMemory(static_cast<int64_t>(bytes));
-  return guard() + std::string(bytes, poison) + guard();
+  return guardFor(isInput) + std::string(bytes, poison) + guardFor(isInput);
 }
 
 std::string_view inside(const std::string& bytes) {
@@ -84,7 +87,7 @@ uint32_t KernelCall::bufferFor(const std::string& name) {
     if (name == seedName) tensor = tensor.viewed(tensor.layout().broadcast(outputs[0].shape));
     tensor = (isFloatInput(problem_, name) ? tensor : converted(tensor, DType::Index)).copy();
     Buffer& buffer =
-        buffers_.emplace_back(name, tensor.dtype(), guarded(tensor.size() * bytesOf(tensor.dtype())), tensor);
+        buffers_.emplace_back(name, tensor.dtype(), guarded(tensor.size() * bytesOf(tensor.dtype()), true), tensor);
     std::copy_n(reinterpret_cast<const char*>(tensor.storage()), inside(buffer.bytes).size(),
                 buffer.bytes.data() + guardBytes);
   } else {
@@ -116,14 +119,14 @@ void KernelCall::replaceContents(std::vector<std::string> contents) {
 std::optional<Misconduct> KernelCall::misconductIn(const Buffer& buffer) const {
   using Kind = Misconduct::Kind;
   const int64_t width = bytesOf(buffer.dtype);
+  const std::string& guard = guardFor(static_cast<bool>(buffer.input));
   const std::string_view values = inside(buffer.bytes);
   const std::string name = buffer.name.empty() ? "a binding that is said to be unused" : buffer.name;
-  if (!buffer.bytes.starts_with(guard()))
+  if (!buffer.bytes.starts_with(guard))
     return Misconduct{Kind::StrayWrite, fmt::format("It writes before the start of {}.", name)};
-  if (!buffer.bytes.ends_with(guard())) {
+  if (!buffer.bytes.ends_with(guard)) {
     const auto last =
-        std::ranges::mismatch(std::views::reverse(guard()), std::views::reverse(buffer.bytes)).in1.base() -
-        guard().begin();
+        std::ranges::mismatch(std::views::reverse(guard), std::views::reverse(buffer.bytes)).in1.base() - guard.begin();
     return Misconduct{Kind::StrayWrite, fmt::format("It writes past the end of {}, by {}.", name,
                                                     counted(divideUp(last, width), "element"))};
   }
