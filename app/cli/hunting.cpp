@@ -36,6 +36,7 @@ Report huntReport(const Command& command) {
     for (const auto& [name, tensor] : result.setting->problem.inputs) report.text += describeTensor(name, tensor).text;
     if (!command.outputFolder.empty())
       report.text += writeFailure(found.failures[0], command.outputFolder, command.hunt.required);
+    report.json["seconds_to_failure"] = found.secondsToFailure;
     report.exitCode = 1;
   }
   report.json.update({{"verdict", verdictNames[found.verdict]},

@@ -16,6 +16,7 @@ using Kind = Misconduct::Kind;
 constexpr int64_t batch = 8;  // not the number of threads, on which the order of cases must not depend
 constexpr int64_t repeatEvery = 4;
 constexpr int64_t casesAfterFailure = 150;
+constexpr double secondsAfterFailure = 2;
 constexpr int64_t casesToRunOne = 32;
 constexpr size_t mostFailures = 3;
 constexpr int mostShrinkings = 5;
@@ -112,10 +113,11 @@ class Hunter {
         quarry_(quarryOf(experiment, options)),
         course_(quarry_, options.reach, options.seed),
         stop_(std::move(stop)),
-        last_(options.mostCases.value_or(INT64_MAX)) {}
+        last_(options.mostCases.value_or(INT64_MAX)),
+        lastSecond_(options.seconds) {}
 
   Hunt run(const std::function<void(const Hunt&)>& watch) {
-    for (int64_t drawn = 0; drawn < last_ && (drawn == 0 || clock_.ms() < 1000 * options_.seconds); drawn += batch) {
+    for (int64_t drawn = 0; drawn < last_ && (drawn == 0 || clock_.ms() < 1000 * lastSecond_); drawn += batch) {
       std::vector<HuntCase> cases(std::min(batch, last_ - drawn));
       std::ranges::generate(cases, [&] { return course_.next(); });
       std::vector<RunResult> results(cases.size());
@@ -177,7 +179,7 @@ class Hunter {
 
   void note(const HuntCase& one, const RunResult& result, int64_t drawn) {
     if (!result.ran()) {
-      if (refusal_.empty()) refusal_ = result.failure;
+      if (refused_++ == 0) refusal_ = result.failure;
       return;
     }
     const auto isKnown = [&](const Hunt::Failure& failure) { return isAsHard(one, failure.smallest); };
@@ -190,7 +192,8 @@ class Hunter {
     if (!isFailure(result)) return cover(one, result);
     if (!failed) ++unconfirmed_;
     if (!failed || !isNews || shrinkings_ == mostShrinkings || hunt_.failures.size() == mostFailures) return;
-    ++shrinkings_;
+    if (shrinkings_++ == 0) hunt_.secondsToFailure = clock_.ms() / 1000;
+    lastSecond_ = std::min(lastSecond_, clock_.ms() / 1000 + secondsAfterFailure);
     add(one, result);
     // Each hang costs seconds.
     last_ =
@@ -265,6 +268,8 @@ class Hunter {
     if (verdicts_[Verdict::Convention] > 0)
       text += fmt::format(" In {}, it differs where the op has no agreed value.",
                           withThousands(verdicts_[Verdict::Convention]));
+    if (refused_ > 0)
+      text += fmt::format(" {} more could not be run, the first because {}.", withThousands(refused_), refusal_);
     if (unconfirmed_ > 0)
       text += fmt::format(" {} failed narrowly, but not again on other values.", withThousands(unconfirmed_));
     return text;
@@ -289,9 +294,11 @@ class Hunter {
   Course course_;
   std::stop_token stop_;
   int64_t last_;
+  double lastSecond_;
   Stopwatch clock_;
   Hunt hunt_;
-  std::string refusal_;
+  std::string refusal_;  // the first
+  int64_t refused_ = 0;
   int shrinkings_ = 0;
 
   int64_t unconfirmed_ = 0;

@@ -31,6 +31,7 @@ struct Hunt {
   std::vector<Failure> failures;  ///< distinct ones, the smallest first
   int64_t cases = 0;
   double seconds = 0;
+  double secondsToFailure = 0;  ///< before the first was shrunk
   /// By the octave of the length, and by the decade of the scale or of the offset if that is the larger.
   std::map<std::pair<int, int>, Count> map;
   Verdict verdict = Verdict::Rounding;

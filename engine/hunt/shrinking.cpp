@@ -13,7 +13,7 @@ namespace {
 using Twist = HuntCase::Twist;
 
 constexpr int halvings = 18;
-constexpr double farOffset = 200;
+constexpr std::array<double, 4> farOffsets{200, -200, 1000, -1000};
 constexpr int laterLengths = 5;  // that must fail too, before a length is called a limit
 constexpr std::array twistWords{"",
                                 "a far larger value first",
@@ -47,7 +47,7 @@ void preferOffset(HuntCase& one, const Fails& fails) {
   const bool hasOutlier =
       one.twist == Twist::LargestFirst || one.twist == Twist::LargestLast || one.twist == Twist::LowestLast;
   if (!hasOutlier && one.scale <= 1) return;
-  for (const double offset : {farOffset, -farOffset}) {
+  for (const double offset : farOffsets) {
     const HuntCase plain =
         with(with(with(one, &HuntCase::twist, Twist::None), &HuntCase::scale, 1), &HuntCase::offset, offset);
     if (!fails(plain)) continue;
@@ -112,7 +112,7 @@ std::string edgeOf(const Quarry& quarry, const HuntCase& smallest, const Fails& 
   std::vector<std::string> parts;
   if (smallest.offset != 0) parts.push_back(offsetEdge(quarry, smallest, fails));
   if (smallest.scale != 1)
-    parts.push_back(fmt::format("once the scale {} {:.2g}", smallest.scale < 1 ? "is under" : "passes",
+    parts.push_back(fmt::format("once the scale {} {:.3g}", smallest.scale < 1 ? "is under" : "passes",
                                 atEdge(smallest, &HuntCase::scale, 1, fails).scale));
   if (smallest.twist != Twist::None)
     parts.push_back(fmt::format("with {}", twistWords.at(static_cast<size_t>(smallest.twist))));
