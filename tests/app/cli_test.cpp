@@ -264,6 +264,29 @@ class CliTest : public QObject {
     QCOMPARE(edges["edges"]["all -inf"]["scipy"]["gradient"].toString(), "none");
   }
 
+  void aHuntWritesItsSmallestFailure() {
+    const QTemporaryDir folder;
+    const Outcome found = cli({"hunt", "softmax", "--shader", ULPSCOPE_SOURCE_DIR "/examples/softmax.toml", "--json",
+                               "--out", folder.path()});
+    QCOMPARE(found.code, 1);
+    const QJsonObject json = QJsonDocument::fromJson(found.out).object();
+    QCOMPARE(json["matches"][0].toString(), "a maximum that starts at 0");
+    QVERIFY(json["cases"].toInt() > 0 && QFile::exists(folder.filePath("reproducer/reproduce.py")));
+    QVERIFY(valuesIn(folder.filePath("x.npy")).at(0) < -87);
+    VERIFY_HAS(cli({"run", folder.filePath("failure.ulpscope")}).error, "until you agree with --trust");
+    QVERIFY(cli({"run", folder.filePath("failure.ulpscope"), "--trust"}).out.startsWith("wrong"));
+    QCOMPARE(cli({"hunt", "softmax", "--cases", "16"}).code, 0);
+    QCOMPARE(cli({"hunt", "softmax", "--shader", "absent.toml"}).code, 2);
+  }
+
+  void edgeCasesTakeAFormulaAndWriteTheirInputs() {
+    const QTemporaryDir folder;
+    const Outcome edges =
+        cli({"edges", "softmax", "--formula", "exp(x) / sum(exp(x))", "--json", "--out", folder.path()});
+    QCOMPARE(QJsonDocument::fromJson(edges.out)["edges"]["huge"]["formula"]["value"].toString(), "NaN");
+    QCOMPARE(valuesIn(folder.filePath("leading_minus_inf/x.npy")), std::vector<double>({-infinity, 1, 2}));
+  }
+
   void sweepsFindWhereARunBreaks() {
     // Ones add up exactly in bf16 until 256, and exp overflows f32 past 88.7.
     QVERIFY(cli(QString("sweep sum --in x=constant(8) --over length --accumulate bf16 --sum sequential").split(' '))

@@ -22,7 +22,7 @@ std::string checkCommand(QString command, const QString& expected, const QString
   shell.waitForFinished(-1);
   const QString output = shell.readAllStandardOutput();
   const QRegularExpression pattern("^" + QRegularExpression::escape(expected).replace(R"(\.\.\.)", ".*"));
-  const int code = command.contains(" check ") && expected.startsWith("wrong") ? 1 : 0;
+  const int code = (command.contains(" check ") || command.contains(" hunt ")) && expected.startsWith("wrong") ? 1 : 0;
   return shell.exitCode() == code && pattern.match(output).hasMatch()
              ? ""
              : (command + "\n" + output + shell.readAllStandardError()).toStdString();
@@ -42,6 +42,7 @@ class ManualTest : public QObject {
     for (const QFileInfo& page :
          QDir(root.filePath("docs")).entryInfoList({"*.md"}) + root.entryInfoList({"README.md"})) {
       const QTemporaryDir folder;
+      QFile::link(root.filePath("examples"), folder.filePath("examples"));
       for (const auto& match : example.globalMatch(QString(bytesIn(page.filePath())))) {
         VERIFY_CLEAN(checkCommand(match.captured(1), match.captured(2), folder.path()));
         ++count;

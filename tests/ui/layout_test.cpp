@@ -46,6 +46,7 @@ class LayoutTest : public WindowFixture {
       choose("op", op);
       for (int tab = 0; tab < find<QTabWidget>("tabs")->count(); ++tab) {
         openTab(tab);
+
         if (const std::string parts = cramped(); !parts.empty())
           complaints += fmt::format("{}, tab {}: {}; ", op, tab, parts);
       }

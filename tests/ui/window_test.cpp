@@ -283,7 +283,7 @@ class WindowTest : public WindowFixture {
     const Experiment start = experimentOf("relu", {{"x", "[[7, 0.1, 0, 2]]"}});
     session_->edit("experiment", [&](Experiment& experiment) { experiment = start; });
     settle();
-    openTab(find<QTabWidget>("tabs")->count() - 1);
+    openTab(7);
     rest();
     QVERIFY(find("ranges")->isVisible());
     choose("formats view", "block formats");
