@@ -193,11 +193,12 @@ class Hunter {
     if (!failed) ++unconfirmed_;
     if (!failed || !isNews || shrinkings_ == mostShrinkings || hunt_.failures.size() == mostFailures) return;
     if (shrinkings_++ == 0) hunt_.secondsToFailure = clock_.ms() / 1000;
-    lastSecond_ = std::min(lastSecond_, clock_.ms() / 1000 + secondsAfterFailure);
+
     add(one, result);
-    // Each hang costs seconds.
-    last_ =
-        std::min(last_, result.misconduct && result.misconduct->kind == Kind::Hang ? drawn : drawn + casesAfterFailure);
+    if (result.misconduct && result.misconduct->kind == Kind::Hang) last_ = drawn;  // each costs seconds
+    if (options_.goesOn) return;
+    last_ = std::min(last_, drawn + casesAfterFailure);
+    lastSecond_ = std::min(lastSecond_, clock_.ms() / 1000 + secondsAfterFailure);
   }
 
   void cover(const HuntCase& one, const RunResult& result) {

@@ -11,6 +11,7 @@ struct HuntOptions {
   std::optional<int64_t> mostCases;
   uint64_t seed = 0;
   bool gradients = false;
+  bool goesOn = false;                    ///< to the end, and not just a little past the first failure
   std::vector<std::string> optional;      ///< inputs that a command or a function can take
   Verdict required = Verdict::Imprecise;  ///< the worst that is no failure; a convention never is one
 };

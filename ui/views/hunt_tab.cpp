@@ -35,8 +35,11 @@ HuntTab::HuntTab(Session& session)
   for (QComboBox* box : {reach_, seconds_}) box->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   failures_->setFont(plainFont());
   failures_->setColumnCount(2);
-  failures_->setHorizontalHeaderLabels({tr("failure; click one to load it"), tr("smallest shape")});
+  failures_->setHorizontalHeaderLabels({tr("failure"), tr("smallest shape")});
   failures_->horizontalHeader()->setSectionResizeMode(1, QHeaderView::ResizeToContents);
+  failures_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+  failures_->setToolTip(tr("Click a failure to load it"));
+  failures_->viewport()->setCursor(Qt::PointingHandCursor);
   failures_->hide();
   auto* layout = new QVBoxLayout(this);
   layout->addWidget(Figure::asHint(row({{plainLabel(tr("Try")), 0},
@@ -88,8 +91,10 @@ void HuntTab::start() {
           const std::scoped_lock lock(news->mutex);
           news->hunt = sofar;
         };
-        const HuntOptions options{
-            .reach = request.reach, .seconds = static_cast<double>(request.seconds), .gradients = request.gradients};
+        const HuntOptions options{.reach = request.reach,
+                                  .seconds = static_cast<double>(request.seconds),
+                                  .gradients = request.gradients,
+                                  .goesOn = true};
         return [this, whole = hunt(request.experiment, options, stop, watch)] {
           clock_.stop();
           presentHunt(whole);
