@@ -49,8 +49,9 @@ std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, cons
       edge.experiment.inputs[mask->name] = {
           Generator{.pattern = Pattern::Constant, .scale = name == "fully masked" ? 0.0 : 1.0}};
     supplyInputs(edge.experiment);
-    for (const Recipe& recipe : op->recipes) edge.experiment.runs.push_back({recipe.name, settings.arithmetic, where});
     if (settings.formula() != nullptr || settings.foreign() != nullptr) edge.experiment.runs.push_back(settings);
+    for (const Recipe& recipe : op->recipes) edge.experiment.runs.push_back({recipe.name, settings.arithmetic, where});
+
     for (Run& run : edge.experiment.runs) run.arithmetic.storage = storage;
     try {
       edge.results = inspect(edge.experiment, {.explain = false}, stop);

@@ -13,7 +13,7 @@ struct EdgeCase {
   std::vector<RunResult> results;
 };
 
-/// The runs are `settings` with each recipe in turn, and last the formula, shader or command that it has.
+/// The runs are `settings` itself if it has a formula, a shader or a command, and then each recipe in its arithmetic.
 std::vector<EdgeCase> tryEdgeCases(const OpHandle& op, const Run& settings, const std::stop_token& stop = {},
                                    const Progress& progress = ignoreProgress);
 

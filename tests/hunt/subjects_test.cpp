@@ -143,7 +143,7 @@ specialization.3 = "f32: 1 / 8"
     for (const RunResult& result : inspect(opened)) VERIFY_HAS(result.failure, "not done until you agree");
     VERIFY_HAS(describeBreak(sweep(opened, Knob::Offset)[0], Knob::Offset), "until you agree");
     VERIFY_HAS(errorOf([&] { hunt(opened); }), "until you agree");
-    VERIFY_HAS(tryEdgeCases(opened.op, opened.runs[0])[0].results.back().failure, "until you agree");
+    VERIFY_HAS(tryEdgeCases(opened.op, opened.runs[0])[0].results.front().failure, "until you agree");
     QVERIFY(!QFile::exists(trace));
 
     std::ranges::for_each(opened.runs, trust);
@@ -157,7 +157,7 @@ specialization.3 = "f32: 1 / 8"
         describeBreak(sweep(experimentOf("softmax", {{"x", "normal(2,8)"}}, {run}), Knob::Offset)[0], Knob::Offset),
         "first wrong at offset -");
     const auto cases = tryEdgeCases("softmax", {Formula{"y = exp(x) / sum(exp(x))"}});
-    const RunResult& huge = std::ranges::find(cases, "huge", &EdgeCase::name)->results.back();
+    const RunResult& huge = std::ranges::find(cases, "huge", &EdgeCase::name)->results.front();
     QCOMPARE(lineOf(huge.run) + " " + gistOf(huge.outputs[0]), "formula NaN");
   }
 

@@ -9,6 +9,8 @@
 namespace ulp::ui {
 namespace {
 
+constexpr int mostOfTheRoom = 1000;  // as a stretch
+
 /// One recipe on one edge case and backend.
 struct Outcome {
   QString value;
@@ -64,16 +66,19 @@ EdgesTab::EdgesTab(Session& session)
   dtype_->setCurrentText("f32");
   dtype_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   table_->setShowGrid(true);
+  QFont cells = numberFont();
+  if (isLargeType()) cells.setPointSizeF(0.8 * cells.pointSizeF());  // so that all columns fit a projector
+  table_->setFont(cells);
   table_->horizontalHeader()->setDefaultAlignment(Qt::AlignCenter);
 
   table_->setAlternatingRowColors(false);
   table_->setSelectionBehavior(QAbstractItemView::SelectItems);
   table_->verticalHeader()->show();
   table_->verticalHeader()->setFont(smallFont());
-  table_->verticalHeader()->setMinimumSectionSize(px(30));
-  table_->verticalHeader()->setMaximumSectionSize(px(72));
+  table_->verticalHeader()->setMinimumSectionSize(2 * QFontMetrics(table_->font()).height() + 4);
+
   table_->verticalHeader()->setSectionResizeMode(QHeaderView::Stretch);
-  table_->horizontalHeader()->setMinimumSectionSize(px(58));
+  table_->horizontalHeader()->setMinimumSectionSize(QFontMetrics(cells).horizontalAdvance("refuses") + 8);
   QLabel* key = wrappedLabel("edges key", smallFont());
   key->setText(
       tr("Libraries are bold. Value above, gradient below; CPU|Vulkan where they differ.\n~ imprecise   * convention   "
@@ -81,17 +86,19 @@ EdgesTab::EdgesTab(Session& session)
   key->setForegroundRole(QPalette::PlaceholderText);
   auto* layout = new QVBoxLayout(this);
   layout->addWidget(Figure::asHint(row({{plainLabel(tr("Every recipe in")), 0}, {dtype_, 0}, {title_, 1}})));
-  layout->addWidget(table_, 1);
+  layout->addWidget(table_, mostOfTheRoom);
   layout->addWidget(row({{key, 1}, {hintLabel(tr("Click a cell to load it.")), 0}}));
+  layout->addStretch(1);
   const auto load = [this](int line, int column) {
     Experiment edge = cases_[0].at(column).experiment;
     const std::vector<RunResult>& results = cases_[0].at(column).results;
     if (!results.empty() && !results.at(line).hasGradients()) edge.inputs.erase(seedName);
-    const Run stable = edge.runs[0];
+    const int firstRecipe = static_cast<int>(edge.runs.size() - edge.op->recipes.size());
+    const Run stable = edge.runs[firstRecipe];
     edge.runs = {edge.runs.at(line)};
     if (table_->item(line, column)->text().contains('|'))
       edge.runs.push_back(cases_[1].at(column).experiment.runs.at(line));
-    if (line > 0) edge.runs.push_back(stable);
+    if (line != firstRecipe) edge.runs.push_back(stable);
     this->session().edit(tr("edge case"), [&](Experiment& experiment) { experiment = edge; });
     this->session().lookAtCulprit(0);
     emit loaded();
@@ -146,19 +153,21 @@ void EdgesTab::presentCases() {
   table_->setRowCount(cpu.empty() ? 0 : static_cast<int>(cpu[0].experiment.runs.size()));
   for (int line = 0; line < table_->rowCount(); ++line) {
     const Run& run = cpu[0].experiment.runs[line];
-    const Recipe* recipe = line < std::ssize(tried_.first->recipes) ? &tried_.first->recipes[line] : nullptr;
+    const Recipe* recipe =
+        run.formula() == nullptr && run.foreign() == nullptr ? &tried_.first->recipe(run.listed()) : nullptr;
     auto* header = new QTableWidgetItem(qt(lineOf(run)));
     header->setToolTip("<p>" + (recipe != nullptr ? qt(recipe->summary).toHtmlEscaped() : tr("The chosen run")));
     QFont type = smallFont();
+    type.setPointSizeF(table_->font().pointSizeF());
     type.setBold(recipe != nullptr && recipe->kind == Recipe::Kind::Model);
     header->setFont(type);
     table_->setVerticalHeaderItem(line, header);
   }
+  table_->setMaximumHeight(px(72) * (table_->rowCount() + 1));
   int differing = 0;
   for (int column = 0; column < table_->columnCount(); ++column) {
     const EdgeCase& edge = cpu[column];
-    table_->setHorizontalHeaderItem(
-        column, new QTableWidgetItem(qt(edge.name).replace(" ", edge.name.size() > 9 ? "\n" : " ")));
+    table_->setHorizontalHeaderItem(column, new QTableWidgetItem(qt(edge.name).replace(" ", "\n")));
     const int before = differing;
     for (int line = 0; line < table_->rowCount(); ++line) {
       table_->setItem(line, column, cellOf(outcomeOf(edge, line), outcomeOf(vulkan[column], line)));
