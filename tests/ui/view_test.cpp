@@ -155,6 +155,13 @@ class ViewTest : public WindowFixture {
     QVERIFY(session_->fault().message.empty());
   }
 
+  void aSingleNumberIsPrintedAndNotMapped() {
+    session_->replace(experimentOf("mul", {{"a", "[1.5]"}, {"b", "[5]"}}));
+    settle();
+    VERIFY_HAS(text("values readout"), ">7.5<");
+    QVERIFY(find("values readout")->isVisible() && !find("values run")->isVisible());
+  }
+
   void aSweepMarksNanAsNan() {
     openTab(5);
     rest();

@@ -1,6 +1,7 @@
 #include "ui/views/output_tab.hpp"
 
 #include <QResizeEvent>
+#include <ranges>
 
 #include "engine/judge/judge.hpp"
 #include "engine/search/running_result.hpp"
@@ -34,6 +35,41 @@ QString sumEntry(const QString& name, const QColor& colour, const Tensor& slice)
       .arg(colour.name(), name, QString::number(sumOf(slice), 'g', 7).replace("nan", "NaN"));
 }
 
+/// Unless a small input or a matrix gives it, whose map is worth seeing.
+bool isOneNumber(const Snapshot::Output& output) {
+  const Tensor& source = output.source.tensor;
+  const bool isLongVector = source.size() > longestMappedVector && std::ranges::contains(source.shape(), source.size());
+  return output.got.tensor && output.got.tensor.size() == 1 && (source.size() == 1 || isLongVector);
+}
+
+/// For an output of one element, which would make a map of one colour.
+QString readoutOf(const Snapshot& snapshot, size_t output) {
+  const auto line = [](const QColor& colour, const std::string& name, const std::string& number,
+                       const std::string& remark) {
+    return QString(
+               "<tr><td align=right valign=middle style='color:%1'><b>%2</b></td>"
+               "<td style='font-size:xx-large; font-family:%3; color:%1'>%4</td><td valign=middle>%5</td></tr>")
+        .arg(colour.name(), qt(name).toHtmlEscaped(), numberFont().family(), qt(number), qt(remark));
+  };
+  QString lines;
+  std::string lastTruth;
+  for (const auto [run, entry] : std::views::enumerate(snapshot.runs)) {
+    if (output >= entry.outputs.size() || !entry.outputs[output].got.tensor) continue;
+    const Snapshot::Output& own = entry.outputs[output];
+    const DType storage = entry.result.storageOf(output);
+    // Runs in other dtypes have other inputs, and so other true values.
+    if (const std::string truth = trueDecimal(storage, own.truth.tensor.at(0));
+        std::exchange(lastTruth, truth) != truth)
+      lines += line(inkColour(), "true " + own.name, truth, "");
+    const Tally& tally = entry.result.tallies[output];
+    lines +=
+        line(runColour(static_cast<int>(run)), letterOfRun(run) + ": " + snapshot.describeRun(static_cast<int>(run)),
+             shortestDecimal(storage, own.got.tensor.at(0)),
+             tally.worst.empty() ? "" : formatUlps(tally.maxUlps()) + " ULP off");
+  }
+  return "<table align=center cellpadding=6>" + lines + "</table>";
+}
+
 }  // namespace
 
 OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
@@ -48,6 +84,7 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
       sums_(new LiveText(name + " sums", font())),
       values_(new Chart(name + " slice")),
       errors_(new Chart(name + " errors")),
+      readout_(wrappedLabel(name + " readout")),
       running_(gradients ? new QWidget : new RunningView(session)),
       pictures_(new PicturesView(session)) {
   auto* layout = new QVBoxLayout(this);
@@ -64,6 +101,10 @@ OutputTab::OutputTab(Session& session, const QString& name, bool gradients)
   layout->addWidget(values_, 4);
   layout->addWidget(errors_, 4);
   layout->addWidget(running_, 14);
+  layout->addWidget(readout_, 9);
+  readout_->setTextFormat(Qt::RichText);
+  readout_->setAlignment(Qt::AlignCenter);
+  readout_->hide();
   running_->hide();
   pictures_->hide();
   connect(source_, &HeatMap::painted, this, &OutputTab::paintMask);
@@ -103,7 +144,10 @@ void OutputTab::present(const Snapshot& snapshot, const Focus& focus) {
       isVector && entry.result.ran() && !entry.mask &&
       (runs || (sliced && entry.outputs[output_].got.tensor && entry.outputs[output_].truth.tensor.size() == size));
   running_->setVisible(runs);
-  hasMaps_ = !onlyCurves;
+  const bool isSingle = exists && !runs && !entry.mask && isOneNumber(entry.outputs[output_]);
+  readout_->setVisible(isSingle);
+  if (isSingle) readout_->setText(readoutOf(snapshot, output_));
+  hasMaps_ = !onlyCurves && !isSingle;
   pictures_->setVisible(!gradients_ && hasStepPictures(entry.result));
   isSliced_ = sliced;
   fitCharts();

@@ -38,6 +38,7 @@ class OutputTab : public LiveView {
   LiveText* sums_;
   Chart* values_;
   Chart* errors_;
+  QLabel* readout_;
   QWidget* running_;
   QWidget* pictures_;
   Axes sliceAxes_;
