@@ -8,6 +8,7 @@ from pathlib import Path
 
 import fixture
 import gpu
+import hunts
 import inspections
 import kernels
 import models
@@ -46,6 +47,7 @@ def main() -> None:
             "products": lambda: kernels.time_products(folder),
             "formats": lambda: number_formats.time_formats(folder),
             "grid": lambda: kernels.time_grid(folder, options.cells, options.only),
+            "hunts": lambda: hunts.score_hunts(folder, selection),
             "growth": lambda: inspections.time_growth(folder),
             # These come last, since a missed target ends the run.
             "models": lambda: models.check_models(folder),
