@@ -9,5 +9,6 @@ target_link_libraries(ui PUBLIC engine Qt6::Widgets PRIVATE QCustomPlotQt6::QCus
 target_precompile_headers(ui PRIVATE <QBoxLayout> <QComboBox> <QLabel> <QLineEdit> <QPainter> <QPushButton> <QTableWidget> <QToolButton> <QUndoStack>
                           <filesystem> <fmt/core.h> <span> <stop_token>)
 
-file(GLOB manual CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/docs/cancellation.png)
+file(GLOB manual CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/docs/cancellation.png
+     ${PROJECT_SOURCE_DIR}/docs/steps.png)
 qt_add_resources(ui manual PREFIX / BASE ${PROJECT_SOURCE_DIR} FILES ${manual})
