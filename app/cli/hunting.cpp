@@ -9,7 +9,7 @@ namespace {
 std::string writeFailure(const Hunt::Failure& failure, const std::filesystem::path& folder, Verdict required) {
   saveInputs(failure.result.setting->problem, folder);
   saveExperiment(folder / "failure.ulpscope", failure.experiment);
-  const std::string text = fmt::format("Open it with: ulpscope {}\n", (folder / "failure.ulpscope").string());
+  std::string text = fmt::format("Open it with: ulpscope {}\n", (folder / "failure.ulpscope").string());
   if (failure.result.misconduct || !failure.result.focus()) return text;
   return text + writeReproducer(folder / "reproducer", failure.experiment, failure.result, required) + "\n";
 }

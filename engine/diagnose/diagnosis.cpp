@@ -104,7 +104,7 @@ std::string describeTies(const RunResult& result, const Lineup& lineup) {
   for (const char* change :
        {"{0} + 200", "{0} - 200", "{0} * 100", "{0} / 1000", "{0} + position({0})", "abs({0})", "abs({0}) + 200"}) {
     const std::string input = fmt::format(fmt::runtime(change), x);
-    if (lineup.tellsApart(x + " = " + input, best.run, others[0].run))
+    if (lineup.tellsApart(fmt::format("{} = {}", x, input), best.run, others[0].run))
       return fmt::format("{}; the input {} would tell {} apart.", text, input,
                          others.size() == 1 ? "them" : "the first two");
   }

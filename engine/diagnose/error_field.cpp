@@ -11,12 +11,13 @@
 namespace ulp {
 namespace {
 
-constexpr double mostProducts = 0x1p33;  // in matrix products, of which f64 does so many in a quarter of a second
+constexpr double mostProductsAgain = 0x1p33;  // in matrix products, of which f64 does so many in a quarter of a second
 constexpr double leastShareOfWorst = 1.0 / 8;
 
 Box affordableBox(const Expr& value, const Coordinates& around) {
   Box box = wholeBox(value->shape);
-  for (double products = productsIn(value); products > mostProducts; products /= 2) {
+  for (double products = productsIn(value); products > mostProductsAgain;) {
+    products /= 2;
     const auto longest = std::ranges::max_element(box, {}, &Range::count);
     const int64_t half = longest->count / 2;
     const bool isInFirst = around[longest - box.begin()] < longest->start + half;

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t sampledTerms = 1 << 15;  // a hundred replays of so many take a blink
 
 constexpr int64_t productsPerTerm = 8;  // in matrix products, which are quicker
-constexpr double mostProducts = 1 << 23;
+constexpr double costlyProducts = 1 << 23;
 
 // When a replay reproduces an output.
 constexpr double enoughShare = 0.8;               // of the disputed elements; a kernel's own roundings spoil the rest
@@ -105,7 +105,7 @@ Lineup::Lineup(const RunResult& result, size_t output, std::stop_token stop)
     allowed_[index] = std::isfinite(truth_[index]) ? allowed_[index] * ulpAt(storage_, truth_[index]) : 0;
   const Coordinates at = unravel(std::max<int64_t>(result.tallies[output_].culprit.element, 0), shape_);
   atCulprit_ = sliceThrough(at, shape_, {});
-  isCostly_ = productsIn(partOf(result.setting->reference.outputs()[output_].value, box_)) > mostProducts;
+  isCostly_ = productsIn(partOf(result.setting->reference.outputs()[output_].value, box_)) > costlyProducts;
   Axes order = otherAxes(axes_, rankOf(shape_));
   order.append_range(axes_);
   for (const int axis : order) culprit_ = culprit_ * box_[axis].count + at[axis] - box_[axis].start;

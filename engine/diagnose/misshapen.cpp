@@ -39,7 +39,7 @@ std::vector<std::string> axesGiving(const Setting& setting, size_t output, const
 
 std::string describeMisshapen(const Setting& setting, size_t output, const Shape& given) {
   const Reference::Output& own = setting.reference.outputs()[output];
-  const std::string text =
+  std::string text =
       fmt::format("Your {} has shape {}, but the op's has {}.", own.name, describe(given), describe(own.shape));
   if (const auto axes = axesGiving(setting, output, given); !axes.empty())
     return fmt::format("{} The op gives your shape over {}.", text, joined(axes, ", or over "));

@@ -14,10 +14,10 @@ using Guess = std::function<double(int64_t element)>;
 constexpr int64_t mostPicked = 4096;
 constexpr int64_t mostSorted = 1 << 20;
 constexpr size_t mostSlices = 16;
-constexpr double timesCloser = 5;  // than the true values, that a description must be
-constexpr double timesCloserAlone = 100;
-constexpr int64_t leastTelling = 3;   // elements, for each number that was fitted
-constexpr double leastFactor = 1e-6;  // below it, the values are better called zeros
+constexpr double timesNearer = 5;  // than the true values, that a description must be
+constexpr double timesNearerAlone = 100;
+constexpr int64_t tellingPerNumber = 3;  // elements, for each number that was fitted
+constexpr double leastFactor = 1e-6;     // below it, the values are better called zeros
 constexpr int64_t leastLeaning = 32;
 constexpr double leaningShare = 0.97;
 
@@ -96,16 +96,16 @@ class Reader {
       // Sizes and not their squares, or one element could carry the rest.
       before += error;
       after += left;
-      telling += error > timesCloser * left ? 1 : 0;
+      telling += error > timesNearer * left ? 1 : 0;
     }
-    return std::isfinite(before) && before > timesCloser * after &&
-           telling >= std::max<int64_t>(leastTelling * fitted, 2);
+    return std::isfinite(before) && before > timesNearer * after &&
+           telling >= std::max<int64_t>(tellingPerNumber * fitted, 2);
   }
 
   /// Whether `guess` is so near that one element alone is evidence.
   [[nodiscard]] bool isHitBy(double guess, int64_t element) const {
     const double gap = std::max(std::abs(got(element) - guess), ulpAt(field_.storage, guess) / 2);
-    return std::abs(got(element) - truth(element)) > timesCloserAlone * gap;
+    return std::abs(got(element) - truth(element)) > timesNearerAlone * gap;
   }
 
   /// The least-squares multiple of `part` that the errors hold.
@@ -254,7 +254,7 @@ class Reader {
     if (bad_.size() < 2 || field_.got.size() > mostSorted) return "";
     std::array values{field_.got.values(), field_.truth.values()};
     for (std::vector<double>& list : values)
-      std::ranges::sort(list, [](double a, double b) { return std::strong_order(a, b) < 0; });
+      std::ranges::sort(list, [](double a, double b) { return std::is_lt(std::strong_order(a, b)); });
     const auto isNear = [&](double own, double wanted) {
       return sameValue(own, wanted) ||
              std::abs(own - wanted) <=

@@ -32,7 +32,7 @@ std::string filledIn(std::string text, const Bindings& bindings) {
 std::optional<std::string> changedSteps(const toml::table& fault, const Bindings& bindings, const Op& op,
                                         const Recipe& base) {
   const auto text = [&](std::string_view key) { return filledIn(textAt(fault, key), bindings); };
-  const std::string steps =
+  std::string steps =
       fault.contains("steps") ? text("steps") : joined(op.forwardSteps(base), "\n", [&](const Statement& step) {
         return step.sets(filledIn("$step", bindings)) ? step.source + "\n" + text("after_one_step") : step.source;
       });

@@ -97,7 +97,7 @@ std::string quotedText(const std::string& text) {
 std::string guessFor(const UserShader::PushConstant& constant, const Op& op) {
   static const std::map<std::string, std::string> usual{
       {"rows", "rows"}, {"nrows", "rows"}, {"columns", "columns"}, {"cols", "columns"}, {"ncols", "columns"}};
-  const std::string name = lowerCase(constant.name);
+  std::string name = lowerCase(constant.name);
   if (op.has(name) || (constant.type == "address" && (op.takes(name) || op.isResult(name)))) return name;
   return usual.contains(name) ? usual.at(name) : "?";
 }

@@ -8,7 +8,7 @@
 namespace ulp {
 namespace {
 
-constexpr double leastSeconds = 3;
+constexpr double shortestWait = 3;
 constexpr double secondsPerByte = 2e-6;
 constexpr double secondsToCompile = 30;
 
@@ -39,7 +39,7 @@ std::expected<Landing, Misconduct> launchApart(const Launch& launch, const std::
   if (!host || host->process.await({})) host = std::make_unique<Host>();
 
   const std::string message = packed(launch);
-  double seconds = leastSeconds + secondsPerByte * static_cast<double>(message.size());
+  double seconds = shortestWait + secondsPerByte * static_cast<double>(message.size());
   for (const Launch::Dispatch& dispatch : launch.dispatches)
     seconds += host->compiled.emplace(dispatch.code, dispatch.specialization).second ? secondsToCompile : 0;
   const Deadline deadline = deadlineIn(seconds);

@@ -15,7 +15,7 @@ using Property = vk::MemoryPropertyFlagBits;
 using Features = vk::StructureChain<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkan11Features,
                                     vk::PhysicalDeviceVulkan12Features, vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT>;
 
-constexpr size_t mostPipelines = 256;
+constexpr size_t pipelinesKept = 256;
 constexpr auto stage = vk::ShaderStageFlagBits::eCompute;
 constexpr auto storageBuffer = vk::DescriptorType::eStorageBuffer;
 
@@ -76,7 +76,7 @@ class Launcher {
   }
 
   Landing run(const Launch& launch) {
-    if (pipelines_.size() >= mostPipelines) pipelines_.clear();
+    if (pipelines_.size() >= pipelinesKept) pipelines_.clear();
     for (const Launch::Dispatch& dispatch : launch.dispatches) check(dispatch, launch);
     buffers_.resize(std::max(buffers_.size(), launch.buffers.size()));
     for (auto [buffer, bytes] : std::views::zip(buffers_, launch.buffers)) {

@@ -266,8 +266,8 @@ class CliTest : public QObject {
 
   void aHuntWritesItsSmallestFailure() {
     const QTemporaryDir folder;
-    const Outcome found = cli({"hunt", "softmax", "--shader", ULPSCOPE_SOURCE_DIR "/examples/softmax.toml", "--json",
-                               "--out", folder.path()});
+    const Outcome found = cli({"hunt", "softmax", "--shader", QString(ULPSCOPE_SOURCE_DIR) + "/examples/softmax.toml",
+                               "--json", "--out", folder.path()});
     QCOMPARE(found.code, 1);
     const QJsonObject json = QJsonDocument::fromJson(found.out).object();
     QCOMPARE(json["matches"][0].toString(), "a maximum that starts at 0");

@@ -143,8 +143,14 @@ def print_causes(
         print_row(bug, count, sum(entry[0] == bug for entry in planted))
     named = [sum(map(bool, group)) for group in (sound, unrelated)]
     print_head("Causes", "cases", "count")
-    print_row("planted bugs, first cause right", share(len(planted) - len(missed), len(planted)))
-    print_row("planted bugs, another fault named", share(sum(entry[2] for entry in missed), len(planted)))
+    print_row(
+        "planted bugs, first cause right",
+        share(len(planted) - len(missed), len(planted)),
+    )
+    print_row(
+        "planted bugs, another fault named",
+        share(sum(entry[2] for entry in missed), len(planted)),
+    )
     print_row("sound kernels, a fault named", share(named[0], len(sound)))
     print_row("unrelated corruptions, a fault named", share(named[1], len(unrelated)))
     return (

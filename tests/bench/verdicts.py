@@ -156,7 +156,9 @@ def score_causes(results: list[Result]) -> bool:
         return [r.answer.fault and f"{r} [{r.answer.fault}]" for r in group]
 
     wrong = [r for r in results if r.answer.verdict == "wrong"]
-    planted = [r for r in of_kind(PLANTED, wrong) if r.kernel not in causes.WITHOUT_CAUSE]
+    planted = [
+        r for r in of_kind(PLANTED, wrong) if r.kernel not in causes.WITHOUT_CAUSE
+    ]
     stale = [r for r in wrong if r.kernel in causes.WITHOUT_CAUSE]
     return causes.print_causes(
         [(r.kernel, r.answer.cause, bool(r.answer.fault), str(r)) for r in planted],

@@ -63,10 +63,13 @@ kernels: dict[str, Callable[[], object]] = {
     "variance": lambda: read("x").var(-1),
     "attention": lambda: attention(softmax),
     "first_row_term": lambda: softmax_with_gradient(slice(1)),
-    "global_maximum": lambda: read("x").max()
-    + np.log(np.exp(read("x") - read("x").max()).sum(-1)),
-    "half_mean": lambda: read("x").cumsum(-1, dtype=np.float16)[..., -1]
-    / np.float16(read("x").shape[-1]),
+    "global_maximum": lambda: (
+        read("x").max() + np.log(np.exp(read("x") - read("x").max()).sum(-1))
+    ),
+    "half_mean": lambda: (
+        read("x").cumsum(-1, dtype=np.float16)[..., -1]
+        / np.float16(read("x").shape[-1])
+    ),
     "unshifted_attention": lambda: attention(
         lambda s: np.exp(s) / np.exp(s).sum(-1, keepdims=True)
     ),

@@ -56,7 +56,8 @@ class WindowFixture : public QObject {
     QVERIFY2(box->findText(item) >= 0, qPrintable(item));
     QTest::mouseClick(box, Qt::LeftButton, {}, {box->width() - 8, box->height() / 2});
     const auto distance = [&] { return box->findText(item) - box->view()->currentIndex().row(); };
-    for (int keys = 0; distance() != 0 && keys < box->count(); ++keys) QTest::keyClick(box->view(), distance() > 0 ? Qt::Key_Down : Qt::Key_Up);
+    for (int keys = 0; distance() != 0 && keys < box->count(); ++keys)
+      QTest::keyClick(box->view(), distance() > 0 ? Qt::Key_Down : Qt::Key_Up);
     QTest::keyClick(box->view(), Qt::Key_Return);
     settle();
   }

@@ -17,7 +17,7 @@
 namespace ulp::ui {
 namespace {
 
-constexpr int64_t mostPoints = 256;
+constexpr int64_t pointsAlongAxis = 256;
 
 }  // namespace
 
@@ -170,7 +170,7 @@ void CheckTab::presentProfile() {
       [=, this, field = *field_, axis = axis_->currentData().toInt()](const std::stop_token& stop) {
         const Profile profile = profileOf(field, axis, modulus, stop);
         const auto curveFor = [](const std::vector<double>& values) {
-          return curveOf(Tensor(DType::F64, {std::ssize(values)}, values), mostPoints);
+          return curveOf(Tensor(DType::F64, {std::ssize(values)}, values), pointsAlongAxis);
         };
         const Curve mean = curveFor(profile.meanUlps);
         Curve offending;
