@@ -19,6 +19,7 @@ constexpr double timesCloserThanAlibi = 100;
 constexpr double fittedHandicap = 2;  // a fault of a known size is the better explanation
 // The noise that is left when a kernel and a rival are the same function.
 constexpr double leftRoundoffs = 2;
+constexpr double leastFittedRoundoffs = 12;
 
 struct Comparison {
   double closeness = 0;  ///< how many times nearer to the rival the output is than to the truth
@@ -66,6 +67,7 @@ class Comparer {
     const double multiple = isFitted ? tests_.multipleOf(shift) : 1;
     for (size_t index = 0; isFitted && index < part_.size(); ++index)
       values[index] = part_.truth[index] + (shift[index] *= multiple) * part_.unit(index);
+    if (isFitted && isLastBits(values)) return {};
     const auto [closeness, logOdds] = evidenceFor(shift, isFitted);
     if (!(closeness > 1) || !tests_.isNearerThanCentre(shift)) return {};
     const bool reproduces = logOdds >= std::log(oddsNeeded) &&
@@ -75,6 +77,14 @@ class Comparer {
     Comparison comparison{closeness, test, multiple, shift, reproduces ? Likeness::Pattern : Likeness::Reach};
     if (reproduces && !isFitted && closeness >= timesCloserThanAlibi) comparison.alibiNeeds.reset();
     return comparison;
+  }
+
+  /// Any constant is off by so little, once it is rounded and used.
+  [[nodiscard]] bool isLastBits(const Numbers& values) const {
+    const double share = leastFittedRoundoffs * formatOf(*budget_.candidate().declared.compute).unitRoundoff();
+    return std::ranges::equal(values, part_.truth, [=](double value, double truth) {
+      return !(std::abs(value - truth) > share * std::abs(truth));
+    });
   }
 
   /// How many times nearer the output is to the shifted truth, and the logarithm of the odds against that being chance.
