@@ -273,7 +273,8 @@ Fit Lineup::compared(const Numbers& replay, const Suspect& suspect) const {
   if (suspect.resized) logOdds -= strongest;  // fitting can always explain one
   // To err at the same few places among many is evidence too, unless it is only by a NaN that a fault passes on.
   if (!sharesSpecials && disputed > 0)
-    logOdds += zeros * std::log1p(rightNumbers / disputed) + (reproduced - zeros) * std::log1p(right / disputed);
+    logOdds += zeros * std::log1p(rightNumbers / disputed) +
+               std::min<double>(reproduced - zeros, std::ssize(seen)) * std::log1p(right / disputed);
   Fit fit{{}, reproduced / std::max(disputed, 1.0), distance / static_cast<double>(got_.size())};
   const bool isConstant = got_.size() > 1 && std::ranges::all_of(got_, [&](double value) { return value == got_[0]; });
   if (fit.share < enoughShare) {

@@ -105,7 +105,7 @@ class Reader {
   /// Whether `guess` is so near that one element alone is evidence.
   [[nodiscard]] bool isHitBy(double guess, int64_t element) const {
     const double gap = std::max(std::abs(got(element) - guess), ulpAt(field_.storage, guess) / 2);
-    return std::abs(got(element) - truth(element)) > timesNearerAlone * gap;
+    return std::min(std::abs(got(element) - truth(element)), std::abs(got(element))) > timesNearerAlone * gap;
   }
 
   /// The least-squares multiple of `part` that the errors hold.
@@ -242,7 +242,12 @@ class Reader {
           at[axis] = (at[axis] + step + shape[axis]) % shape[axis];
           return truth(ravel(at, shape));
         };
-        if (bad_.size() == 1 ? isHitBy(neighbour(bad_[0]), bad_[0]) : isExplained(bad_, neighbour, 0))
+        // An outlier that has shrunk is near to any neighbour, and to 0.
+        const auto isNearerThanZero = [&](int64_t element) {
+          return timesNearer * gapTo(neighbour(element), element) < gapTo(0, element);
+        };
+        if (bad_.size() == 1 ? isHitBy(neighbour(bad_[0]), bad_[0])
+                             : isExplained(bad_, neighbour, 0) && std::ranges::count_if(bad_, isNearerThanZero) > 1)
           return fmt::format("The wrong elements hold the true values of the place {} them on axis {}.",
                              step < 0 ? "before" : "after", axis);
       }

@@ -60,6 +60,14 @@ class SignsTest : public QObject {
                "a copy of the input x");
   }
 
+  void anOutlierThatShrankCameFromNoNeighbour() {
+    const Experiment experiment = experimentOf("relu", {{"x", "[1, 3, 900, 2, 5, 4, 6, 2, 1, 3]"}});
+    VERIFY_HAS(saidOf(experiment, [](const Tensor& y, const Coordinates& at) { return valueAt(y, at) / 250; }),
+               "0.004 times the true value");
+    VERIFY_HAS(saidOf(experiment, [](const Tensor& y, const Coordinates& at) { return y.at(at[0] == 2 ? 1 : at[0]); }),
+               "the place before");
+  }
+
   void placesAreDescribed() {
     const std::vector<std::pair<std::string, std::function<bool(const Coordinates&)>>> cases{
         {"only in rows 4 to 7 modulo 8.", [](auto& at) { return at[1] % 8 >= 4; }},
