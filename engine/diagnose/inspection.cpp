@@ -44,14 +44,14 @@ struct Job {
 
   [[nodiscard]] bool isJudged(size_t output) const { return result->outputs[output] && !result->uncertified; }
 
-  void enter(std::vector<Candidate>& candidates) {
+  void enter(std::vector<Candidate>& candidates, bool triesRivals) {
     firstCandidate = candidates.size();
     // A listed recipe's steps are known, so there is no need to guess which function it computes.
     const bool isListed = result->program && result->program->recipe->kind != Recipe::Kind::Formula;
     for (size_t index = 0; index < result->outputs.size(); ++index) {
       if (!isJudged(index)) continue;
       candidates.push_back(result->candidateOf(index));
-      if (!isListed)
+      if (!isListed && triesRivals)
         candidates.back().rivals = [index, setting = result->setting] { return rivalsOf(*setting, index); };
     }
   }
@@ -90,7 +90,7 @@ void inspectTogether(Setting& setting, std::vector<Job>& jobs, const InspectOpti
     for (Job& job : jobs) {
       job.attempt([&] {
         job.compute(stop);
-        job.enter(candidates);
+        job.enter(candidates, options.triesRivals);
       });
     }
     const Stopwatch judging;
