@@ -188,6 +188,7 @@ void addHuntOptions(CLI::App& app, Command& command) {
   addChoice(app, "--range", hunt.reach, reachNames, "The values that a model meets, or all that the dtype holds");
   app.add_option("--seconds", hunt.seconds, "How long to search; 10 by default")->check(CLI::Range(0.0, 1e6));
   app.add_option("--cases", hunt.mostCases, "Stop after so many")->check(CLI::Range(1, INT32_MAX));
+  app.add_option("--longest", hunt.longest, "Try no longer slice")->check(CLI::Range(1, INT32_MAX));
   app.add_option("--seed", hunt.seed, "The same seed tries the same cases");
   addChoice(app, "--require", hunt.required, acceptable, "The worst verdict that is no failure; imprecise by default");
   app.add_option("--out", command.outputFolder, "Write the smallest failure's inputs and a reproducer there")

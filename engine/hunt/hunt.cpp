@@ -13,8 +13,8 @@ namespace {
 
 using Kind = Misconduct::Kind;
 
-constexpr int64_t batch = 8;  // not the number of threads, on which the order of cases must not depend
-constexpr int64_t repeatEvery = 4;
+constexpr int64_t batch = 8;          // not the number of threads, on which the order of cases must not depend
+constexpr int64_t thoroughEvery = 4;  // a race, or a slightly different function, shows in many cases
 constexpr int64_t casesAfterFailure = 150;
 constexpr double secondsAfterFailure = 2;
 constexpr int64_t casesToRunOne = 32;
@@ -42,7 +42,7 @@ Quarry quarryOf(const Experiment& experiment, const HuntOptions& options) {
   Quarry quarry{{.op = experiment.op, .parameters = experiment.parameters, .runs = {run}},
                 options.optional,
                 {},
-                remit.longest,
+                std::min(remit.longest, options.longest),
                 remit.takesThreads};
   if (remit.inputs ? remit.inputs->contains(seedName) : options.gradients) quarry.experiment.inputs[seedName] = {};
   for (const std::string& name : options.optional) {
@@ -123,7 +123,7 @@ class Hunter {
       std::vector<RunResult> results(cases.size());
       parallelFor(std::ssize(cases), quarry_.takesThreads ? 1 : batch, [&](int64_t begin, int64_t end) {
         for (int64_t index = begin; index < end; ++index)
-          results[index] = tried(cases[index], index % repeatEvery == 0);
+          results[index] = tried(cases[index], index % thoroughEvery == 0 ? Look::Twice : Look::Quick);
       });
       for (const auto [one, result] : std::views::zip(cases, results)) note(one, result, drawn);
       if (hunt_.cases == 0 && drawn >= casesToRunOne) break;
@@ -136,11 +136,14 @@ class Hunter {
   }
 
  private:
+  enum class Look : uint8_t { Quick, Whole, Twice, Explained };
+
   /// A case that the op or the subject refuses comes back as one that did not run.
-  [[nodiscard]] RunResult tried(const HuntCase& one, bool isRepeated = false, bool explain = false) const {
+  [[nodiscard]] RunResult tried(const HuntCase& one, Look look = Look::Whole) const {
     try {
-      RunResult result = inspect(quarry_.experimentFor(one), {.explain = explain}, stop_)[0];
-      if (isRepeated && result.run.foreign() != nullptr && result.ran() && !result.misconduct)
+      RunResult result = inspect(quarry_.experimentFor(one),
+                                 {.explain = look == Look::Explained, .triesRivals = look != Look::Quick}, stop_)[0];
+      if (look == Look::Twice && result.run.foreign() != nullptr && result.ran() && !result.misconduct)
         compareWithAnotherRun(result);
       return result;
     } catch (const Error& error) {
@@ -158,6 +161,8 @@ class Hunter {
       result.verdict = Verdict::Wrong;
     }
   }
+
+  [[nodiscard]] bool isLate() const { return clock_.ms() > 1000 * (options_.seconds + shrinkingSeconds); }
 
   [[nodiscard]] bool isFailure(const RunResult& result) const {
     return result.ran() && result.verdict > options_.required && result.verdict != Verdict::Convention;
@@ -219,12 +224,12 @@ class Hunter {
         found.misconduct && (found.misconduct->kind == Kind::Hang || found.misconduct->kind == Kind::Unsteady);
     std::optional<std::string> symptom;  // any will do for shrinking, but an edge is that of one
     const Fails fails = [&](const HuntCase& other) {
-      if (clock_.ms() > 1000 * (options_.seconds + shrinkingSeconds)) return false;
+      if (isLate()) return false;
       const RunResult result = tried(other);
       return isFailure(result) && (!symptom || symptomOf(result) == symptom);
     };
     Hunt::Failure failure{isKept ? one : shrunk(one, fails)};
-    failure.result = isKept ? found : tried(failure.smallest, false, true);
+    failure.result = isKept ? found : tried(failure.smallest, Look::Explained);
     if (!isFailure(failure.result)) failure = {one, {}, found};
     if (std::ranges::any_of(hunt_.failures,
                             [&](const Hunt::Failure& known) { return isAsHard(failure.smallest, known.smallest); }))
@@ -235,12 +240,13 @@ class Hunter {
     if (std::ranges::any_of(hunt_.failures, [&](const Hunt::Failure& known) { return areAlike(failure, known); }))
       return;
     symptom = symptomOf(result);
-    const std::string edge = isKept ? "on a shape of " + describe(result.setting->problem.first().shape())
-                                    : edgeOf(quarry_, failure.smallest, fails);
+    std::string edge = isKept ? "" : edgeOf(quarry_, failure.smallest, fails);
+    // Cases that there was no time for have passed for sound ones.
+    if (isKept || isLate()) edge = "on a shape of " + describe(result.setting->problem.first().shape());
     failure.headline = fmt::format("{} {}", symptomOf(result), edge.empty() ? "even on the smallest input" : edge);
     // The smallest input may be too small to tell one fault from another.
     if (!result.program && !result.misconduct && result.matches.empty() && failure.smallest != one) {
-      const RunResult larger = tried(one, false, true);
+      const RunResult larger = tried(one, Look::Explained);
       result.matches = larger.matches;
       if (!larger.matches.empty())
         result.explanation +=

@@ -9,6 +9,7 @@ struct HuntOptions {
   Reach reach = Reach::Usual;
   double seconds = 10;
   std::optional<int64_t> mostCases;
+  int64_t longest = maxElements;  ///< slice
   uint64_t seed = 0;
   bool gradients = false;
   bool goesOn = false;                    ///< to the end, and not just a little past the first failure

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from common import print_head, print_row, report
 from corpus import Selection
 
 KERNELS = Path(__file__).parents[1] / "kernels"
 SECONDS = 10
+SMALL = ["--longest", "128", "--seconds", "2"]
 USUAL_SHAPES = ["4,64", "16,1024", "8,4096"]
 
 
@@ -81,7 +83,7 @@ def score_hunts(folder: Path, selection: Selection) -> None:
         *["kernel", "sound", "hunt", "s to it", "s in all", "cases", "uniform inputs"],
     )
     counts: Counter[tuple[bool, str]] = Counter()
-    rates: dict[str, list[float]] = {}
+    rates: dict[str, list[list[float]]] = {}
     for kernel in suite(folder):
         if not all(word in kernel.name.split() for word in selection.words):
             continue
@@ -98,8 +100,11 @@ def score_hunts(folder: Path, selection: Selection) -> None:
             kernel.is_sound or seconds < SECONDS
         )
         counts[kernel.is_sound, "usual"] += usual
-        if not edges:
-            rates.setdefault(kernel.kind, []).append(hunt["cases"] / hunt["seconds"])
+        if kernel.is_sound:
+            small = report("hunt", kernel.op, *kernel.flags, *SMALL)
+            rates.setdefault(kernel.kind, []).append(
+                [run["cases"] / run["seconds"] for run in (small, hunt)]
+            )
         print_row(
             *[kernel.name, "yes" if kernel.is_sound else "no"],
             *[edges[0] if edges else "nothing", seconds, hunt["seconds"]],
@@ -110,6 +115,9 @@ def score_hunts(folder: Path, selection: Selection) -> None:
     print_head("Flagged", "kernels", "count", "by hunt", "by uniform inputs")
     for is_sound, name in [(False, "buggy"), (True, "sound")]:
         print_row(name, *(counts[is_sound, key] for key in ["all", "hunt", "usual"]))
-    print_head("Cases a second, where nothing fails", "kind", "least", "most")
-    for kind, values in rates.items():
-        print_row(kind, min(values), max(values))
+    print_head("Cases a second", "kind", "lengths", "least", "median", "most")
+    for kind, pairs in rates.items():
+        for name, values in zip(
+            ["up to 128", "all"], zip(*pairs, strict=True), strict=True
+        ):
+            print_row(kind, name, min(values), median(values), max(values))
