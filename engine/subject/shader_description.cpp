@@ -56,6 +56,8 @@ ShaderDescription::Dispatch readDispatch(const toml::table& table, const fs::pat
 }
 
 ShaderDescription readDescription(const fs::path& path, std::set<fs::path>& files) {
+  if (const std::string kind = lowerCase(path.extension().string()); kind == ".comp" || kind == ".spv")
+    throw Error("give the .toml file that describes this shader; the window drafts one if you open the shader there");
   const toml::table file = parseToml(InputFile(path).rest());
   withKeys(file, {"source", "defines", "include", "bindings", "push", "specialization", "groups", "longest", "scratch",
                   "dispatch"});

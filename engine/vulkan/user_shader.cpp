@@ -21,6 +21,12 @@ namespace fs = std::filesystem;
 constexpr std::string_view spirvMagic = "\x03\x02\x23\x07";
 constexpr size_t deepestInclude = 64;
 
+/// Without the byte order mark that some editors add, and glslang refuses.
+std::string contentOf(const fs::path& path) {
+  const std::string bytes = InputFile(path).rest();
+  return bytes.substr(bytes.starts_with("\uFEFF") ? 3 : 0);
+}
+
 class Includer : public glslang::TShader::Includer {
  public:
   Includer(const ShaderSource& source, std::set<fs::path>& files) : source_(source), files_(files) {}
@@ -38,7 +44,7 @@ class Includer : public glslang::TShader::Includer {
     for (const fs::path& folder : folders) {
       const fs::path path = *files_.insert(folder / name).first;
       if (std::error_code absent; depth > deepestInclude || !fs::is_regular_file(path, absent)) continue;
-      const std::string& text = texts_.emplace_back(InputFile(path).rest());
+      const std::string& text = texts_.emplace_back(contentOf(path));
       return &results_.emplace_back(path.string(), text.data(), text.size(), nullptr);
     }
     return nullptr;
@@ -105,7 +111,7 @@ UserShader loadShader(const ShaderSource& source, std::set<fs::path>& files) {
   files.insert(source.path);
   const std::string name = source.path.filename().string();
   try {
-    const std::string bytes = InputFile(source.path).rest();
+    const std::string bytes = contentOf(source.path);
     if (bytes.starts_with(spirvMagic)) return reflect(validated(bytes));
     UserShader shader = reflect(compiled(source, bytes, files));
     const std::string watch = replaced(std::string(embeddedText("shaders/loop_watch.glsl")), "$BINDING",

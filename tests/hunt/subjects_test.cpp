@@ -102,6 +102,15 @@ specialization.3 = "f32: 1 / 8"
     VERIFY_HAS(copied(kernels_.described("source = 'absent.comp'\ngroups = [1]")).failure, "absent.comp");
   }
 
+  void aShaderReadsAsAWindowsEditorSavesIt() {
+    const QString shader = kernels_.path("marked.comp");
+    writeBytes(shader, "\uFEFF" + bytesIn(ULPSCOPE_SOURCE_DIR "/examples/softmax.comp").replace("\n", "\r\n"));
+    const Run run = kernels_.described(std::string("\uFEFFsource = 'marked.comp'\r\n") + OwnKernels::usualKeys);
+    VERIFY_CLEAN(
+        differenceOf(resultOf(experimentOf("softmax", {{"x", "[0,0]"}}, {run})).outputs[0].values(), {0.5, 0.5}));
+    VERIFY_HAS(copied({.subject = Foreign{Foreign::Shader{shader.toStdString()}}}).failure, "give the .toml file");
+  }
+
   void aDraftComesFromTheShaderItself() {
     const std::string draft = draftDescription(ULPSCOPE_SOURCE_DIR "/tests/kernels/norm.comp", *OpHandle("rms_norm"));
     for (const char* words : {"\"x\",", "\"y\",", "\"u32: columns\"", "\"f32: eps\"", "each of 64 x 1 x 1 invocations"})
