@@ -216,8 +216,12 @@ class Lister {
           roundings.kept.insert(operand.get());
       }
     }
-    if (!roundings.kept.empty())
-      addWitnessed(fmt::format("constants are rounded to {}", nameOf(storage)), roundings, wide());
+    if (roundings.kept.empty()) return;
+    Shortcut& rounded = addWitnessed(fmt::format("constants are rounded to {}", nameOf(storage)), roundings, wide());
+    const Node* result = &sourceBehind(*budget_.witness().get());
+    // A constant that is added last moves every result alike, which no test of likelihood would take for noise.
+    rounded.isUsual = addsOffset(result) && knownBeforeRunning(result->operands[1]);
+    if (rounded.isUsual) letLean(rounded, offsetLean);
   }
 
   /// Kernels lose a tail in several forms, and one that loses less than the witness would rule that out.

@@ -224,6 +224,21 @@ class BudgetTest : public QObject {
     }
   }
 
+  void aShiftMayBeRoundedButNotChanged() {
+    const Tensor x = realise(parseSource("uniform(2, 1329)"), DType::F16);
+    const auto verdictWith = [&](double shift) {
+      std::vector<double> values = x.values();
+      for (double& value : values) value = 0.5 * value + roundTo(DType::F16, shift);
+      Experiment experiment =
+          experimentOf("affine", {}, {{.subject = Recorded{{{"y", given(Tensor(DType::F16, x.shape(), values))}}}}});
+      experiment.inputs["x"] = given(x);
+      experiment.parameters = {{"scale", "0.5"}, {"shift", "0.3"}};
+      return resultOf(experiment).verdict;
+    };
+    QCOMPARE(verdictWith(0.3), Verdict::Imprecise);
+    QCOMPARE(verdictWith(0.301), Verdict::Wrong);
+  }
+
   void aStepThatOverflowsIsNoShortcut() {
     QCOMPARE(checked("rms_norm", {{"x", "[300, 301]"}}, "[0, 0]", {DType::F16}).verdict, Verdict::Wrong);
   }
