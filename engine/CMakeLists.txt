@@ -23,6 +23,12 @@ target_link_libraries(
   PRIVATE hwy::hwy nlohmann_json::nlohmann_json TBB::tbb PkgConfig::libraries glslang::glslang glslang::SPIRV
           glslang::glslang-default-resource-limits ${CMAKE_DL_LIBS})
 
+# Reading these takes a third of the time of most files.
+target_precompile_headers(engine PRIVATE <algorithm> <cmath> <filesystem> <fmt/core.h> <functional> <map> <memory> <mutex>
+                          <ranges> <set> <span> <stop_token> <variant>)
+
+set_source_files_properties(cpu/simd_kernels.cpp vulkan/spirv.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)  # other options
+
 # glslang is built without the type information that this one check needs.
 set_source_files_properties(vulkan/spirv.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
