@@ -16,7 +16,13 @@ RunResult check(const std::string& op, const std::map<std::string, Tensor>& inpu
 }
 
 Hunt hunt(const std::string& op, std::function<void(KernelCall&)> kernel, DType storage, const HuntOptions& options) {
-  const Foreign subject{std::make_shared<const std::function<void(KernelCall&)>>(std::move(kernel))};
+  const auto onBuffers = [kernel = std::move(kernel)](const Problem& problem, const Reference& reference,
+                                                      Answer& answer) {
+    KernelCall call(problem, reference);
+    kernel(call);
+    call.collect(answer);
+  };
+  const Foreign subject{std::make_shared<Foreign::Function::element_type>(onBuffers)};
   return hunt({.op = op, .runs = {{.arithmetic = {storage}, .subject = subject}}}, options);
 }
 

@@ -31,7 +31,9 @@ struct Recorded {
   bool operator==(const Recorded&) const = default;
 };
 
-class KernelCall;
+struct Answer;
+struct Problem;
+class Reference;
 
 /// The user's own code, which can be run on any input.
 struct Foreign {
@@ -44,8 +46,8 @@ struct Foreign {
     std::string line;
     bool operator==(const Command&) const = default;
   };
-  /// It runs in this process, and cannot be saved.
-  using Function = std::shared_ptr<const std::function<void(KernelCall&)>>;
+  /// It runs in this process and fills in the answer. It cannot be saved.
+  using Function = std::shared_ptr<const std::function<void(const Problem&, const Reference&, Answer&)>>;
 
   std::variant<Shader, Command, Function> code;
   std::optional<int> device;

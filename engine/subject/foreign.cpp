@@ -1,6 +1,5 @@
 #include "engine/subject/foreign.hpp"
 
-#include "engine/subject/kernel_call.hpp"
 #include "engine/tensor/stopwatch.hpp"
 
 namespace ulp {
@@ -24,12 +23,11 @@ class FunctionSubject : public Subject {
       : function_(std::move(function)), declared_(declared) {}
 
   Answer run(const Problem& problem, const Reference& reference, const std::stop_token& /*stop*/) override {
-    KernelCall call(problem, reference);
     Answer answer = blankAnswer(reference, declared_);
     const Stopwatch stopwatch;
-    (*function_)(call);
+    (*function_)(problem, reference, answer);
     answer.computeMs = stopwatch.ms();
-    call.collect(answer);
+
     return answer;
   }
 
