@@ -16,6 +16,7 @@ constexpr double room = 8;  // in scales, that a normal value may lie from its o
 constexpr std::array patterns{Pattern::Normal,   Pattern::Uniform, Pattern::Ramp,
                               Pattern::Constant, Pattern::Spike,   Pattern::Random};
 constexpr std::array masks{Pattern::Causal, Pattern::Padding, Pattern::Random, Pattern::Constant};
+constexpr std::array views{HuntCase::Order::Transposed, HuntCase::Order::SpacedRows, HuntCase::Order::EverySecond};
 constexpr int parts = 8;
 
 }  // namespace
@@ -55,6 +56,9 @@ void Course::planTour() {
   for (const Pattern mask : masks) {
     add(&HuntCase::mask, mask);
     tour_.back().hasOptional = true;
+  }
+  for (const HuntCase::Order order : views) {
+    if (quarry_.takesViews) add(&HuntCase::order, order);
   }
   for (const Pattern pattern : patterns) add(&HuntCase::pattern, pattern);
   for (const Twist twist : twists_) add(&HuntCase::twist, twist);
@@ -108,6 +112,7 @@ HuntCase Course::drawn() {
   }
   HuntCase one;
   for (int part = 0; part < parts; ++part) redrawOnePart(one, part);
+  if (quarry_.takesViews && uniform() < 0.2) one.order = views.at(random_() % views.size());
   return one;
 }
 
@@ -121,6 +126,7 @@ HuntCase Course::fitted(HuntCase one) const {
   one.offset = rounded(std::clamp(one.offset, -largest / 4, largest / 4));
   one.scale = rounded(std::min(one.scale, largest / 2 / room));
   if (!quarry_.hasMask()) one.mask = HuntCase().mask;
+  if (one.twist != Twist::None) one.order = HuntCase().order;  // an edit makes a row-major copy
   one.hasOptional = one.hasOptional && !quarry_.optional.empty();
   return one;
 }

@@ -41,11 +41,12 @@ Quarry quarryOf(const Experiment& experiment, const HuntOptions& options) {
   run.arithmetic.storage = run.arithmetic.storage.value_or(defaultStorage(experiment));
   Quarry quarry{{.op = experiment.op, .parameters = experiment.parameters, .runs = {run}},
                 options.optional,
-                {},
+                options.demanded,
                 std::min(remit.longest, options.longest),
-                remit.takesThreads};
+                remit.takesThreads,
+                options.views};
   if (remit.inputs ? remit.inputs->contains(seedName) : options.gradients) quarry.experiment.inputs[seedName] = {};
-  for (const std::string& name : options.optional) {
+  for (const std::string& name : std::array{options.optional, options.demanded} | std::views::join) {
     if (!experiment.op->takes(name)) throw Error("{} has no input '{}'", experiment.op->name, excerpt(name));
   }
   const Recipe recipe = recipeOf(*experiment.op, run);
@@ -65,6 +66,16 @@ RunResult notRun(const std::string& cause) {
   RunResult result;
   result.failure = cause;
   return result;
+}
+
+/// A run that can be saved, as that of a function cannot. If the function gave nothing, ours stands in its place.
+Run recordOf(const RunResult& result) {
+  RunSettings settings = RunSettings::of(result.run);
+  settings.foreign.reset();
+  for (const auto [got, output] : std::views::zip(result.outputs, result.setting->reference.outputs())) {
+    if (got) settings.recorded.outputs[output.name] = {.source = got, .hasOwnDtype = true};
+  }
+  return settings.run();
 }
 
 std::string symptomOf(const RunResult& result) {
@@ -236,6 +247,9 @@ class Hunter {
       return;
     failure.experiment = quarry_.experimentFor(failure.smallest);
     RunResult& result = failure.result;
+    if (const Foreign* code = result.run.foreign();
+        code != nullptr && std::holds_alternative<Foreign::Function>(code->code))
+      failure.experiment.runs = {recordOf(result)};
     if (result.explanation.empty()) explain(result, stop_);
     if (std::ranges::any_of(hunt_.failures, [&](const Hunt::Failure& known) { return areAlike(failure, known); }))
       return;

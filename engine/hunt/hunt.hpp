@@ -12,8 +12,10 @@ struct HuntOptions {
   int64_t longest = maxElements;  ///< slice
   uint64_t seed = 0;
   bool gradients = false;
+  bool views = false;                     ///< the subject takes inputs with any strides
   bool goesOn = false;                    ///< to the end, and not just a little past the first failure
   std::vector<std::string> optional;      ///< inputs that a command or a function can take
+  std::vector<std::string> demanded;      ///< optional inputs that it cannot do without
   Verdict required = Verdict::Imprecise;  ///< the worst that is no failure; a convention never is one
 };
 

@@ -8,7 +8,8 @@ namespace {
 using Twist = HuntCase::Twist;
 
 constexpr double outlierScales = 120;  // enough for exp to overflow f32, if a maximum misses it
-constexpr int64_t mostMasked = 40;     // more than a warp
+constexpr int64_t gapBetweenRows = 3;
+constexpr int64_t mostMasked = 40;  // more than a warp
 
 Shape shapeFrom(const Syntax& formula, const HuntCase& one) {
   const auto number = [](int64_t extent) { return constant(static_cast<double>(extent), DType::F64); };
@@ -47,6 +48,18 @@ std::vector<Edit> editsFor(const HuntCase& one, const Shape& shape, DType storag
   return edits;
 }
 
+/// Makes the generator's tensor larger or turns it, so that the view on it has the shape that it had.
+std::string viewFor(HuntCase::Order order, Shape& shape) {
+  const int64_t length = shape.back();
+  switch (order) {
+    case HuntCase::Order::RowMajor: break;
+    case HuntCase::Order::Transposed: return "transpose(contiguous(transpose(x)))";
+    case HuntCase::Order::SpacedRows: shape.back() += gapBetweenRows; return fmt::format("x[..., :{}]", length);
+    case HuntCase::Order::EverySecond: shape.back() *= 2; return "x[..., ::2]";
+  }
+  return "";
+}
+
 }  // namespace
 
 bool Quarry::hasMask() const {
@@ -70,12 +83,14 @@ Experiment Quarry::experimentFor(const HuntCase& one) const {
     if (input.role == Role::Labels) generator.pattern = Pattern::Integers;
     if (input.role == Role::Values && !input.optional) generator.scale = one.scale;
     std::vector<Edit> edits;
+    std::string view;
     if (&input == op.inputs.data()) {
       generator = {one.pattern, generator.shape.value_or(Shape{one.rows, one.length}), generator.seed, one.scale,
                    one.offset};
       edits = editsFor(one, *generator.shape, storage());
+      view = viewFor(one.order, *generator.shape);
     }
-    made.inputs[input.name] = {.source = generator, .edits = edits};
+    made.inputs[input.name] = {.source = generator, .view = view, .edits = edits};
   }
   if (made.inputs.contains(seedName)) made.inputs[seedName] = {Generator{.seed = seed}};
   return made;

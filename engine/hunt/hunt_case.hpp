@@ -21,6 +21,9 @@ struct HuntCase {
     Subnormals,  // these are extreme
   };
 
+  /// How the first input lies in memory.
+  enum class Order : uint8_t { RowMajor, Transposed, SpacedRows, EverySecond };
+
   int64_t length = 1;  ///< of a slice
   int64_t rows = 1;
   int64_t width = 1;  ///< a third extent, if the op has one
@@ -29,6 +32,7 @@ struct HuntCase {
   double offset = 0;
   Twist twist = Twist::None;
   Pattern mask = Pattern::Constant;
+  Order order = Order::RowMajor;
   bool hasOptional = false;  ///< the optional inputs that the subject takes
   uint64_t seed = 0;
 
@@ -42,6 +46,7 @@ struct Quarry {
   std::vector<std::string> demanded;  ///< optional ones that all have
   int64_t longest = maxElements;
   bool takesThreads = true;
+  bool takesViews = false;
 
   [[nodiscard]] DType storage() const { return *experiment.runs[0].arithmetic.storage; }
   [[nodiscard]] bool hasWidth() const { return !experiment.op->huntShapes.empty(); }

@@ -27,6 +27,9 @@ constexpr std::array twistWords{"",
                                 "the largest finite value",
                                 "subnormal values"};
 
+constexpr std::array orderWords{"", "on a transposed view", "on a view with gaps between its rows",
+                                "on a view of every second element"};
+
 template <class Part>
 HuntCase with(HuntCase one, Part HuntCase::* part, std::type_identity_t<Part> value) {
   one.*part = value;
@@ -38,7 +41,7 @@ void soften(HuntCase& one, const Fails& fails) {
     if (const HuntCase milder = with(one, part, HuntCase().*part); milder != one && fails(milder)) one = milder;
   };
   std::apply([&](auto... parts) { (reset(parts), ...); },
-             std::tuple(&HuntCase::hasOptional, &HuntCase::mask, &HuntCase::twist, &HuntCase::pattern,
+             std::tuple(&HuntCase::order, &HuntCase::hasOptional, &HuntCase::mask, &HuntCase::twist, &HuntCase::pattern,
                         &HuntCase::offset, &HuntCase::scale));
 }
 
@@ -118,6 +121,8 @@ std::string edgeOf(const Quarry& quarry, const HuntCase& smallest, const Fails& 
     parts.push_back(fmt::format("with {}", twistWords.at(static_cast<size_t>(smallest.twist))));
   if (smallest.pattern != Pattern::Normal)
     parts.push_back(fmt::format("with the pattern {}", patternNames[smallest.pattern]));
+  if (smallest.order != HuntCase::Order::RowMajor)
+    parts.emplace_back(orderWords.at(static_cast<size_t>(smallest.order)));
   if (smallest.hasOptional) parts.push_back("with " + joined(quarry.optional, " and "));
   if (smallest.mask != Pattern::Constant) parts.push_back(fmt::format("under a {} mask", patternNames[smallest.mask]));
   // Where the values are to blame, a few elements are needed only for there to be a difference between them.
@@ -134,7 +139,7 @@ bool isAsHard(const HuntCase& other, const HuntCase& smallest) {
                            (smallest.scale == 1 || (other.scale > 1) == (smallest.scale > 1));
   return valuesReach && other.length >= smallest.length && other.rows >= smallest.rows &&
          other.width >= smallest.width && has(&HuntCase::twist) && has(&HuntCase::pattern) && has(&HuntCase::mask) &&
-         has(&HuntCase::hasOptional);
+         has(&HuntCase::hasOptional) && has(&HuntCase::order);
 }
 
 }  // namespace ulp
