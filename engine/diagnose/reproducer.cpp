@@ -176,16 +176,31 @@ assert right.all(), f"{{(~right).sum().item()}} of {{got.numel()}} elements are 
 
 }  // namespace
 
+Cut cutFor(const RunResult& result, const std::stop_token& stop) {
+  // One slice could not show what a test of many found.
+  const int64_t enough = result.tallies[result.culpritOutput].failedTest ? maxElements : 0;
+  return cutAround(result.setting->problem, *result.arithmetic.storage, result.culpritOutput, *result.focus(), enough,
+                   stop);
+}
+
+Experiment experimentOn(const Cut& cut, const RunResult& result) {
+  Experiment small = experimentOf(cut.problem);
+  small.runs = {result.run};
+  small.runs[0].arithmetic.storage = result.arithmetic.storage;
+  if (subjectOf(result.run)->followsInputs()) return small;
+  const Tensor got = result.outputs[result.culpritOutput].sliced(cut.box).copy();
+  small.runs[0].subject = Recorded{
+      {{result.setting->reference.outputs()[result.culpritOutput].name, {.source = got, .hasOwnDtype = true}}}};
+  return small;
+}
+
 std::string writeReproducer(const std::filesystem::path& folder, const Experiment& experiment, const RunResult& result,
                             Verdict accepted, const std::stop_token& stop) {
   if (!result.focus()) throw Error("there is no element to reproduce");
-  const DType storage = *result.arithmetic.storage;
   const size_t output = result.culpritOutput;
   const Tally& tally = result.tallies[output];
   const WholeTest* test = tally.failedTest && tally.verdict > accepted ? &*tally.failedTest : nullptr;
-  // One slice could not show what a test of many found.
-  const Cut cut =
-      cutAround(result.setting->problem, storage, output, *result.focus(), tally.failedTest ? maxElements : 0, stop);
+  const Cut cut = cutFor(result, stop);
   const Reference::Output& whole = result.setting->reference.outputs()[output];
   const std::string& name = whole.name;
   const Tensor got = result.outputs[output].sliced(cut.box).copy();
@@ -204,12 +219,7 @@ std::string writeReproducer(const std::filesystem::path& folder, const Experimen
   createFolder(folder);
   for (const auto& [path, tensor] : files) writeNpy(path, tensor);
 
-  Experiment small = experimentOf(cut.problem);
-  small.runs = {result.run};
-  small.runs[0].arithmetic.storage = storage;
-  if (!subjectOf(result.run)->followsInputs())
-    small.runs[0].subject = Recorded{{{name, {.source = got, .hasOwnDtype = true}}}};
-  saveExperiment(folder / "slice.ulpscope", small);
+  saveExperiment(folder / "slice.ulpscope", experimentOn(cut, result));
   writeFile(folder / "reproduce.py", scriptFor(result, cut, got, test));
   return fmt::format("Cut {} from {} to {}; run {}", name, describe(result.outputs[output].shape()),
                      describe(got.shape()), (folder / "reproduce.py").string());
