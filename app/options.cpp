@@ -10,6 +10,7 @@ namespace {
 
 constexpr Names<Verdict, 3> acceptable{"requirement", {"rounding", "imprecise", "convention"}};
 
+using Handed = std::map<std::string, InputSpec>;
 using Assign = std::function<void(const std::string& name, const std::string& value)>;
 
 void addAssignments(CLI::App& app, const std::string& flag, const std::string& form, const std::string& help,
@@ -46,10 +47,11 @@ void addDtype(CLI::App& app, const std::string& flag, std::optional<DType>& targ
       ->type_name("DTYPE");
 }
 
-/// What --dtype says, for the options that are applied before it.
-std::optional<DType> declaredDtype(const CLI::App& app) {
+InputSpec sourceOf(const std::string& text, const CLI::App& app, const Handed& handed) {
+  if (handed.contains(text)) return handed.at(text);
+  // --dtype is applied later, but says what opaque bytes are.
   const CLI::results_t& words = app.get_option("--dtype")->results();
-  return words.empty() ? std::nullopt : floatNames.find(words[0]);
+  return parseSource(text, words.empty() ? std::nullopt : floatNames.find(words[0]));
 }
 
 void addDeviceOption(CLI::App& app, RunSettings& run) {
@@ -83,13 +85,13 @@ void addParameterOption(CLI::App& app, Experiment& experiment) {
                  [&](const std::string& name, const std::string& value) { experiment.parameters[name] = value; });
 }
 
-void addProblemOptions(CLI::App& app, Experiment& experiment) {
+void addProblemOptions(CLI::App& app, Experiment& experiment, const Handed& handed) {
   addAssignments(
       app, "--in", "NAME=SOURCE",
       "An input: a file, FILE:NAME, a literal such as [[1,-inf],[2,3]], or a generator such as normal(64,256). Give dy "
       "for gradients",
       [&](const std::string& name, const std::string& source) {
-        experiment.inputs[name] = parseSource(source, declaredDtype(app));
+        experiment.inputs[name] = sourceOf(source, app, handed);
       });
   addAssignments(app, "--view", "NAME=FORMULA", "A view on an input, such as k=transpose(k)",
                  [&](const std::string& name, const std::string& view) {
@@ -125,18 +127,18 @@ void addRecipeOptions(CLI::App& app, RunSettings& run) {
   addBackendOptions(app, run);
 }
 
-void addGotOption(CLI::App& app, RunSettings& run) {
+void addGotOption(CLI::App& app, RunSettings& run, const Handed& handed) {
   addAssignments(app, "--got", "NAME=SOURCE", "An output made elsewhere: y, attention's lse, or a gradient such as dx",
                  [&](const std::string& name, const std::string& source) {
-                   run.recorded.outputs[name] = parseSource(source, declaredDtype(app));
+                   run.recorded.outputs[name] = sourceOf(source, app, handed);
                  });
 }
 
 /// The options that describe an experiment go into a group, since a saved experiment takes none of them.
-CLI::App& addExperimentOptions(CLI::App& verb, Experiment& experiment) {
+CLI::App& addExperimentOptions(CLI::App& verb, Experiment& experiment, const Handed& handed) {
   const CLI::Option* op = verb.add_option("OP", "The op, which `list` shows, or a saved .ulpscope file")->required();
   CLI::App* group = verb.add_option_group("Experiment");
-  addProblemOptions(*group, experiment);
+  addProblemOptions(*group, experiment, handed);
   verb.parse_complete_callback([&experiment, group, op] {
     const auto name = op->as<std::string>();
     if (!isExperimentPath(name)) {
@@ -196,14 +198,14 @@ void addHuntOptions(CLI::App& app, Command& command) {
   app.add_option("--threads", command.threads, "Use at most this many threads")->check(CLI::Range(1, 4096));
 }
 
-void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
+void addVerbs(CLI::App& app, Command& command, RunSettings& first, const Handed& handed) {
   const auto addVerb = [&](const std::string& name, Command::Verb verb, const std::string& help) -> CLI::App& {
     CLI::App* sub = app.add_subcommand(name, help)->final_callback([&command, verb] { command.verb = verb; });
     sub->add_flag("--json", command.json, "Print one JSON object");
     return *sub;
   };
   CLI::App& run = addVerb("run", Command::Verb::Run, "Compute an op and judge the result");
-  addRecipeOptions(addExperimentOptions(run, command.experiment), first);
+  addRecipeOptions(addExperimentOptions(run, command.experiment, handed), first);
   addJudgingOptions(run, command);
   run.add_flag("--steps", command.steps, "Show each step on the worst slice, and what would cure it");
   run.add_flag_callback(
@@ -214,8 +216,8 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
       ->type_name("DIR");
 
   CLI::App& check = addVerb("check", Command::Verb::Check, "Judge an output made elsewhere, and name its fault");
-  CLI::App& checked = addExperimentOptions(check, command.experiment);
-  addGotOption(checked, first);
+  CLI::App& checked = addExperimentOptions(check, command.experiment, handed);
+  addGotOption(checked, first, handed);
   addRecipeOptions(checked, first);
   addJudgingOptions(check, command);
 
@@ -227,7 +229,7 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
   addHuntOptions(hunt, command);
 
   CLI::App& sweep = addVerb("sweep", Command::Verb::Sweep, "Find where a run breaks as its input grows");
-  addRecipeOptions(addExperimentOptions(sweep, command.experiment), first);
+  addRecipeOptions(addExperimentOptions(sweep, command.experiment, handed), first);
   addChoice(sweep, "--over", command.knob, knobNames, "What to vary in the first input");
 
   CLI::App& edges = addVerb("edges", Command::Verb::Edges, "Put edge cases through every recipe of an op, and yours");
@@ -250,17 +252,19 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first) {
   CLI::App& devices = addVerb("devices", Command::Verb::Devices, "List the Vulkan devices");
   devices.add_flag("--report", command.report, "Measure what a device's own arithmetic does");
   addDeviceOption(devices, first);
+
+  addVerb("serve", Command::Verb::Serve, "Answer the Python package").group("");
 }
 
 }  // namespace
 
-Command parseCommand(const std::vector<std::string>& arguments) {
+Command parseCommand(const std::vector<std::string>& arguments, const Handed& handed) {
   Command command;
   CLI::App app("Shows what a tensor op computed, what it should have, and which step made the difference.",
                "ulpscope-cli");
   app.require_subcommand(0, 1);
   RunSettings first;
-  addVerbs(app, command, first);
+  addVerbs(app, command, first, handed);
   if (!arguments.empty() && !arguments[0].starts_with('-') &&
       app.get_subcommands([&](const CLI::App* sub) { return sub->check_name(arguments[0]); }).empty()) {
     throw Error("unknown command '{}' (see --help)", excerpt(arguments[0]));
@@ -274,13 +278,14 @@ Command parseCommand(const std::vector<std::string>& arguments) {
 
 WindowCommand parseWindowCommand(const std::vector<std::string>& arguments) {
   WindowCommand command;
+  const Handed none;
   Experiment experiment;
   RunSettings run;
   CLI::App app("Opens the window, or draws a figure with no display.", "ulpscope");
   app.add_option("OP|FILE", command.files, "An op, a saved experiment, or tensor files");
   CLI::App* described = app.add_option_group("With an op");
-  addProblemOptions(*described, experiment);
-  addGotOption(*described, run);
+  addProblemOptions(*described, experiment, none);
+  addGotOption(*described, run, none);
   addRecipeOptions(*described, run);
   app.add_option(
       "--tab", command.tab,

@@ -8,7 +8,7 @@ namespace ulp {
 // The command lines of both programs. Bad usage throws an Error.
 
 struct Command {
-  enum class Verb : uint8_t { Run, Check, Hunt, Sweep, Edges, Show, List, Devices, Help };
+  enum class Verb : uint8_t { Run, Check, Hunt, Sweep, Edges, Show, List, Devices, Serve, Help };
 
   Verb verb = Verb::Help;
   std::string subject;  ///< a source to show, an op to list, or the help text
@@ -30,7 +30,8 @@ struct Command {
   bool trusts = false;  ///< the code that a saved experiment names
 };
 
-Command parseCommand(const std::vector<std::string>& arguments);
+/// `handed` are tensors in memory, by the words that stand for them where a source is due.
+Command parseCommand(const std::vector<std::string>& arguments, const std::map<std::string, InputSpec>& handed = {});
 
 struct WindowCommand {
   std::string help;

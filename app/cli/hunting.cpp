@@ -25,7 +25,10 @@ void saveInputs(const Problem& problem, const std::filesystem::path& folder) {
 
 Report huntReport(const Command& command) {
   limitThreads(command.threads);
-  const Hunt found = hunt(command.experiment, command.hunt);
+  return describeHunt(command, hunt(command.experiment, command.hunt));
+}
+
+Report describeHunt(const Command& command, const Hunt& found) {
   Report report{fmt::format("{}: {}\n", verdictNames[found.verdict], found.explanation),
                 {{"op", command.experiment.op->name}, {"matches", Json::array()}}};
   if (!found.failures.empty()) {

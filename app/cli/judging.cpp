@@ -73,23 +73,27 @@ Report describeRun(const Command& command, const RunResult& result, const std::s
 
 }  // namespace
 
-Report judgeExperiment(const Command& command) {
+std::vector<RunResult> inspectionFor(const Command& command, const std::stop_token& stop) {
   limitThreads(command.threads);
-  const bool checks = command.verb == Command::Verb::Check;
+
   Experiment experiment = command.experiment;
-  if (checks) std::erase_if(experiment.runs, [](const Run& run) { return run.recorded() == nullptr; });
+  if (command.verb == Command::Verb::Check)
+    std::erase_if(experiment.runs, [](const Run& run) { return run.recorded() == nullptr; });
   if (experiment.runs.empty()) throw Error("check needs an output to judge, as in --got y=FILE");
   if (!command.outputFile.empty() && !isExperimentPath(command.outputFile))
     throw Error("end the name after --save in {}", experimentExtension);
   const bool anyOutside = std::ranges::any_of(experiment.runs, &Run::recorded);
-  const std::vector<RunResult> results =
-      inspect(experiment, {anyOutside && !command.outputFolder.empty(), command.repeat});
+  std::vector<RunResult> results =
+      inspect(experiment, {anyOutside && !command.outputFolder.empty(), command.repeat}, stop);
   for (const RunResult& result : results) {
     const bool lacksTrust = result.run.foreign() != nullptr && !result.run.foreign()->isTrusted;
     if (!result.ran()) throw Error("{}{}", result.failure, lacksTrust ? " with --trust" : "");
   }
   if (!command.outputFile.empty()) saveExperiment(command.outputFile, command.experiment);
+  return results;
+}
 
+Report describeResults(const Command& command, const std::vector<RunResult>& results) {
   const RunResult& worst = *std::ranges::max_element(results, {}, &RunResult::verdict);
   Report all = results.size() == 1 ? describeRun(command, worst, "") : Report{"", headlineOf(worst).json};
   for (size_t index = 0; results.size() > 1 && index < results.size(); ++index) {
@@ -100,7 +104,8 @@ Report judgeExperiment(const Command& command) {
     if (&results[index] == &worst && one.json.contains("assert_close"))
       all.json["assert_close"] = one.json["assert_close"];
   }
-  if (checks && worst.verdict > command.required) all.exitCode = worst.verdict == Verdict::Convention ? 3 : 1;
+  if (command.verb == Command::Verb::Check && worst.verdict > command.required)
+    all.exitCode = worst.verdict == Verdict::Convention ? 3 : 1;
   return all;
 }
 

@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "app/cli/report.hpp"
+#include "app/server/server.hpp"
 
 namespace ulp {
 namespace {
@@ -8,13 +9,14 @@ namespace {
 Report answer(const Command& command) {
   switch (command.verb) {
     case Command::Verb::Run:
-    case Command::Verb::Check: return judgeExperiment(command);
+    case Command::Verb::Check: return describeResults(command, inspectionFor(command));
     case Command::Verb::Hunt: return huntReport(command);
     case Command::Verb::Sweep: return sweepReport(command);
     case Command::Verb::Edges: return edgesReport(command);
     case Command::Verb::Show: return showTensor(command);
     case Command::Verb::List: return listOps(command);
     case Command::Verb::Devices: return listDevices(command);
+    case Command::Verb::Serve: serve();
     case Command::Verb::Help: break;
   }
   return {command.subject};

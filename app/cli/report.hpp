@@ -5,10 +5,12 @@
 
 namespace ulp {
 
-/// `run` and `check`.
-Report judgeExperiment(const Command& command);
+/// `run` and `check`, in two steps.
+std::vector<RunResult> inspectionFor(const Command& command, const std::stop_token& stop = {});
+Report describeResults(const Command& command, const std::vector<RunResult>& results);
 
 Report huntReport(const Command& command);
+Report describeHunt(const Command& command, const Hunt& found);
 Report sweepReport(const Command& command);
 Report edgesReport(const Command& command);
 

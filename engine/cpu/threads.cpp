@@ -4,6 +4,7 @@
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
+#include <mutex>
 #include <optional>
 
 namespace ulp {
@@ -21,6 +22,8 @@ int threadCount() {
 
 void limitThreads(int count) {
   static std::optional<tbb::global_control> limit;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   limit.reset();
   if (count > 0) limit.emplace(tbb::global_control::max_allowed_parallelism, count);
 }
