@@ -71,6 +71,21 @@ struct Screening {
 /// returns their number.
 using Screen = int64_t (*)(Screening& screening, const Operand* in, int64_t first, int64_t count, int32_t* rest);
 
+/// The gaps between results and their true values as stored, held against `atol + rtol * |true|`.
+struct Gaps {
+  double rtol;
+  double atol;
+  double largestSize = 0;  ///< of the true values
+  double tightestAtol = 0;
+  double tightestRtol = 0;
+  int64_t failing = 0;
+};
+
+/// Takes the same operands. Returns false, and leaves `gaps` to be dropped, if a result is not finite, a true value is
+/// past the storage dtype's range, or `isSharp` is not set and a bound is not sharp.
+using GapFinder = bool (*)(Gaps& gaps, const Screening& screening, bool isSharp, const Operand* in, int64_t first,
+                           int64_t count);
+
 /// How much a value needs to be seen: by magnitude, then -inf, +inf and NaN. It is the bits with the sign moved last.
 inline uint64_t urgencyOf(double value) { return std::rotl(std::bit_cast<uint64_t>(value), 1) ^ 1U; }
 inline double valueOfUrgency(uint64_t urgency) { return std::bit_cast<double>(std::rotr(urgency ^ 1U, 1)); }
@@ -93,6 +108,7 @@ struct Kernels {
   std::array<Mover, packings> load{};
   std::array<Mover, packings> store{};
   Screen screen = nullptr;
+  GapFinder findGaps = nullptr;
   /// These two take whole blocks. The first counts finite values only, and tells whether all were.
   bool (*widenRange)(const double* values, int64_t count, double& lowest, double& highest) = nullptr;
   /// `kept` may be null. What it masks has the urgency 0, unless it is NaN or +inf.

@@ -184,6 +184,7 @@ Kernels kernelsOf() {
   kernels.arithmetic[static_cast<size_t>(Primitive::Cast)] = roundToFormat<T>;
   addJoins<T>(kernels, std::make_index_sequence<largestRadix>());
   kernels.screen = screen;
+  kernels.findGaps = findGaps;
   kernels.widenRange = widenRange;
   kernels.keepMostUrgent = keepMostUrgent;
   kernels.steps = steps;

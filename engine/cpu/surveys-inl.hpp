@@ -97,6 +97,51 @@ inline int64_t screen(Screening& screening, const Operand* in, int64_t first, in
   return found;
 }
 
+inline bool findGaps(Gaps& gaps, const Screening& screening, bool isSharp, const Operand* in, int64_t first,
+                     int64_t count) {
+  const hn::CappedTag<double, 8> tag;
+  const hn::RebindToUnsigned<decltype(tag)> words;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+  const Format& format = formatOf(screening.storage);
+  const auto lowest = hn::Set(tag, format.smallestNormal());
+  const auto largest = hn::Set(tag, format.largest);
+  const auto reciprocal = hn::Set(words, static_cast<uint64_t>(2046 + format.mantissaBits) << 52U);
+  const auto spacing = hn::Set(tag, powerOfTwo(-format.mantissaBits));
+  const auto sharpBound = hn::Set(tag, isSharp ? std::numeric_limits<double>::max() : screening.sharpBound);
+  const auto rtol = hn::Set(tag, gaps.rtol);
+  const auto atol = hn::Set(tag, gaps.atol);
+  const std::array<Operand, 3> operands{in[0], in[1], in[2]};
+
+  auto sizes = hn::Zero(tag);
+  auto absolute = hn::Zero(tag);
+  auto relative = hn::Set(tag, gaps.tightestRtol);
+  for (int64_t done = 0; done < count; done += lanes) {
+    const auto load = [&](size_t operand) {
+      const auto values = hn::LoadU(tag, operands[operand].at<double>(first + done));
+      return done + lanes > count ? hn::IfThenElseZero(hn::FirstN(tag, count - done), values) : values;
+    };
+    const auto truth = load(1);
+    const auto binade = hn::Max(hn::And(truth, hn::Inf(tag)), lowest);
+    const auto perUlp = hn::BitCast(tag, reciprocal - hn::BitCast(words, binade));
+    const auto expected = hn::Round(truth * perUlp) * (binade * spacing);
+    const auto size = hn::Abs(expected);
+    const auto gap = hn::Abs(load(0) - expected);
+    const auto isUsual =
+        hn::And(hn::And(hn::Abs(truth) <= largest, gap < hn::Inf(tag)), load(2) * perUlp <= sharpBound);
+    if (HWY_UNLIKELY(!hn::AllTrue(tag, isUsual))) return false;
+    sizes = hn::Max(sizes, size);
+    absolute = hn::Max(absolute, gap - rtol * size);
+    gaps.failing += static_cast<int64_t>(hn::CountTrue(tag, gap > atol + rtol * size));
+    // Dividing is slow, and seldom needed.
+    if (const auto passes = gap > relative * size; HWY_UNLIKELY(!hn::AllFalse(tag, passes)))
+      relative = hn::Max(relative, hn::IfThenElseZero(passes, gap / size));
+  }
+  gaps.largestSize = hn::GetLane(hn::MaxOfLanes(tag, sizes));
+  gaps.tightestAtol = hn::GetLane(hn::MaxOfLanes(tag, absolute));
+  gaps.tightestRtol = hn::GetLane(hn::MaxOfLanes(tag, relative));
+  return true;
+}
+
 inline bool widenRange(const double* values, int64_t count, double& lowest, double& highest) {
   const hn::CappedTag<double, blockLength> tag;
   auto low = hn::Set(tag, lowest);

@@ -76,6 +76,18 @@ void Audit::add(const Audit& other) {
                 std::max(own.tightestRtol, part.tightestRtol)};
 }
 
+Gaps Audit::freshGaps() const {
+  return {.rtol = closeness_.rtol, .atol = closeness_.atol, .tightestRtol = closeness_.tightestRtol};
+}
+
+void Audit::add(const Gaps& gaps) {
+  Closeness& own = closeness_;
+  own.zerosPass = own.zerosPass && gaps.largestSize <= own.atol + own.rtol * gaps.largestSize;
+  own.failing += gaps.failing;
+  own.tightestAtol = std::max(own.tightestAtol, gaps.tightestAtol);
+  own.tightestRtol = std::max(own.tightestRtol, gaps.tightestRtol);
+}
+
 Closeness Audit::closeness() const {
   Closeness result = closeness_;
   for (double* tolerance : {&result.tightestAtol, &result.tightestRtol})

@@ -6,6 +6,8 @@
 
 namespace ulp {
 
+struct Gaps;
+
 /// What torch.testing.assert_close would say, with its default tolerances, against the correctly rounded true value.
 struct Closeness {
   bool applies = true;  ///< it has no tolerances for fp8, and compares those for equality
@@ -31,6 +33,9 @@ class Audit {
 
   void add(double got, double truth);
   void add(const Audit& other);
+  /// For a screen to go on from, and then to hand back.
+  [[nodiscard]] Gaps freshGaps() const;
+  void add(const Gaps& gaps);
 
   [[nodiscard]] Closeness closeness() const;
 

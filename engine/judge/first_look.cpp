@@ -7,6 +7,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "engine/cpu/chunks.hpp"
 #include "engine/cpu/executor.hpp"
 #include "engine/cpu/footprint.hpp"
 #include "engine/cpu/tile.hpp"
@@ -127,21 +128,22 @@ class Sifter : public Observer {
   }
 
   template <class T>
-  void auditTile(Audit& audit, const Tile& tile, const Access& elements, std::span<const Operand> in) const {
-    tile.forEachPart(elements, [&](const Tile::Part& part) {
-      for (int64_t row = 0; row < part.rows; ++row) {
-        for (int64_t i = 0; i < part.columns; ++i) {
-          const Sample<T> sample = sampleAt<T>(in, part.index + row * part.tileRowStride + i);
-          if (isVouchedFor(sample)) audit.add(static_cast<double>(sample.got), static_cast<double>(sample.truth));
-        }
-      }
-    });
+  void audit(Share& share, std::span<const Operand> in, int64_t first, int64_t count, bool screens) const {
+    // Where the budget is a fair share of the bound, the reference's own error is small beside it for every element.
+    const bool isSharp = output_.shrink <= least_.perBound / 16;
+    if (Gaps gaps = share.audit->freshGaps(); screens && formatOf(candidate_.storage).specials != Specials::Scale &&
+                                              findGaps_(gaps, share.screening, isSharp, in.data(), first, count))
+      return share.audit->add(gaps);
+    for (int64_t index = first; index < first + count; ++index) {
+      const Sample<T> sample = sampleAt<T>(in, index);
+      if (isVouchedFor(sample)) share.audit->add(static_cast<double>(sample.got), static_cast<double>(sample.truth));
+    }
   }
 
   template <class T>
   void observeAs(const Tile& tile, const Access& elements, std::span<const Operand> in) {
     Share& share = shares_.local();
-    if (share.audit) auditTile<T>(*share.audit, tile, elements, in);
+
     const auto examine = [&](int64_t index) {
       const Sample<T> sample = sampleAt<T>(in, index);
       const auto locate = [&] { return tile.offsetOf(elements, index); };
@@ -153,6 +155,7 @@ class Sifter : public Observer {
     const bool screens = std::is_same_v<T, double> && candidate_.storage != DType::F64;
     std::array<int32_t, screenedAtOnce> rest;
     tile.forEachRun([&](int64_t first, int64_t count) {
+      if (share.audit) audit<T>(share, in, first, count, screens);
       for (int64_t done = 0; screens && done < count; done += screenedAtOnce) {
         share.screening.cutoff = share.ranking.cutoff();
         const int64_t found =
@@ -246,7 +249,8 @@ class Sifter : public Observer {
   LeastBudget least_;
   double coarseness_;
   bool keep_;
-  Screen screen_ = kernelsFor(DType::F64).screen;
+  Screen screen_ = chunkKernels().screen;
+  GapFinder findGaps_ = chunkKernels().findGaps;
   std::once_flag gradesMade_;
   Tensor grades_;
   tbb::enumerable_thread_specific<Share> shares_{[this] { return freshShare(); }};
