@@ -208,7 +208,8 @@ void Worker::executeSpecial(int index, const Tile& tile, Call call) {
     case Primitive::Observe: {
       std::array<Operand, 8> operands;
       std::ranges::transform(instruction.operands, operands.begin(), [&](int operand) { return values_[operand]; });
-      return std::get<Observer*>(instruction.detail)->observe(tile, *instruction.access, operands);
+      return std::get<Observer*>(instruction.detail)
+          ->observe(tile, *instruction.access, std::span(operands).first(instruction.operands.size()));
     }
     case Primitive::Charge: call.rate = std::get<Rate>(instruction.detail); break;
     default: break;

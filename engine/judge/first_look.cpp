@@ -25,6 +25,7 @@ constexpr double shownDigits = 0x1p-21;  // a map's cell prints six
 template <class T>
 struct Sample {
   T got, truth, bound;
+  T floor = 0;  ///< the error that the op excuses in a tail, if that was computed
 };
 
 /// An element's number and what was got there.
@@ -115,7 +116,7 @@ class Sifter : public Observer {
 
   template <class T>
   static Sample<T> sampleAt(std::span<const Operand> in, int64_t index) {
-    return {*in[0].at<T>(index), *in[1].at<T>(index), *in[2].at<T>(index)};
+    return {*in[0].at<T>(index), *in[1].at<T>(index), *in[2].at<T>(index), in.size() > 3 ? *in[3].at<T>(index) : 0};
   }
 
   /// Whether the reference's own error is small beside the budget.
@@ -169,7 +170,7 @@ class Sifter : public Observer {
   /// `doubt` is the reference's own error.
   template <class T, class Locate>
   void record(Share& share, const Sample<T>& sample, T doubt, Locate locate) {
-    const auto [got, truth, bound] = sample;
+    const auto [got, truth, bound, floor] = sample;
     const T slack = least_.at(truth, bound);
     const bool finite = std::isfinite(got) && std::isfinite(truth) && !isClamped(got, truth, candidate_.storage);
     double excess = infinity;
@@ -184,8 +185,8 @@ class Sifter : public Observer {
       if (finding.ulps < finding.budgetUlps) return;
       excess = finding.ulps / finding.budgetUlps;
       const T coarse = ulp / 2 + std::min<T>(slack * coarseness_, capShare * std::abs(truth));
-      if (coarseness_ > 1 && excess > 1 && std::abs(error) <= coarse)
-        return raiseDoubt(share, locate(), excess, static_cast<uint8_t>(Verdict::Imprecise));
+      const bool isExcused = (coarseness_ > 1 && std::abs(error) <= coarse) || std::abs(error) <= ulp / 2 + floor;
+      if (excess > 1 && isExcused) return raiseDoubt(share, locate(), excess, static_cast<uint8_t>(Verdict::Imprecise));
     }
     if (!isWithin(got, truth, slack, candidate_.storage)) return raiseDoubt(share, locate(), excess);
     share.overflows += !finite && std::isfinite(truth) ? 1 : 0;
@@ -256,9 +257,10 @@ class Sifter : public Observer {
   tbb::enumerable_thread_specific<Share> shares_{[this] { return freshShare(); }};
 };
 
-Wanted observation(const Reference::Output& output, Exprs operands, Observer* observer) {
+Wanted observation(const Reference::Output& output, Exprs operands, Observer* observer, const Expr& floor = {}) {
   const DType wide = output.value->dtype;
   operands.insert(operands.end(), {output.value, output.bound});
+  if (floor) operands.push_back(cast(floor, wide));
   return {makeNode(Primitive::Observe, wide, output.value->shape, operands, observer), wide};
 }
 
@@ -284,7 +286,10 @@ std::vector<Tally> takeFirstLook(Setting& setting, const std::vector<Candidate>&
   for (const Candidate& candidate : candidates) {
     const Reference::Output& output = outputs[candidate.output];
     const Expr got = input(candidate.got.reshaped(output.value->shape), output.value->dtype);
-    wanted.push_back(observation(output, {got}, &sifters.emplace_back(setting, candidate, keep)));
+    // Libraries lose the tails of elementwise ops throughout a tensor, and the floor spares a closer look at each part.
+    const bool takesFloor = !candidate.own && setting.problem.op->axes == AxisUse::None;
+    wanted.push_back(observation(output, {got}, &sifters.emplace_back(setting, candidate, keep),
+                                 takesFloor ? floorOf(setting, candidate) : Expr()));
   }
   if (keep) addTruths(wanted, setting.reference);
   setting.truths.clear();

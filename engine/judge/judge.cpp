@@ -1,5 +1,7 @@
 #include "engine/judge/judge.hpp"
 
+#include <cstring>
+
 #include "engine/cpu/threads.hpp"
 #include "engine/judge/closer_look.hpp"
 #include "engine/judge/first_look.hpp"
@@ -39,12 +41,12 @@ bool leans(const Setting& setting, const Candidate& candidate, const Tally& tall
   return leaning > bias + 4 * noise / std::sqrt(sums.count) || noise > usual;
 }
 
-bool holdsDoubt(const Tensor& grades, const Box& box) {
+bool holds(const Tensor& grades, const Box& box, uint8_t grade) {
   const Layout places = grades.layout().sliced(box);
   const int64_t width = aligned(places.shape, 1).back();
   for (int64_t first = 0; first < sizeOf(places.shape); first += width) {
     const std::byte* line = grades.storage() + places.offsetOf(first);
-    if (std::find(line, line + width, std::byte{Tally::unexamined}) != line + width) return true;
+    if (std::memchr(line, grade, width) != nullptr) return true;
   }
   return false;
 }
@@ -60,9 +62,16 @@ class Examination {
     const Shape piece = partShapeOf(budget_.output().value);
     const Box first = partAround(tally_.grades ? tally_.culprit.element : tally_.worst.at(0).element, whole, piece);
     std::vector<Box> others = tally_.grades ? partsOf(wholeBox(whole), piece) : std::vector<Box>();
-    std::erase_if(others, [&](const Box& box) { return box == first || !holdsDoubt(tally_.grades, box); });
+
     tally_.culprit = {};
     examine(std::span(&first, 1), true);
+    // What the first look could tell was no worse than imprecise matters only until the output is known to be so.
+    const auto isSettled = [&](const Box& box) {
+      return box == first || !(holds(tally_.grades, box, Tally::unexamined) ||
+                               (tally_.verdict == Verdict::Rounding &&
+                                holds(tally_.grades, box, static_cast<uint8_t>(Verdict::Imprecise))));
+    };
+    std::erase_if(others, isSettled);
     for (std::span<const Box> left = others; !left.empty();) {
       if (tally_.verdict == Verdict::Wrong && left.size() > partsCountedOnceWrong) break;
       const size_t count = std::min(left.size(), partsAtOnce);
@@ -74,7 +83,7 @@ class Examination {
       const std::span grades(tally_.grades.storage(), tally_.grades.size());
       tally_.offenders =
           tally_.verdict == Verdict::Rounding ? 0 : std::ranges::count(grades, static_cast<std::byte>(tally_.verdict));
-      if (std::ranges::find(grades, std::byte{Tally::unexamined}) != grades.end()) tally_.count = Tally::Count::AtLeast;
+      if (std::memchr(grades.data(), Tally::unexamined, grades.size()) != nullptr) tally_.count = Tally::Count::AtLeast;
       if (tally_.verdict == Verdict::Imprecise && first != wholeBox(whole)) tally_.count = Tally::Count::AtMost;
     }
     tally_.shortcuts = descriptions();

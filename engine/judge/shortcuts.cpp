@@ -250,9 +250,8 @@ class Lister {
       letLean(all_.back(), tailLean);
       addDeepTail(all_.back());
     }
-    if (!op_.floors.contains(output.name)) return;
-    const Expr floor =
-        broadcast(output.scale, output.value->shape) * (floorRoundoffs * formatOf(compute_).unitRoundoff());
+    const Expr floor = floorOf(budget_.setting(), candidate_);
+    if (!floor) return;
     all_.push_back(
         {fmt::format("small values are lost in the noise that {} has at the op's usual size", nameOf(compute_)),
          [=](const Part& part, Stop stop) {
@@ -321,6 +320,14 @@ class Lister {
 };
 
 }  // namespace
+
+Expr floorOf(const Setting& setting, const Candidate& candidate) {
+  const Reference::Output& output = setting.reference.outputs()[candidate.output];
+  const Op& op = *setting.problem.op;
+  if (op.isOpen || op.isExact || !op.floors.contains(output.name)) return {};
+  return broadcast(output.scale, output.value->shape) *
+         (floorRoundoffs * formatOf(*candidate.declared.compute).unitRoundoff());
+}
 
 std::vector<Shortcut> shortcutsFor(const Budget& budget) { return Lister(budget).list(); }
 

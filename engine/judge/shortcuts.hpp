@@ -23,4 +23,7 @@ inline constexpr double capShare = 0.05;
 /// Those that could apply to the budget's output. They refer to the budget.
 std::vector<Shortcut> shortcutsFor(const Budget& budget);
 
+/// The error that a shortcut excuses at each element by the op's `[floor]`; null if it has none.
+Expr floorOf(const Setting& setting, const Candidate& candidate);
+
 }  // namespace ulp
