@@ -81,6 +81,7 @@ class Lister {
   static Roundings::Nodes lastSumsOf(const Expr& root) {
     Roundings::Nodes sums;
     topologicalOrder({root}, [&](const Expr& node) {
+      if (node->primitive == Primitive::Scatter) return false;  // the gradient of padding, which adds nothing
       if (addsUp(node->primitive) && (sums.empty() || node->primitive == Primitive::Sum)) sums.insert(node.get());
       return node->primitive != Primitive::Sum && infoOf(node->primitive).roundoffs > 0;
     });
