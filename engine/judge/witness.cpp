@@ -102,8 +102,12 @@ class Roughener {
     if (roundings_.sums && (!roundings_.onlySums || roundings_.onlySums->contains(node.get()))) {
       // A running total hands each of its roundings on to all later ones.
       const bool runs = node->primitive == P::Cumsum && roundings_.order == Roundings::Order::Loop;
-      const Expr lost = runs ? over(where(equal(a, 0), 0, slip(total, *roundings_.sums)))
-                             : slip(sizeOfSum(total, squares, terms), *roundings_.sums);
+      Expr size = sizeOfSum(total, squares, terms);
+      // One large term may come early and stay in every partial sum, as the first token's gradient does.
+      if (roundings_.onlySums && roundings_.order == Roundings::Order::Loop && node->primitive == P::Sum)
+        size = sqrt(size * size + (terms + -1) * reduce(P::Max, a * a, axesOf(*node.get())) * 0.5);
+      const Expr lost =
+          runs ? over(where(equal(a, 0), 0, slip(total, *roundings_.sums))) : slip(size, *roundings_.sums);
       total = total + (isProduct ? lost : where(equal(terms, 1), 0, lost));
       // Each product rounds too, which counts where they underflow.
       if (isProduct) total = total + slip(sqrt(squares / terms), *roundings_.sums) * sqrt(terms);
