@@ -27,6 +27,12 @@ std::map<std::string, Syntax> formulasOf(const toml::table& file, std::string_vi
   return formulas;
 }
 
+std::map<std::string, std::string> textsAt(const toml::table& table, std::string_view key) {
+  std::map<std::string, std::string> texts;
+  for (const auto& [name, text] : tableAt(table, key)) texts.emplace(name.str(), valueOf<std::string>(text, key));
+  return texts;
+}
+
 Recipe::Kind kindOf(const std::string& name, bool isModel) {
   if (name == "stable") return Recipe::Kind::Stable;
   if (isModel) return Recipe::Kind::Model;
@@ -68,21 +74,41 @@ Witness readWitness(const toml::table& table, const Recipe& stable) {
   witness.kept.insert(witness.kept.end(), witness.alike.begin(), witness.alike.end());
   if (table.contains("steps"))
     witness.recipe = readRecipe(toml::table{{"name", "witness"}, {"steps", textAt(table, "steps")}});
-  for (const auto& [output, how] : tableAt(table, "loses"))
-    witness.loses.emplace(output.str(), valueOf<std::string>(how, "loses"));
+  witness.loses = textsAt(table, "loses");
   for (const std::string& name : witness.kept) {
     if (!isSet(witness.recipe.statements, name)) throw Error("the witness has no step '{}' to keep", excerpt(name));
   }
   return witness;
 }
 
+TorchForm readTorchForm(const toml::table& table, const Op& op) {
+  withKeys(table, {"operators", "inputs", "set", "when", "axis", "trailing", "formula", "outputs"});
+  TorchForm form{listAt<std::string>(table, "operators"),
+                 textsAt(table, "inputs"),
+                 textsAt(table, "set"),
+                 textsAt(table, "when"),
+                 textAt(table, "axis", "-1"),
+                 textAt(table, "trailing"),
+                 textAt(table, "formula"),
+                 listAt<std::string>(table, "outputs")};
+  if (form.inputs.empty()) form.inputs[op.inputs[0].name] = "self";
+  if (form.outputs.empty()) form.outputs = {"y"};
+  for (const auto& [input, argument] : form.inputs) {
+    if (input != seedName && !op.takes(input)) throw Error("[[aten]] names '{}', which is no input", excerpt(input));
+  }
+  for (const auto& [parameter, pattern] : form.parameters) {
+    if (!op.has(parameter)) throw Error("[[aten]] sets '{}', which is no parameter", excerpt(parameter));
+  }
+  return form;
+}
+
 }  // namespace
 
 Op readOp(const std::string& name, std::string_view text) {
   const toml::table file = parseToml(text);
-  withKeys(file, {"summary",  "axes",   "reduces",      "inputs",  "parameters", "checks", "floor",
-                  "disputed", "recipe", "result_dtype", "open",    "pytorch",    "masked", "witness",
-                  "outputs",  "edges",  "exact",        "neutral", "group",      "hunt",   "minus_infinity"});
+  withKeys(file, {"summary", "axes",         "reduces", "inputs",  "parameters",     "checks",  "floor",   "disputed",
+                  "recipe",  "result_dtype", "open",    "pytorch", "masked",         "witness", "outputs", "edges",
+                  "exact",   "neutral",      "group",   "hunt",    "minus_infinity", "aten"});
   Op op{checkedName(name), textAt(file, "summary"), axisUseNames.parse(textAt(file, "axes", "none")),
         valueAt<bool>(file, "reduces")};
   for (const toml::node& node : arrayAt(file, "inputs")) {
@@ -115,6 +141,8 @@ Op readOp(const std::string& name, std::string_view text) {
   op.isOpen = valueAt<bool>(file, "open");
   op.maskedForm = textAt(file, "masked");
   op.pytorch = textAt(file, "pytorch");
+  for (const toml::node& form : arrayAt(file, "aten"))
+    op.torchForms.push_back(readTorchForm(tableOf(form, "aten"), op));
   op.edgeView = textAt(file, "edges");
   op.checks = parseRecipe(textAt(file, "checks"));
   op.floors = formulasOf(file, "floor");

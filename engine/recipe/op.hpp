@@ -84,6 +84,18 @@ struct Witness {
   std::map<std::string, std::string> loses;  ///< by output: how these steps lose a tail, which makes them a shortcut
 };
 
+/// How some of PyTorch's operators amount to an op. In a pattern, {NAME} stands for the operator's argument.
+struct TorchForm {
+  std::vector<std::string> operators;
+  std::map<std::string, std::string> inputs;      ///< by input: the argument that holds it
+  std::map<std::string, std::string> parameters;  ///< patterns
+  std::map<std::string, std::string> demands;     ///< by argument: the value that it must have
+  std::string axes;                               ///< a pattern
+  std::string trailing;                           ///< the argument whose length says how many last axes the op takes
+  std::string formula;                            ///< a pattern, for an open op
+  std::vector<std::string> outputs;               ///< for each of the operator's results; empty if it is not judged
+};
+
 /// One op file.
 struct Op {
   std::string name;
@@ -107,7 +119,8 @@ struct Op {
   bool isExact = false;    ///< its roundings are part of its definition, so a sound kernel has no error of its own
   std::string maskedForm;  ///< the op that does the same under a mask
   std::string pytorch;     ///< the same function in Python, for reproducers; its last line is y
-  std::string edgeView;    ///< makes a first input that suits the op from one row x of an edge case
+  std::vector<TorchForm> torchForms;         ///< by which a trace knows it
+  std::string edgeView;                      ///< makes a first input that suits the op from one row x of an edge case
   std::map<std::string, Syntax> huntShapes;  ///< by input: a formula in rows, length and width
   bool meetsMinusInfinity = false;           ///< in ordinary use, as a softmax does
   std::string ownText;                       ///< the file, if it is the user's
