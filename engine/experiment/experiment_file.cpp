@@ -43,8 +43,24 @@ fs::path relativeTo(const fs::path& folder, const fs::path& source) {
   return (withoutLinks(source.parent_path()) / source.filename()).lexically_proximate(withoutLinks(folder));
 }
 
-Experiment readExperiment(Archive& archive) {
-  const auto version = parseNumber(archive.metadata["ulpscope"]);
+}  // namespace
+
+void PackedExperiments::add(const Experiment& experiment, const std::string& prefix) {
+  std::map<std::string, Tensor> own;
+  std::ostringstream text;
+  // Without the default flags every string is on one line and escaped, and so reads back as it was.
+  text << toml::toml_formatter(settingsOf(experiment, own), toml::format_flags::allow_unicode_strings);
+  for (const auto& [name, tensor] : own) tensors[prefix + name] = tensor;
+  metadata[prefix + "ulpscope"] = std::to_string(formatVersion);
+  metadata[prefix + "experiment"] = text.str();
+  addOwnOps(experiment.op.catalog(),
+            experiment.op->name + joined(experiment.runs, " ", [](const Run& run) { return run.formulaText(); }),
+            metadata);
+}
+
+Experiment unpackExperiment(Archive& archive, const std::string& prefix) {
+  const auto version = parseNumber(archive.metadata[prefix + "ulpscope"]);
+  if (!version && archive.metadata.contains("ulpscope_trace")) throw Error("it is a trace, which `show` lists");
   if (!version) throw Error("this is not an experiment");
   if (*version > formatVersion)
     throw Error("it was saved by a newer Ulpscope, in format {}; this one reads up to format {}", *version,
@@ -54,34 +70,26 @@ Experiment readExperiment(Archive& archive) {
     if (key.starts_with(ownOpPrefix)) catalog = catalog.carrying(key.substr(ownOpPrefix.size()), text);
   }
   Experiment experiment{{OpHandle()->name, catalog}};
-  applySettings(experiment, parseToml(archive.metadata["experiment"]),
-                [&](const std::string& name) { return archive.read(name).tensor; });
+  applySettings(experiment, parseToml(archive.metadata[prefix + "experiment"]),
+                [&](const std::string& name) { return archive.read(prefix + name).tensor; });
   return experiment;
 }
-
-}  // namespace
 
 void saveExperiment(const fs::path& path, const Experiment& experiment, const std::string& view) {
   Experiment portable = experiment;
   forEachFile(portable, [&](InputSpec& spec) { spec.path = relativeTo(folderOf(path), spec.path); });
   forEachShader(portable, [&](Foreign::Shader& shader) { shader.path = relativeTo(folderOf(path), shader.path); });
-  std::map<std::string, Tensor> tensors;
-  std::ostringstream text;
-  // Without the default flags every string is on one line and escaped, and so reads back as it was.
-  text << toml::toml_formatter(settingsOf(portable, tensors), toml::format_flags::allow_unicode_strings);
-  std::map<std::string, std::string> metadata{{"ulpscope", std::to_string(formatVersion)}, {"experiment", text.str()}};
-  if (!view.empty()) metadata["view"] = view;
-  addOwnOps(experiment.op.catalog(),
-            experiment.op->name + joined(experiment.runs, " ", [](const Run& run) { return run.formulaText(); }),
-            metadata);
-  writeSafetensors(path, tensors, metadata);
+  PackedExperiments packed;
+  packed.add(portable);
+  if (!view.empty()) packed.metadata["view"] = view;
+  writeSafetensors(path, packed.tensors, packed.metadata);
 }
 
 std::string viewSavedIn(const fs::path& path) { return openSafetensors(path)->metadata["view"]; }
 
 Experiment openExperiment(const fs::path& path) {
   try {
-    Experiment experiment = readExperiment(*openSafetensors(path));
+    Experiment experiment = unpackExperiment(*openSafetensors(path));
     // The absolute paths of format 1 stay as they are.
     const fs::path folder = withoutLinks(folderOf(path));
     forEachFile(experiment, [&](InputSpec& spec) { spec.path = (folder / spec.path).lexically_normal(); });
