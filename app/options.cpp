@@ -241,7 +241,7 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first, const Handed&
   for (CLI::App* verb : {&run, &sweep})
     verb->add_flag("--trust", command.trusts, "Run the shader or command that a saved experiment names");
 
-  CLI::App& show = addVerb("show", Command::Verb::Show, "Describe a tensor, or list those in a file");
+  CLI::App& show = addVerb("show", Command::Verb::Show, "Describe a tensor, those in a file, or a saved trace");
   show.add_option("SOURCE", command.subject, "A file, FILE:NAME, a literal or a generator")->required();
   addDtype(show, "--dtype", first.arithmetic.storage, "Round it to this; by default its own, f32 for text");
   show.add_option("--out", command.outputFolder, "Write x.npy there")->type_name("DIR");

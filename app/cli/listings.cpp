@@ -3,6 +3,8 @@
 #include "engine/display/statistics.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/tensor_file.hpp"
+#include "engine/trace/trace_file.hpp"
+#include "engine/trace/trace_report.hpp"
 #include "engine/vulkan/report_card.hpp"
 
 namespace ulp {
@@ -42,16 +44,8 @@ void saveTensor(const Experiment& experiment, const std::filesystem::path& folde
 Report showTensor(const Command& command) {
   const auto file = findFile(command.subject);
   const bool exports = !command.outputFolder.empty() || !command.outputFile.empty();
-  if (const auto entries =
-          file && file->second.empty() && !exports ? listTensors(file->first) : std::vector<TensorEntry>();
-      entries.size() > 1) {
-    Report report;
-    for (const TensorEntry& entry : entries) {
-      report.text += fmt::format("{}: {}\n", replaced(entry.name, "\n", " "), entry.description);
-      report.json["tensors"][entry.name] = entry.description;
-    }
-    return report;
-  }
+  if (file && file->second.empty() && !exports && (isTraceFile(file->first) || listTensors(file->first).size() > 1))
+    return describeTrace(openTrace(file->first));
   const std::optional<DType> wanted = command.experiment.runs[0].arithmetic.storage;
   const InputSpec spec = parseSource(command.subject, wanted);
   const auto* given = std::get_if<Tensor>(&spec.source);

@@ -10,6 +10,9 @@
 #include "engine/diagnose/reproducer.hpp"
 #include "engine/display/statistics.hpp"
 #include "engine/experiment/experiment_file.hpp"
+#include "engine/trace/trace_file.hpp"
+#include "engine/trace/trace_report.hpp"
+#include "engine/trace/tracer.hpp"
 
 namespace ulp {
 namespace {
@@ -22,7 +25,7 @@ struct Judged {
   RunResult result;
 };
 
-using Kept = std::variant<Judged>;
+using Kept = std::variant<Judged, Trace>;
 
 /// What stands behind the reports that Python still has.
 class Shelf {
@@ -77,6 +80,38 @@ Json huntReply(const Message& request, const Wire& wire, const std::stop_token& 
   return reply;
 }
 
+TorchCall callOf(const Message& message) {
+  const Json& head = message.head;
+  TorchCall call{head.at("operator"), head.at("module"), head.at("backward"), {}, head.at("words")};
+  // A tensor that we cannot hold, such as a complex one, is left out.
+  const auto isHeld = [&](const Json& place) {
+    return !place.is_null() && message.tensors.at(place.get<size_t>()).has_value();
+  };
+  for (const auto& [name, operand] : head.at("operands").items()) {
+    if (!isHeld(operand[0])) {
+      call.words[name] = "a tensor";
+      continue;
+    }
+    call.operands[name] = {message.tensorAt(operand[0]),
+                           operand[1].is_null() ? std::nullopt : std::optional(operand[1].get<size_t>())};
+  }
+  const auto tensorAt = [&](const Json& place) {
+    return isHeld(place) ? std::get<Tensor>(message.tensorAt(place).source) : Tensor();
+  };
+  for (const Json& result : head.at("results")) call.results.push_back({tensorAt(result[0]), tensorAt(result[1])});
+  return call;
+}
+
+Json traceReply(const Message& request, const Wire& wire, const std::stop_token& stop) {
+  Tracer tracer(request.head.at("keep").get<std::vector<std::string>>());
+  for (Message message = wire.receive(); message.head.contains("operator"); message = wire.receive())
+    tracer.add(callOf(message), stop);
+  Trace trace = tracer.conclude();
+  Json reply = replyOf(describeTrace(trace));
+  reply["kept"] = shelf.put(std::move(trace));
+  return reply;
+}
+
 /// Saves the smallest input that shows the error, and describes it.
 Json sliceReply(const Judged& judged, const std::filesystem::path& path, const std::stop_token& stop) {
   const RunResult& result = judged.result;
@@ -115,14 +150,20 @@ void answerRequest(const Wire& wire, const std::stop_token& stop) {
   const auto wish = head.at("do").get<std::string>();
   if (wish == "check") return wire.send(checkReply(request, stop));
   if (wish == "hunt") return wire.send(huntReply(request, wire, stop));
+  if (wish == "trace") return wire.send(traceReply(request, wire, stop));
 
   const std::shared_ptr<const Kept> kept = shelf.at(head.at("kept"));
+  const std::string path = head.value("path", "");
+  if (wish == "save" && !isExperimentPath(path)) throw Error("end the name in {}", experimentExtension);
+  if (const auto* trace = std::get_if<Trace>(kept.get())) {
+    saveTrace(path, *trace);
+    return wire.send(Json::object());
+  }
   const auto& judged = std::get<Judged>(*kept);
   if (wish == "inputs") return sendInputs(wire, judged.result.setting->problem);
   if (wish == "picture") return wire.send(pictureReply(judged.result, stop));
-  const auto path = head.at("path").get<std::string>();
+
   if (wish == "slice") return wire.send(sliceReply(judged, path, stop));
-  if (!isExperimentPath(path)) throw Error("end the name in {}", experimentExtension);
   saveExperiment(path, judged.experiment);
   wire.send(Json::object());
 }

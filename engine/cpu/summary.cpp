@@ -7,6 +7,11 @@
 
 namespace ulp {
 
+void Summary::add(const Summary& other) {
+  *this = {std::min(lowest, other.lowest), std::max(highest, other.highest), nans + other.nans,
+           positiveInfinities + other.positiveInfinities, negativeInfinities + other.negativeInfinities};
+}
+
 Summary summarise(const Tensor& tensor) {
   Summary total;
   std::mutex mutex;
@@ -22,8 +27,7 @@ Summary summarise(const Tensor& tensor) {
       }
     }
     const std::scoped_lock lock(mutex);
-    total = {std::min(total.lowest, part.lowest), std::max(total.highest, part.highest), total.nans + part.nans,
-             total.positiveInfinities + part.positiveInfinities, total.negativeInfinities + part.negativeInfinities};
+    total.add(part);
   });
   return total;
 }

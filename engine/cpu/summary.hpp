@@ -10,6 +10,10 @@ struct Summary {
   int64_t nans = 0;
   int64_t positiveInfinities = 0;
   int64_t negativeInfinities = 0;
+
+  void add(const Summary& other);
+  /// The largest finite magnitude, or 0.
+  [[nodiscard]] double largest() const { return std::max({-lowest, highest, 0.0}); }
 };
 
 Summary summarise(const Tensor& tensor);

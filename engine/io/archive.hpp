@@ -22,6 +22,9 @@ class Archive {
   std::map<std::string, std::string> metadata;
 };
 
+/// Tells the format from the contents. Null for a file of one tensor.
+std::unique_ptr<Archive> openArchive(const std::filesystem::path& path);
+
 std::unique_ptr<Archive> openNpz(const std::filesystem::path& path);
 std::unique_ptr<Archive> openSafetensors(const std::filesystem::path& path);
 /// Quantised tensors come back as f32.

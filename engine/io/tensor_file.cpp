@@ -120,6 +120,8 @@ auto naming(const std::string& place, Work work) {
 
 }  // namespace
 
+std::unique_ptr<Archive> openArchive(const fs::path& path) { return openArchive(path, kindOf(path)); }
+
 std::vector<TensorEntry> listTensors(const fs::path& path) {
   return naming(path.string(), [&] {
     std::vector<TensorEntry> entries;
