@@ -119,8 +119,8 @@ void RunEditor::refresh() {
   editCode_->setVisible(run.foreign.has_value());
   files_->setText(qt("your " + joined(run.recorded.outputs, ", ", [](const auto& output) {
                        const std::string& path = output.second.path;
-                       return fmt::format("{} ({})", output.first,
-                                          path.empty() ? "pasted" : std::filesystem::path(path).filename().string());
+                       if (path.empty()) return output.first;
+                       return fmt::format("{} ({})", output.first, std::filesystem::path(path).filename().string());
                      })));
 
   if (run.foreign) files_->setText(qt(run.foreign->label()).section(' ', 2));  // without "the shader"
