@@ -9,6 +9,7 @@
 #include "app/options.hpp"
 #include "engine/experiment/experiment_file.hpp"
 #include "engine/tensor/embedded.hpp"
+#include "engine/trace/trace_file.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/models/opening.hpp"
 #include "ui/plots/theme.hpp"
@@ -58,10 +59,14 @@ void arrange(MainWindow& window, const WindowCommand& command) {
 }
 
 int drawFigure(const Experiment& experiment, const WindowCommand& command) {
-  Session session(forFigure(experiment, command.files));
+  const bool isTimeline =
+      command.files.size() == 1 && (isTraceFile(command.files[0]) || isDump(experiment, command.files[0]));
+  Session session(isTimeline ? experiment : forFigure(experiment, command.files));
   MainWindow window(session);
   arrange(window, command);
-  if (command.tab.empty() && !command.files.empty() && isExperimentPath(command.files[0])) {
+  if (isTimeline) {
+    window.open(command.files);
+  } else if (command.tab.empty() && !command.files.empty() && isExperimentPath(command.files[0])) {
     if (const auto view = View::parse(viewSavedIn(command.files[0]))) window.workspace().restore(*view);
   }
   do {
@@ -70,7 +75,10 @@ int drawFigure(const Experiment& experiment, const WindowCommand& command) {
     QApplication::sendPostedEvents();
   } while (LatestJob::anyPending());
   if (!session.fault().message.empty()) throw Error("{}", session.fault().message);
-  (command.wholeWindow ? Figure(window, nullptr, 0) : window.figure())
+  QWidget* whole = command.wholeWindow
+                       ? &window
+                       : (isTimeline && command.tab.empty() ? window.findChild<QWidget*>("timeline") : nullptr);
+  (whole != nullptr ? Figure(*whole, nullptr, 0) : window.figure())
       .save(command.figure, {.page = FigureStyle::pageNames.parse(command.page),
                              .title = command.title.transform([](const std::string& text) { return qt(text); })});
   return 0;

@@ -10,5 +10,5 @@ target_precompile_headers(ui PRIVATE <QBoxLayout> <QComboBox> <QLabel> <QLineEdi
                           <filesystem> <fmt/core.h> <span> <stop_token>)
 
 file(GLOB manual CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/docs/cancellation.png
-     ${PROJECT_SOURCE_DIR}/docs/steps.png)
+     ${PROJECT_SOURCE_DIR}/docs/steps.png ${PROJECT_SOURCE_DIR}/docs/trace.png)
 qt_add_resources(ui manual PREFIX / BASE ${PROJECT_SOURCE_DIR} FILES ${manual})

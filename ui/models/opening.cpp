@@ -8,6 +8,8 @@ namespace {
 
 using Source = Opening::Source;
 
+constexpr size_t mostForOneOp = 3;  // tensors whose names say nothing
+
 std::vector<Source> sourcesIn(const std::string& text) {
   const auto [path, part] = findFile(text).value_or(std::pair(text, ""));
   const std::string file = std::filesystem::path(path).filename();
@@ -127,6 +129,17 @@ Opening planOpening(const Experiment& experiment, const std::vector<std::string>
   placeSources(opening, opFor(experiment.op, opening.sources));
   opening.certain = opening.certain && !mixesFiles(experiment, opening);
   return opening;
+}
+
+bool isDump(const Experiment& experiment, const std::string& file) {
+  try {
+    const Opening opening = planOpening(experiment, {file});
+    const auto placed =
+        std::ranges::count_if(opening.places, [](const Opening::Place& place) { return place.source.has_value(); });
+    return opening.sources.size() > mostForOneOp && 2 * placed < std::ssize(opening.sources);
+  } catch (const Error&) {  // it is reported when the file is opened
+    return false;
+  }
 }
 
 Opening planOpening(const Experiment& experiment, const std::string& file, const Opening::Place& place) {

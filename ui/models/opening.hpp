@@ -29,6 +29,9 @@ struct Opening {
 /// Places tensors by their names, going over to the op that alone takes such a name. `files` are FILE or FILE:PART.
 Opening planOpening(const Experiment& experiment, const std::vector<std::string>& files);
 
+/// Whether the file holds several tensors, most of whose names mean nothing to any op.
+bool isDump(const Experiment& experiment, const std::string& file);
+
 /// Places the same sources anew, for `op`.
 void placeSources(Opening& opening, const OpHandle& op);
 

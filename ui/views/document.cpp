@@ -7,7 +7,6 @@
 #include <QSettings>
 
 #include "engine/experiment/experiment_file.hpp"
-#include "ui/models/edits.hpp"
 #include "ui/models/strings.hpp"
 #include "ui/views/opening_dialogs.hpp"
 #include "ui/views/value_dialogs.hpp"
@@ -76,11 +75,12 @@ bool Document::open(const std::vector<std::string>& files) {
                          : openTensors(&window_, session_, tensors);
 }
 
-void Document::startAfresh() {
-  if (!mayLeave()) return;
-  session_.replace(startingExperiment());
+bool Document::startWith(const Experiment& experiment) {
+  if (!mayLeave()) return false;
+  session_.replace(experiment);
   emit replaced({});
   detach();
+  return true;
 }
 
 bool Document::save() {

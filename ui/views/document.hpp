@@ -18,7 +18,8 @@ class Document : public QObject {
 
   /// An experiment, or tensor files. Returns whether the experiment now has an output made elsewhere to look at.
   bool open(const std::vector<std::string>& files);
-  void startAfresh();
+  /// Returns false if the user would rather keep the present one.
+  bool startWith(const Experiment& experiment);
   /// These three return false if the user cancels, or the save fails.
   bool save();
   bool saveAs();

@@ -11,6 +11,7 @@
 
 #include "engine/io/literal.hpp"
 #include "engine/io/tensor_file.hpp"
+#include "engine/trace/trace_file.hpp"
 #include "ui/models/edits.hpp"
 #include "ui/plots/theme.hpp"
 #include "ui/views/compare_tab.hpp"
@@ -21,6 +22,7 @@
 #include "ui/views/own_code.hpp"
 #include "ui/views/report_card_dialog.hpp"
 #include "ui/views/status_bar.hpp"
+#include "ui/views/trace_dock.hpp"
 #include "ui/views/value_dialogs.hpp"
 
 namespace ulp::ui {
@@ -33,6 +35,13 @@ constexpr int remarkMs = 8000;
 MainWindow::MainWindow(Session& session)
     : session_(session), document_(*this, session, [this] { return workspace_->view(); }) {
   setAcceptDrops(true);
+  addDockWidget(Qt::TopDockWidgetArea, trace_ = new TraceDock(session, document_));
+  connect(trace_, &TraceDock::loaded, this, [this](bool showsGradient) {
+    using Tab = Workspace::Tab;
+    workspace_->lesson().turnTo(nullptr, 0);
+    if (static_cast<Tab>(workspace_->tabs().currentIndex()) == (showsGradient ? Tab::Values : Tab::Gradient))
+      workspace_->showTab(showsGradient ? Tab::Gradient : Tab::Values);
+  });
   furnish();
   addFileMenu();
   addEditMenu();
@@ -60,12 +69,14 @@ void MainWindow::furnish() {
   setCentralWidget(workspace_);
   setStatusBar(makeStatusBar(session_));
   if (view) workspace_->restore(*view);
+  trace_->furnish();
   workspace_->tabs().setFocus();
 }
 
 void MainWindow::addFileMenu() {
   QMenu* menu = menuBar()->addMenu(tr("&File"));
-  menu->addAction(tr("&New experiment"), QKeySequence::New, &document_, &Document::startAfresh);
+  menu->addAction(tr("&New experiment"), QKeySequence::New, this,
+                  [this] { document_.startWith(startingExperiment()); });
   menu->addAction(tr("&Open…"), QKeySequence::Open, this, [this] { open(askForFiles(this)); });
   QMenu* recent = menu->addMenu(tr("Open &recent"));
   menu->addAction(tr("&Save"), QKeySequence::Save, &document_, &Document::save);
@@ -190,6 +201,12 @@ void MainWindow::open(const std::vector<std::string>& files) {
   const Experiment before = session_.experiment();
   std::vector<std::string> others = files;
   std::erase_if(others, isShaderPath);
+  if (const auto trace = std::ranges::find_if(others, isTraceFile); trace != others.end()) {
+    trace_->open(*trace);
+    others.erase(trace);
+  } else if (others.size() == 1 && isDump(session_.experiment(), others[0])) {
+    trace_->open(std::exchange(others, {})[0]);
+  }
   if (document_.open(others)) workspace_->showTab(Workspace::Tab::Check);
   for (const std::string& file : files) {
     if (isShaderPath(file)) openShader(this, session_, file);

@@ -8,6 +8,8 @@
 
 namespace ulp::ui {
 
+class TraceDock;
+
 /// The menus, and what is dropped on the window or typed at it.
 class MainWindow : public QMainWindow {
   Q_OBJECT
@@ -51,6 +53,7 @@ class MainWindow : public QMainWindow {
   Document document_;
   LessonPanel::Bookmark bookmark_;
   Workspace* workspace_ = nullptr;
+  TraceDock* trace_ = nullptr;
 };
 
 }  // namespace ulp::ui
