@@ -73,6 +73,12 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)
 set_target_properties(judge_kernel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME example COMMAND judge_kernel)
 
+# `./dev test` makes this environment.
+add_test(NAME python COMMAND ${PROJECT_SOURCE_DIR}/build/peers/bin/python -B -m pytest -q -p no:cacheprovider
+                             ${CMAKE_CURRENT_SOURCE_DIR}/python)
+set_tests_properties(python PROPERTIES ENVIRONMENT "${environment};PYTHONPATH=${PROJECT_SOURCE_DIR}/app/python;OMP_WAIT_POLICY=passive"
+                                       ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 foreach(timer kernel_timer shader_timer window_timer)
   add_executable(${timer} bench/${timer}.cpp)
   set_target_properties(${timer} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -14,6 +14,7 @@ import kernels
 import models
 import number_formats
 import onnxruntime
+import package
 import reproducers
 import torch
 import verdicts
@@ -48,6 +49,7 @@ def main() -> None:
             "formats": lambda: number_formats.time_formats(folder),
             "grid": lambda: kernels.time_grid(folder, options.cells, options.only),
             "hunts": lambda: hunts.score_hunts(folder, selection),
+            "python": lambda: package.measure_package(options.seed),
             "growth": lambda: inspections.time_growth(folder),
             # These come last, since a missed target ends the run.
             "models": lambda: models.check_models(folder),

@@ -23,9 +23,11 @@ FUNCTIONS: dict[str, Function] = {
 }
 
 
-def notebook(function: Function, x: torch.Tensor) -> tuple[torch.Tensor, ...]:
+def notebook(
+    function: Function, x: torch.Tensor, got: torch.Tensor | None = None
+) -> tuple[torch.Tensor, ...]:
     """What a user writes to learn how far off an f32 result is."""
-    got = function(x)
+    got = function(x) if got is None else got
     truth = function(x.double())
     nearest = truth.float().abs()
     ulp = torch.nextafter(nearest, torch.tensor(torch.inf)) - nearest
