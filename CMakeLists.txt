@@ -19,8 +19,13 @@ add_compile_options(-fno-semantic-interposition)
 
 include(GNUInstallDirs)
 add_subdirectory(engine)
-add_subdirectory(ui)
 add_subdirectory(app)
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+  return()
+endif()
+
+add_subdirectory(ui)
 
 include(cmake/package.cmake)
 enable_testing()
