@@ -20,6 +20,17 @@ double roughnessOf(P primitive) {
   return primitive >= P::Sqrt && primitive <= P::Erf ? 2 : (primitive == P::Div ? 1.5 : 1);
 }
 
+/// The root of the sum of their squares, for each slice.
+Expr sizeOfPartialSums(const Expr& terms, const Axes& axes) {
+  Axes order = otherAxes(axes, terms->rank());
+  Shape rows = extentsOn(terms->shape, order);
+  const Axes last{rankOf(rows)};
+  rows.push_back(sizeOf(extentsOn(terms->shape, axes)));
+  order.append_range(axes);
+  const Expr partial = cumsum(reshape(permute(terms, order), rows), last[0]);
+  return sqrt(sum(partial * partial, last));
+}
+
 /// Adds rounding errors to a graph that is then widened to `wide`.
 class Roughener {
  public:
@@ -103,9 +114,9 @@ class Roughener {
       // A running total hands each of its roundings on to all later ones.
       const bool runs = node->primitive == P::Cumsum && roundings_.order == Roundings::Order::Loop;
       Expr size = sizeOfSum(total, squares, terms);
-      // One large term may come early and stay in every partial sum, as the first token's gradient does.
+      // A gradient's terms are often large early on, or rise and fall again, and the partial sums then stray further.
       if (roundings_.onlySums && roundings_.order == Roundings::Order::Loop && node->primitive == P::Sum)
-        size = sqrt(size * size + (terms + -1) * reduce(P::Max, a * a, axesOf(*node.get())) * 0.5);
+        size = maximum(size, reshape(sizeOfPartialSums(a, axesOf(*node.get())), total->shape));
       const Expr lost =
           runs ? over(where(equal(a, 0), 0, slip(total, *roundings_.sums))) : slip(size, *roundings_.sums);
       total = total + (isProduct ? lost : where(equal(terms, 1), 0, lost));

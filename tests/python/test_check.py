@@ -91,10 +91,11 @@ def test_gradients_that_are_summed_in_their_own_dtype_are_imprecise(dtype):
         assert verdict(
             "conv2d", convolved, "x", image, torch.randn_like(image), weight=filters
         ) == [True, False]
-        # As under a causal mask, the first token has by far the largest gradient, and here the last takes it back.
+        # As under a causal mask, the first token has by far the largest gradient, and some rise and fall.
         dy = torch.randn(48, 96) / 10
         dy[0] = torch.randn(96)
         dy[-1] -= dy[0]
+        dy[:, ::7] = torch.linspace(-1, 1, 48)[:, None] + dy[:, ::7] / 10
         assert verdict(
             "layer_norm",
             normed,
