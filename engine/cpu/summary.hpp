@@ -13,7 +13,7 @@ struct Summary {
 
   void add(const Summary& other);
   /// The largest finite magnitude, or 0.
-  [[nodiscard]] double largest() const { return std::max({-lowest, highest, 0.0}); }
+  [[nodiscard]] double largest() const { return std::max({0.0, -lowest, highest}); }
 };
 
 Summary summarise(const Tensor& tensor);

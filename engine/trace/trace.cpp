@@ -60,8 +60,12 @@ std::string Trace::headline() const {
   if (origin == Origin::File)
     return fmt::format("There is no NaN or +inf in {}.", counted(std::ssize(nodes), "tensor"));
   const auto judged = std::ranges::count_if(nodes, [](const Node& node) { return node.verdict.has_value(); });
-  return fmt::format("There is no problem in {}, of which {} could be judged.", counted(std::ssize(nodes), "op"),
-                     withThousands(judged));
+  const auto last = std::ranges::find_last(nodes, false, &Node::isBackward);
+  return fmt::format("There is no problem in {}, of which {} could be judged.{}", counted(std::ssize(nodes), "op"),
+                     withThousands(judged),
+                     last.empty() || !last[0].drift
+                         ? ""
+                         : fmt::format(" The forward pass ends with a drift of {:.2g}.", *last[0].drift));
 }
 
 std::vector<Span> spansOf(const Trace& trace, int depths) {

@@ -21,8 +21,9 @@ Surroundings surroundingsOf(const TorchCall& call) {
     if (!isFloat(operand.tensor().dtype())) continue;
     const Summary values = summarise(operand.tensor());
     around.inputs.add(values);
+    ++around.inputCount;
     if (operand.maker) around.makers.push_back(*operand.maker);
-    around.takesOutsideNan |= values.nans > 0 && !operand.maker;
+    around.takesOutsideSpecials |= values.nans + values.positiveInfinities > 0 && !operand.maker;
     leastSize = std::min(leastSize.value_or(maxElements), operand.tensor().size());
   }
   around.leastInputSize = leastSize.value_or(0);
@@ -47,6 +48,12 @@ void measure(const TorchCall::Result& result, Trace::Node& node, Surroundings& a
     node.drift = std::max(node.drift.value_or(0), drift);
 }
 
+/// A mask is often filled with -1e9, or with the lowest value of its dtype. It would be as good in a narrower one.
+double largestBesideMasks(const Summary& values) {
+  const bool isFill = values.lowest < -0.99e9 || std::abs(values.lowest / formatOf(DType::F16).largest + 1) < 0.01;
+  return isFill ? std::max(0.0, values.highest) : values.largest();
+}
+
 std::optional<RunResult> judged(const Experiment& experiment, Trace::Node& node, const std::stop_token& stop) {
   try {
     RunResult result = inspect(experiment, {}, stop)[0];
@@ -66,6 +73,10 @@ std::optional<RunResult> judged(const Experiment& experiment, Trace::Node& node,
 Experiment valuesOnly(const Tensor& got, const Catalog& catalog) {
   return {
       .op = {"custom", catalog}, .inputs = {{"x", {.source = got, .hasOwnDtype = true}}}, .runs = {{Formula{"y = x"}}}};
+}
+
+bool liesIn(const Trace::Node& node, const std::string& module) {
+  return module.empty() || (node.module + ".").starts_with(module + ".");
 }
 
 int64_t bytesIn(const Experiment& experiment) {
@@ -98,7 +109,7 @@ void Tracer::add(TorchCall call, const std::stop_token& stop) {
     measure(call.results[index], node, around);
     if (!first) first = call.results[index].got;
   }
-  node.largest = std::max(node.range.largest(), around.shadow.largest());
+  node.largest = std::max(largestBesideMasks(node.range), largestBesideMasks(around.shadow));
   const bool isNotable = troubles_.add(around);
   if (first)
     keep(result ? translation->experiment : valuesOnly(first, catalog_), result ? &*result : nullptr, isNotable, stop);
@@ -106,9 +117,9 @@ void Tracer::add(TorchCall call, const std::stop_token& stop) {
 
 void Tracer::keep(const Experiment& whole, const RunResult* result, bool isNotable, const std::stop_token& stop) {
   Trace::Node& node = trace_.nodes.back();
-  const auto isAround = [&](const std::string& module) { return (node.module + ".").starts_with(module + "."); };
+
   const bool isFirstProblem = node.trouble && !std::exchange(hasKeptProblem_, true);
-  if (isFirstProblem || std::ranges::any_of(keptModules_, isAround)) {
+  if (isFirstProblem || std::ranges::any_of(keptModules_, std::bind_front(liesIn, std::cref(node)))) {
     node.contents = whole;
   } else if (isNotable && notableBytes_ + bytesIn(whole) <= mostNotableBytes) {
     notableBytes_ += bytesIn(whole);
@@ -123,6 +134,10 @@ void Tracer::keep(const Experiment& whole, const RunResult* result, bool isNotab
 }
 
 Trace Tracer::conclude() {
+  for (const std::string& module : keptModules_) {
+    if (std::ranges::none_of(trace_.nodes, [&](const Trace::Node& node) { return liesIn(node, module); }))
+      throw Error("keep names '{}', but no op ran in such a module", excerpt(module));
+  }
   troubles_.conclude();
   return std::move(trace_);
 }

@@ -6,10 +6,11 @@ namespace ulp {
 
 /// What is known of a node beyond its own figures.
 struct Surroundings {
-  std::vector<size_t> makers;    ///< the nodes that its inputs come from
-  Summary inputs;                ///< with the numbers among its arguments
-  bool takesOutsideNan = false;  ///< in an input that no node made
+  std::vector<size_t> makers;         ///< the nodes that its inputs come from
+  Summary inputs;                     ///< with the numbers among its arguments
+  bool takesOutsideSpecials = false;  ///< NaN or +inf, in an input that no node made
   int64_t size = 0;
+  int inputCount = 0;
   int64_t leastInputSize = 0;
   DType dtype = DType::F32;
   Summary shadow;
@@ -29,17 +30,19 @@ class Troubles {
     size_t node;
     Trace::Trouble trouble;
     std::string explanation;
-    int64_t spread = 0;  ///< the size of tensor that lost digits must reach
-    double level = 0;    ///< the drift under which they count as healed
-    bool isAbsorbed = false;
+    int64_t spread = 0;       ///< the size of tensor that lost digits must reach
+    double level = 0;         ///< the drift under which they count as healed
+    bool countsAtEnd = true;  ///< if its mark reaches a result of the model
   };
   struct Wake {
     double upstream = 0;           ///< the largest drift of the node and all that it comes from
     std::vector<size_t> suspects;  ///< whose marks its values still bear
+    bool isEnd = true;             ///< no node reads it
   };
 
-  void follow(size_t suspect, const Surroundings& around, bool amplifies);
-  void convict(const Suspect& suspect);
+  void suspect(Suspect one);
+  void follow(size_t number, const Surroundings& around, bool amplifies);
+  void convict(const Suspect& one);
 
   Trace& trace_;
   std::vector<Wake> wakes_;

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import json
 import subprocess
 
@@ -7,6 +8,7 @@ import torch
 import torch.nn.functional as F
 import ulpscope
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 from transformer import Formula, transformer
 
 DTYPES = [torch.float32, torch.bfloat16]
@@ -80,7 +82,7 @@ def test_a_cancelling_variance_is_named(dtype, offset):
 
 def test_a_nan_gradient_is_named():
     model = transformer()
-    model[3].mlp[1] = Formula(lambda x: torch.where(x > 0, x.relu().sqrt(), 0))
+    model[3].mlp[1] = Formula(lambda x: torch.where(x > 0, (x * (x > 0)).sqrt(), 0))
     assert ulpscope.trace(model, tokens()).first_problem is None
     node = ulpscope.trace(model, tokens(), backward=True).first_problem
     assert (node.module, node.backward) == ("3.mlp.1", True) and node.nan > 0
@@ -97,9 +99,10 @@ def test_a_wrong_kernel_is_named():
     assert (node.module, node.op, node.verdict) == ("0.mlp.1", "gelu", "wrong")
 
 
-def test_a_nan_in_a_weight_is_named():
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_special_weight_is_named(value):
     model = transformer()
-    model[1].attention.v.weight.data[3, 5] = torch.nan
+    model[1].attention.v.weight.data[3, 5] = value
     node = ulpscope.trace(model, tokens()).first_problem
     assert (node.module, node.problem) == ("1.attention.v", "brings_specials")
 
@@ -114,7 +117,7 @@ def test_a_nan_in_a_weight_is_named():
         ),
     ],
 )
-def test_a_mask_is_no_problem_unless_it_leaves_nothing(masked):
+def test_a_mask_is_no_problem(masked):
     x, keep = torch.randn(8, 8).half(), torch.ones(8, 8, dtype=torch.bool).tril()
     assert (
         ulpscope.trace(
@@ -122,12 +125,82 @@ def test_a_mask_is_no_problem_unless_it_leaves_nothing(masked):
         ).first_problem
         is None
     )
+
+
+def test_a_mask_that_leaves_nothing_is_a_problem():
     assert (
         ulpscope.trace(
-            lambda x: masked(x - 2, keep & False).softmax(-1), x
-        ).first_problem
-        is not None
+            lambda x: (x - torch.inf).softmax(-1), torch.ones(3)
+        ).first_problem.op
+        == "softmax"
     )
+
+
+@pytest.mark.parametrize("dtype", [*DTYPES, torch.float16])
+def test_padding_on_the_left_is_no_problem(dtype):
+    def model(q):
+        keep = torch.ones(12, 12, dtype=torch.bool).tril() & (torch.arange(12) >= 3)
+        mask = torch.zeros(12, 12, dtype=dtype).masked_fill(
+            ~keep, torch.finfo(dtype).min
+        )
+        return F.scaled_dot_product_attention(q, q.flip(-1), q, mask), (
+            q @ q.flip(-1).mT / 4 + mask
+        ).softmax(-1) @ q
+
+    trace = ulpscope.trace(
+        model, torch.randn(1, 2, 12, 16, dtype=dtype, requires_grad=True), backward=True
+    )
+    assert trace.first_problem is None and trace.must_stay_wide["f16"] == []
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x: F.layer_norm(x, (64,)),
+        lambda x: F.cross_entropy(x + 12 * torch.eye(8, 64), torch.arange(8)),
+        lambda x: (x * (torch.arange(8) > 0)[:, None]).norm(dim=-1),
+        lambda x: x.relu().sqrt(),
+        lambda x: (half := x.half()) + ((half * 64).round() / 64 - half).detach(),
+    ],
+)
+def test_what_does_no_harm_is_no_problem(model):
+    assert (
+        ulpscope.trace(
+            model, torch.randn(8, 64, requires_grad=True), backward=True
+        ).first_problem
+        is None
+    )
+
+
+def test_modules_are_known_through_dataclasses_and_checkpoints():
+    @dataclasses.dataclass
+    class Output:
+        loss: torch.Tensor
+
+    model = nn.Sequential(Formula(lambda x: Output((x * 0).sqrt().sum())))
+    assert (
+        ulpscope.trace(
+            model, torch.ones(2, requires_grad=True), backward=True
+        ).first_problem.module
+        == "0"
+    )
+    model = Formula(lambda x: checkpoint(model.inner, x, use_reentrant=False))
+    model.inner = nn.Sequential(nn.Linear(4, 4), nn.GELU(), nn.Linear(4, 4))
+    nodes = ulpscope.trace(model, torch.randn(2, 4), backward=True).nodes
+    assert {node.module for node in nodes if node.operator == "gelu"} == {"inner.1"}
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
+def test_nested_tensors_are_passed_over():
+    model = nn.TransformerEncoder(
+        nn.TransformerEncoderLayer(16, 2, 32, batch_first=True), 1
+    ).eval()
+    with torch.no_grad():
+        assert ulpscope.trace(
+            model,
+            torch.randn(2, 5, 16),
+            src_key_padding_mask=torch.arange(5) >= torch.tensor([[5], [3]]),
+        )
 
 
 def test_a_minus_infinity_that_stays_is_a_problem():
@@ -296,6 +369,8 @@ def test_what_we_cannot_hold_is_passed_over():
 def test_a_models_own_error_passes_through():
     with pytest.raises(RuntimeError, match="normalized_shape"):
         ulpscope.trace(transformer(), torch.randn(2, 3, 5))
+    with pytest.raises(ValueError, match="keep names '9'"):
+        ulpscope.trace(transformer(), tokens(), keep="9")
     with pytest.raises(ValueError, match="requires grad"):
         ulpscope.trace(torch.exp, torch.ones(2), backward=True)
 

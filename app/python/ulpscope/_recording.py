@@ -1,7 +1,8 @@
 """Runs a PyTorch model, and sends each of its calls to the engine."""
 
 import contextlib
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Iterator, Mapping
 from itertools import repeat
 from typing import Any
 
@@ -16,6 +17,17 @@ from ._shadows import Shadows, holds_floats, is_plain
 from ._tensors import THEIR_NAMES, Array, name_of, to_numpy
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+SEED = 0x5EED5  # not a usual one, or the gradient could be the very numbers that the user drew for the input
+
+
+def tensors_in(value: Any) -> Iterator[torch.Tensor]:
+    for leaf in tree_leaves(value):
+        if isinstance(leaf, torch.Tensor):
+            yield leaf
+        elif dataclasses.is_dataclass(leaf) and not isinstance(leaf, type):
+            yield from tensors_in(
+                [getattr(leaf, field.name) for field in dataclasses.fields(leaf)]
+            )
 
 
 class Whereabouts:
@@ -34,7 +46,8 @@ class Whereabouts:
 
     @property
     def path(self) -> str:
-        return self._paths[-1] if self.backward_path is None else self.backward_path
+        """A checkpoint runs modules again in the middle of the backward pass."""
+        return self._paths[-1] if len(self._paths) > 1 else self.backward_path or ""
 
     def follow(self, path: str, module: torch.nn.Module) -> None:
         def enter(_module: Any, *inputs: Any) -> None:
@@ -57,11 +70,7 @@ class Whereabouts:
         def announce(_gradients: Any) -> None:
             self.backward_path = path
 
-        steps = [
-            value.grad_fn
-            for value in tree_leaves(values)
-            if isinstance(value, torch.Tensor)
-        ]
+        steps = [tensor.grad_fn for tensor in tensors_in(values)]
         while steps:
             step = steps.pop()
             if step is not None and step not in self._seen:
@@ -99,9 +108,7 @@ class Call:
         self.words: dict[str, str] = {}
         self.operands: dict[str, tuple[int | None, int | None]] = {}
         for name, value in arguments.items():
-            tensors = [
-                leaf for leaf in tree_leaves(value) if isinstance(leaf, torch.Tensor)
-            ]
+            tensors = list(tensors_in(value))
             if not tensors:
                 self.words[name] = as_text(value)
             for index, tensor in enumerate(tensors):
@@ -134,7 +141,9 @@ class Recorder(TorchDispatchMode):
         self, func: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func.namespace == "prim":
+        if func.namespace == "prim" or any(
+            t.is_nested for t in tensors_in((args, kwargs))
+        ):
             return func(*args, **kwargs)
         # Without autograd, as in inference mode, calls such as `linear` arrive whole.
         if is_composite(func):
@@ -186,12 +195,7 @@ class Recorder(TorchDispatchMode):
             ):
                 results.append((None, None))
                 continue
-            wide = (
-                shadow.to(torch.float64)
-                if holds_floats(shadow) and shadow.shape == output.shape
-                else None
-            )
-            self._shadows.settle(output, wide)
+            wide = self._shadows.settle(output, shadow)
             self._makers[output.untyped_storage()] = self._count
             results.append((call.place(output), call.place(wide)))
         if any(pair != (None, None) for pair in results):
@@ -218,18 +222,20 @@ class Recorder(TorchDispatchMode):
 
 def seeds_for(output: Any) -> list[tuple[torch.Tensor, torch.Tensor]]:
     """Where the backward pass starts, with the gradient there."""
-    loss = output.get("loss") if isinstance(output, Mapping) else None
+    loss = (
+        output.get("loss")
+        if isinstance(output, Mapping)
+        else getattr(output, "loss", None)
+    )
     ends = [
-        end
-        for end in tree_leaves(output if loss is None else loss)
-        if getattr(end, "requires_grad", False)
+        end for end in tensors_in(output if loss is None else loss) if end.requires_grad
     ]
     if not ends:
         raise ValueError(
             "backward needs an output that requires grad, and the model gave none"
         )
     # Ones would not do, as a norm or a softmax turns them into a gradient of zeros.
-    draws = torch.Generator().manual_seed(0)
+    draws = torch.Generator().manual_seed(SEED)
     return [
         (
             end,

@@ -38,6 +38,18 @@ def view_like(storage: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
     return storage.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
+def with_same_masks(shadow: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
+    """A score that is masked by the dtype's lowest value is meant to be lost."""
+    lowest = torch.finfo(tensor.dtype).min
+    if (
+        tensor.element_size() == 1
+        or shadow.numel() == 0
+        or not shadow.min() < 0.99 * lowest
+    ):
+        return shadow
+    return torch.where((shadow / lowest - 1).abs() < 0.01, tensor.detach(), shadow)
+
+
 @dataclasses.dataclass
 class Twin:
     dtype: torch.dtype
@@ -93,8 +105,14 @@ class Shadows:
         except (RuntimeError, TypeError):  # some kernels and devices have no f64
             return None
 
-    def settle(self, tensor: torch.Tensor, shadow: torch.Tensor | None) -> None:
-        """Notes that `tensor` was just written. Without a shadow, the model in f64 goes on from its values."""
+    def settle(self, tensor: torch.Tensor, predicted: Any) -> torch.Tensor | None:
+        """Notes that `tensor` was just written, and gives its shadow. Without one, f64 goes on from its values."""
+        fits = holds_floats(predicted) and predicted.shape == tensor.shape
+        shadow = with_same_masks(predicted.to(torch.float64), tensor) if fits else None
+        self._store(tensor, shadow)
+        return shadow
+
+    def _store(self, tensor: torch.Tensor, shadow: torch.Tensor | None) -> None:
         twin = self._twin_of(tensor)
         if twin is None and shadow is not None:
             is_dense = (
