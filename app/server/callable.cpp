@@ -23,7 +23,11 @@ std::optional<Misconduct> takeReply(const Message& reply, const Problem& problem
     const auto& got = reply.tensors.at(place.get<size_t>());
     if (!got || !isFloat(std::get<Tensor>(got->source).dtype()))
       return Misconduct{Kind::Garbage, fmt::format("Its {} holds no floats.", name)};
-    answer.take(output - outputs.begin(), std::get<Tensor>(got->source), output->shape);
+    const auto& tensor = std::get<Tensor>(got->source);
+    if (!fitsIn(output->storage, tensor.dtype()))
+      return Misconduct{Kind::Garbage, fmt::format("Its {} is {}, where {} is due.", name, nameOf(tensor.dtype()),
+                                                   nameOf(output->storage))};
+    answer.take(output - outputs.begin(), tensor, output->shape);
   }
   if (reply.head.at("got").empty()) return Misconduct{Kind::Garbage, "It returns no tensor."};
   return std::nullopt;

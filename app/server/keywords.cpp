@@ -3,6 +3,7 @@
 namespace ulp {
 
 Command commandOf(const std::string& verb, const Message& request) {
+  static const std::map<std::string, std::string> pytorchWords{{"dim", "axis"}, {"keepdim", "keepdims"}};
   const OpHandle op(request.head.at("op").get<std::string>());
   std::vector<std::string> arguments{verb, op->name};
   std::map<std::string, InputSpec> handed;
@@ -25,8 +26,9 @@ Command commandOf(const std::string& verb, const Message& request) {
     } else if (op->takes(name) || name == seedName || value.is_number()) {
       arguments.append_range(std::array<std::string, 2>{"--in", name + "=" + sourceOf(name, value)});
     } else {
+      const std::string option = pytorchWords.contains(name) ? pytorchWords.at(name) : replaced(name, "_", "-");
       for (const Json& word : value.is_array() ? value : Json::array({value}))
-        arguments.push_back(fmt::format("--{}={}", replaced(name, "_", "-"), word.get<std::string>()));
+        arguments.push_back(fmt::format("--{}={}", option, word.get<std::string>()));
     }
   }
   for (const auto& [name, value] : request.head.at("got").items())

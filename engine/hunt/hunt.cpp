@@ -81,7 +81,7 @@ Run recordOf(const RunResult& result) {
 std::string symptomOf(const RunResult& result) {
   constexpr std::array words{"It crashes",
                              "It hangs",
-                             "Its output is unreadable",
+                             "Its output is unusable",
                              "It writes out of bounds",
                              "It changes its input",
                              "It leaves elements unwritten",

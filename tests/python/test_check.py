@@ -95,7 +95,7 @@ def test_gradients_that_are_summed_in_their_own_dtype_are_imprecise(dtype):
         dy = torch.randn(48, 96) / 10
         dy[0] = torch.randn(96)
         dy[-1] -= dy[0]
-        dy[:, ::7] = torch.linspace(-1, 1, 48)[:, None] + dy[:, ::7] / 10
+        dy[:, ::7] = torch.linspace(-0.2, 0.2, 48)[:, None] + dy[:, ::7] / 10
         assert verdict(
             "layer_norm",
             normed,
@@ -161,6 +161,7 @@ def test_keywords_are_inputs_parameters_and_options(tmp_path, monkeypatch):
         torch.randn(3, 2, 3, 3),
     )
     assert ulpscope.check("softmax", got=x.softmax(0), x=x, axis=0)
+    assert ulpscope.check("softmax", got=x.softmax(0), x=x, dim=0)
     assert ulpscope.check("sum", got=x.numpy().sum(), x=x.numpy(), axis=None)
     assert ulpscope.check(
         "mean", got=image.mean((1, 3), True), x=image, axis=(1, 3), keepdims=True

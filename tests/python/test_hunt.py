@@ -91,6 +91,7 @@ def test_optional_inputs_and_parameters_are_passed():
     [
         (lambda x: np.maximum(x, 0, out=x), "changes its input"),
         (lambda x: None, "returns no tensor"),
+        (lambda x: np.maximum(x, 0).astype(np.float16), "is f16, where f32 is due"),
         (lambda x: np.maximum(x, 0)[..., :32], "wrong shape once the length passes 32"),
         (
             lambda x: np.maximum(x, 0) * [1, 1][x.shape[1] // 50],

@@ -1,8 +1,10 @@
 """`check`, `hunt` and `assert_sound`."""
 
+import contextlib
 import functools
 import inspect
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -35,6 +37,10 @@ def encoded(keywords: Mapping[str, Any], arrays: list[Array]) -> Head:
         if is_tensor(value):
             arrays.append(to_numpy(value))
             return len(arrays) - 1
+        if isinstance(value, (list, tuple)) and any(map(is_tensor, value)):
+            raise ValueError(
+                'give one tensor, or for several outputs a dict such as {"y": y, "dx": dx}'
+            )
         if isinstance(value, Mapping):
             return [f"{name}={as_text(item)}" for name, item in value.items()]
         return as_text(value)
@@ -42,7 +48,7 @@ def encoded(keywords: Mapping[str, Any], arrays: list[Array]) -> Head:
     given = {
         name: "all" if value is None else value
         for name, value in keywords.items()
-        if value is not None or name == "axis"
+        if value is not None or name in ("axis", "dim")
     }
     return {name: encode(value) for name, value in given.items()}
 
@@ -119,6 +125,10 @@ def outputs_of(
     }
 
 
+def grad_mode(is_needed: bool) -> Any:
+    return sys.modules["torch"].enable_grad() if is_needed else contextlib.nullcontext()
+
+
 def run_case(
     conversation: Conversation,
     kernel: Kernel,
@@ -128,7 +138,7 @@ def run_case(
     dy = inputs.pop("dy", None)
     try:
         # A hunt overflows on purpose.
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), grad_mode(dy is not None):
             got = outputs_of(kernel, inputs, dy, optional)
         arrays = [to_numpy(tensor) for tensor in (*inputs.values(), *got.values())]
     except NotImplementedError as error:
