@@ -36,7 +36,7 @@ class ManualTest : public QObject {
  private slots:
   void everyCommandRuns() {
     const QRegularExpression example(
-        R"(^    (?:\$ )?((?:build/bin/)?ulpscope.*?|\./dev run.*?)(?: +#.*)?$(?:\n    (?![$.]|ulpscope)(.*))?)",
+        R"(^    (?:\$ )?((?:build/bin/)?ulpscope(?!\.).*?|\./dev run.*?)(?: +#.*)?$(?:\n    (?![$.]|ulpscope)(.*))?)",
         QRegularExpression::MultilineOption);
     int count = 0;
     for (const QFileInfo& page :
