@@ -10,6 +10,7 @@ namespace ulp {
 namespace {
 
 constexpr int64_t segmentLength = 8192;
+constexpr int64_t shortestSegment = 64;
 
 Expr withAxisAt(const Expr& a, int fromEnd) {
   Shape shape = a->shape;
@@ -55,6 +56,10 @@ class Expander {
         return startsProduct(node) ? onTensorCore(node->operands[0], factors_.at(node->operands[0].get()), operands[1])
                                    : withOperands(node, std::move(operands));
       case Primitive::Scatter: return expandScatter(node, operands);
+      case Primitive::Mul:  // by a guard's factor, where the plan hopes that none is needed
+        return hopedOnes_.contains(operands[1].get()) && operands[0]->shape == node->shape
+                   ? operands[0]
+                   : withOperands(node, std::move(operands));
       default: return withBody(node, std::move(operands), std::bind_front(&Expander::expandNode, this));
     }
   }
@@ -67,7 +72,11 @@ class Expander {
       if (sizeOf(alarm->shape) > largestAlarm) alarm = reduceInSegments(Primitive::Max, alarm, allAxes(alarm->rank()));
       alarms_.push_back(alarm);
     }
-    return broadcast(usual, careful->shape);
+    Expr hoped = broadcast(usual, careful->shape);
+    if (usual->primitive == Primitive::Constant && usual->as<Literal>().value == 1 &&
+        usual->as<Literal>().exact.empty())
+      hopedOnes_[hoped.get()] = hoped;
+    return hoped;
   }
 
   /// With 16 lanes a segment, the CPU adds in the same order whether or not a slice is cut.
@@ -75,12 +84,17 @@ class Expander {
     const int64_t length = sizeOf(extentsOn(a->shape, axes));
     const bool isRow =
         std::ranges::all_of(otherAxes(axes, a->rank()), [&](int axis) { return axes.empty() || axis < axes[0]; });
-    if (length <= (isRow ? tactics_.longestRow : longestSlice)) return reduce(reduction, a, axes);
+    // One thread takes a slice that is no row, so that neighbours read side by side.
+    const int64_t jobsEach =
+        isRow || length == 0 ? 1 : divideUp(tactics_.leastJobs, std::max<int64_t>(sizeOf(a->shape) / length, 1));
+    const bool isTooFew = jobsEach > 1 && length >= 4 * shortestSegment;
+    if (length <= (isRow ? tactics_.longestRow : longestSlice) && !isTooFew) return reduce(reduction, a, axes);
+    const int64_t segment = std::clamp(length / jobsEach, shortestSegment, segmentLength);
     const int64_t lanes = reduction == Primitive::Sum ? tactics_.segmentLanes : 1;
     const Shape shape = reducedShape(a->shape, axes);
     Shape stacked = shape;
-    stacked.insert(stacked.begin(), divideUp(length, segmentLength) * lanes);
-    const Expr parts = makeNode(reduction, a->dtype, stacked, {a}, Reduction{axes, segmentLength, lanes});
+    stacked.insert(stacked.begin(), divideUp(length, segment) * lanes);
+    const Expr parts = makeNode(reduction, a->dtype, stacked, {a}, Reduction{axes, segment, lanes});
     return reshape(reduceInSegments(reduction, parts, {0}), shape);
   }
 
@@ -141,6 +155,7 @@ class Expander {
   SumOrder order_ = arithmetic_.order.value_or(SumOrder::Auto);
   NodeMap<Exprs> factors_;
   Exprs alarms_;
+  NodeMap<Expr> hopedOnes_;
   std::unordered_set<const Node*> tests_;
 };
 

@@ -8,11 +8,12 @@ namespace ulp {
 /// Longer slices are reduced in segments, which threads or workgroups can share.
 inline constexpr int64_t longestSlice = 16384;
 
-/// What suits a backend. None of it changes a bit of that backend's results.
+/// What suits a backend. On the CPU, none of it changes a bit of the results.
 struct Tactics {
   int64_t longestRow = longestSlice;  ///< in place of `longestSlice`, for slices along the last axes
   int64_t segmentLanes = 1;
   int64_t largestStep = int64_t{1} << 24;  ///< in elements; a graph with a larger one is run in pieces
+  int64_t leastJobs = 1;                   ///< slices that are not rows are cut into segments until there are so many
   bool hopeful = false;                    ///< leaves out the branch that a `likely` test does not take
 };
 
