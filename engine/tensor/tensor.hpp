@@ -28,6 +28,8 @@ class Tensor {
 
   /// All of the storage, of which this view may show a part.
   [[nodiscard]] std::byte* storage() const { return memory_.get(); }
+  /// It expires with the last view.
+  [[nodiscard]] std::weak_ptr<std::byte> watchStorage() const { return memory_; }
   [[nodiscard]] int64_t storageSize() const { return storageSize_; }
   [[nodiscard]] size_t storageBytes() const { return static_cast<size_t>(storageSize_) * bytesOf(dtype_); }
 

@@ -1,9 +1,11 @@
 #include "engine/vulkan/device.hpp"
 
 #include <cstring>
+#include <deque>
 #include <map>
 #include <mutex>
 
+#include "engine/cpu/executor.hpp"
 #include "engine/tensor/stopwatch.hpp"
 #include "engine/vulkan/instance.hpp"
 
@@ -13,7 +15,8 @@ namespace {
 using Usage = vk::BufferUsageFlagBits;
 using Property = vk::MemoryPropertyFlagBits;
 
-constexpr size_t stagingBytes = size_t{16} << 20U;
+constexpr size_t leastStagedBytes = size_t{1} << 20U;
+constexpr size_t mostHeldBytes = size_t{1} << 30U;  // of inputs, beside those that a run is using
 constexpr size_t parameterBytes = 16384;
 constexpr size_t mostPipelines = 512;
 
@@ -53,8 +56,8 @@ class VulkanDevice : public Device {
     commandPool_ = device_.createCommandPool({vk::CommandPoolCreateFlagBits::eResetCommandBuffer, family});
     commands_ = std::move(device_.allocateCommandBuffers({*commandPool_, vk::CommandBufferLevel::ePrimary, 1})[0]);
     timestamps_ = device_.createQueryPool({{}, vk::QueryType::eTimestamp, 2});
-    staging_ = makeAllocation(stagingBytes, Usage::eTransferSrc | Usage::eTransferDst, true);
-    parameters_ = makeAllocation(parameterBytes, Usage::eUniformBuffer, true);
+
+    parameters_ = makeAllocation(mostCommands * parameterBytes, Usage::eUniformBuffer, true);
     describeBindings();
   }
 
@@ -64,19 +67,41 @@ class VulkanDevice : public Device {
     return guarded([&] { return std::make_unique<LocalBuffer>(*this, bytes); });
   }
 
-  double launch(const std::string& source, Math math, const std::vector<uint32_t>& parameters,
-                const Dispatch& dispatch) override {
+  std::shared_ptr<DeviceBuffer> holding(const Tensor& tensor, DType dtype) override {
+    {
+      const std::scoped_lock lock(mutex_);
+      std::erase_if(held_, [](const Held& one) { return one.storage.expired(); });
+      for (const Held& one : held_) {
+        if (one.storage.lock().get() == tensor.storage() && one.dtype == dtype) return one.buffer;
+      }
+    }
+    const Tensor words = converted(tensor.viewed(Layout::rowMajor({tensor.storageSize()})), dtype);
+    std::shared_ptr<DeviceBuffer> buffer = allocate(words.storageBytes());
+    buffer->upload(words.storage(), words.storageBytes());
+    const std::scoped_lock lock(mutex_);
+    held_.emplace_front(tensor.watchStorage(), dtype, words.storageBytes(), buffer);
+    size_t bytes = 0;
+    std::erase_if(held_, [&](const Held& one) { return (bytes += one.bytes) > mostHeldBytes; });
+    return buffer;
+  }
+
+  double submit(const std::vector<DeviceCommand>& commands) override {
     return guarded([&] {
-      const vk::Pipeline pipeline = pipelineFor(source, math);
-      std::memcpy(parameters_.mapped, parameters.data(), parameters.size() * sizeof(uint32_t));
+      // Before any is recorded, since making room in the cache destroys pipelines.
+      if (pipelines_.size() + commands.size() > mostPipelines) pipelines_.clear();
+      std::vector<vk::Pipeline> pipelines;
+      for (const DeviceCommand& command : commands) {
+        const auto* run = std::get_if<ShaderRun>(&command);
+        pipelines.push_back(run == nullptr ? vk::Pipeline() : pipelineFor(run->source, run->math));
+      }
       const Stopwatch stopwatch;
-      submit([&] {
-        commands_.bindPipeline(vk::PipelineBindPoint::eCompute, pipeline);
-        commands_.bindDescriptorSets(vk::PipelineBindPoint::eCompute, *layout_, 0, *bindings_, {});
-        commands_.pushConstants<int32_t>(*layout_, vk::ShaderStageFlagBits::eCompute, 0, dispatch.part);
+      recordAndWait([&] {
         commands_.resetQueryPool(*timestamps_, 0, 2);
         if (timestampBits_ > 0) commands_.writeTimestamp(vk::PipelineStageFlagBits::eTopOfPipe, *timestamps_, 0);
-        commands_.dispatch(dispatch.groups, 1, 1);
+        for (size_t index = 0; index < commands.size(); ++index) {
+          if (index > 0) showWrites(commands_);
+          record(commands[index], pipelines[index], index * parameterBytes);
+        }
         if (timestampBits_ > 0) commands_.writeTimestamp(vk::PipelineStageFlagBits::eBottomOfPipe, *timestamps_, 1);
       });
       if (timestampBits_ == 0) return stopwatch.ms();
@@ -103,7 +128,7 @@ class VulkanDevice : public Device {
     void upload(const std::byte* data, size_t bytes) override {
       inPieces(bytes, [&](size_t at, size_t count) {
         std::memcpy(owner_.staging_.mapped, data + at, count);
-        owner_.submit([&] {
+        owner_.recordAndWait([&] {
           owner_.commands_.copyBuffer(*owner_.staging_.buffer, *allocation_.buffer, vk::BufferCopy(0, at, count));
         });
       });
@@ -111,27 +136,57 @@ class VulkanDevice : public Device {
 
     void download(std::byte* data, size_t bytes) override {
       inPieces(bytes, [&](size_t at, size_t count) {
-        owner_.submit([&] {
+        owner_.recordAndWait([&] {
           owner_.commands_.copyBuffer(*allocation_.buffer, *owner_.staging_.buffer, vk::BufferCopy(at, 0, count));
         });
         std::memcpy(data + at, owner_.staging_.mapped, count);
       });
     }
 
-    void clear() override {
-      owner_.guarded(
-          [&] { owner_.submit([&] { owner_.commands_.fillBuffer(*allocation_.buffer, 0, VK_WHOLE_SIZE, 0); }); });
-    }
+    [[nodiscard]] vk::Buffer handle() const { return *allocation_.buffer; }
 
    private:
     void inPieces(size_t bytes, const std::function<void(size_t, size_t)>& move) {
-      for (size_t at = 0; at < bytes; at += stagingBytes)
-        owner_.guarded([&] { move(at, std::min(stagingBytes, bytes - at)); });
+      const size_t piece = std::min<size_t>(bytes, mostStagedBytes);
+      for (size_t at = 0; at < bytes; at += piece) {
+        owner_.guarded([&] {
+          owner_.growStaging(piece);
+          move(at, std::min(piece, bytes - at));
+        });
+      }
     }
 
     VulkanDevice& owner_;
     Allocation allocation_;
   };
+
+  struct Held {
+    std::weak_ptr<std::byte> storage;
+    DType dtype;
+    size_t bytes;
+    std::shared_ptr<DeviceBuffer> buffer;
+  };
+
+  void growStaging(size_t bytes) {
+    if (bytes <= stagingBytes_) return;
+    const size_t size = std::bit_ceil(std::max(bytes, leastStagedBytes));
+    Allocation larger = makeAllocation(size, Usage::eTransferSrc | Usage::eTransferDst, true);
+    std::swap(staging_, larger);
+    stagingBytes_ = size;
+  }
+
+  void record(const DeviceCommand& command, vk::Pipeline pipeline, uint32_t parametersAt) {
+    const auto* run = std::get_if<ShaderRun>(&command);
+    if (run == nullptr)
+      return commands_.fillBuffer(dynamic_cast<LocalBuffer&>(*std::get<DeviceBuffer*>(command)).handle(), 0,
+                                  VK_WHOLE_SIZE, 0);
+    std::memcpy(static_cast<std::byte*>(parameters_.mapped) + parametersAt, run->parameters.data(),
+                run->parameters.size() * sizeof(uint32_t));
+    commands_.bindPipeline(vk::PipelineBindPoint::eCompute, pipeline);
+    commands_.bindDescriptorSets(vk::PipelineBindPoint::eCompute, *layout_, 0, *bindings_, parametersAt);
+    commands_.pushConstants<int32_t>(*layout_, vk::ShaderStageFlagBits::eCompute, 0, run->dispatch.part);
+    commands_.dispatch(run->dispatch.groups, 1, 1);
+  }
 
   template <class Work>
   std::invoke_result_t<Work> guarded(Work work) {
@@ -164,22 +219,22 @@ class VulkanDevice : public Device {
   }
 
   void describeBindings() {
-    const vk::DescriptorSetLayoutBinding binding(0, vk::DescriptorType::eUniformBuffer, 1,
+    const vk::DescriptorSetLayoutBinding binding(0, vk::DescriptorType::eUniformBufferDynamic, 1,
                                                  vk::ShaderStageFlagBits::eCompute);
     bindingLayout_ = device_.createDescriptorSetLayout({{}, binding});
     const vk::PushConstantRange part(vk::ShaderStageFlagBits::eCompute, 0, sizeof(Dispatch::part));
     layout_ = device_.createPipelineLayout({{}, *bindingLayout_, part});
-    const vk::DescriptorPoolSize size(vk::DescriptorType::eUniformBuffer, 1);
+    const vk::DescriptorPoolSize size(vk::DescriptorType::eUniformBufferDynamic, 1);
     descriptorPool_ = device_.createDescriptorPool({vk::DescriptorPoolCreateFlagBits::eFreeDescriptorSet, 1, size});
     bindings_ = std::move(device_.allocateDescriptorSets({*descriptorPool_, *bindingLayout_})[0]);
     const vk::DescriptorBufferInfo buffer(*parameters_.buffer, 0, parameterBytes);
     device_.updateDescriptorSets(
-        vk::WriteDescriptorSet(*bindings_, 0, 0, vk::DescriptorType::eUniformBuffer, {}, buffer), {});
+        vk::WriteDescriptorSet(*bindings_, 0, 0, vk::DescriptorType::eUniformBufferDynamic, {}, buffer), {});
   }
 
   vk::Pipeline pipelineFor(const std::string& source, Math math) {
     if (const auto found = pipelines_.find({source, math}); found != pipelines_.end()) return *found->second;
-    if (pipelines_.size() >= mostPipelines) pipelines_.clear();
+
     const auto code = compileShader(source, math == Math::Strict ? strictControls_ : std::vector<FloatControl>());
     const auto module = device_.createShaderModule({{}, code});
     vk::PipelineShaderStageCreateInfo stage({}, vk::ShaderStageFlagBits::eCompute, *module, "main");
@@ -190,9 +245,9 @@ class VulkanDevice : public Device {
     return *pipelines_.emplace(std::pair(source, math), std::move(pipeline)).first->second;
   }
 
-  void submit(const std::function<void()>& record) {
+  void recordAndWait(const std::function<void()>& recordAll) {
     commands_.begin({vk::CommandBufferUsageFlagBits::eOneTimeSubmit});
-    record();
+    recordAll();
     finishAndWait(commands_, queue_);
   }
 
@@ -204,12 +259,14 @@ class VulkanDevice : public Device {
   vk::raii::CommandBuffer commands_ = nullptr;
   vk::raii::QueryPool timestamps_ = nullptr;
   Allocation staging_;
+  size_t stagingBytes_ = 0;
   Allocation parameters_;
   vk::raii::DescriptorSetLayout bindingLayout_ = nullptr;
   vk::raii::PipelineLayout layout_ = nullptr;
   vk::raii::DescriptorPool descriptorPool_ = nullptr;
   vk::raii::DescriptorSet bindings_ = nullptr;
   std::map<std::pair<std::string, Math>, vk::raii::Pipeline> pipelines_;
+  std::deque<Held> held_;  // the newest first
   std::vector<FloatControl> strictControls_;
   uint32_t timestampBits_ = 0;
   std::atomic<bool> lost_ = false;

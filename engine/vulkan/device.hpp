@@ -20,7 +20,6 @@ class DeviceBuffer {
   [[nodiscard]] virtual uint64_t address() const = 0;
   virtual void upload(const std::byte* data, size_t bytes) = 0;
   virtual void download(std::byte* data, size_t bytes) = 0;
-  virtual void clear() = 0;
 };
 
 struct Dispatch {
@@ -28,9 +27,23 @@ struct Dispatch {
   uint32_t groups;
 };
 
+/// One run of a shader. The texts and numbers must outlast the submission.
+struct ShaderRun {
+  const std::string& source;
+  Math math;
+  const std::vector<uint32_t>& parameters;
+  Dispatch dispatch;
+};
+
+/// A run, or a buffer to fill with zeros.
+using DeviceCommand = std::variant<ShaderRun, DeviceBuffer*>;
+
 /// Every call waits for the device, and reports a failure as an Error.
 class Device {
  public:
+  static constexpr size_t mostCommands = 64;  ///< in a submission
+  static constexpr int64_t mostStagedBytes = 64 << 20;
+
   Device() = default;
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
@@ -41,9 +54,16 @@ class Device {
 
   virtual std::unique_ptr<DeviceBuffer> allocate(size_t bytes) = 0;
 
-  /// Compiles `source` unless it is cached, and returns the milliseconds that the device spent running it.
-  virtual double launch(const std::string& source, Math math, const std::vector<uint32_t>& parameters,
-                        const Dispatch& dispatch) = 0;
+  /// The tensor's whole storage as `dtype`. It stays on the device while the tensor lives, within a limit.
+  virtual std::shared_ptr<DeviceBuffer> holding(const Tensor& tensor, DType dtype) = 0;
+
+  /// Compiles what is not cached, runs the commands in order, and returns the milliseconds that the device spent.
+  virtual double submit(const std::vector<DeviceCommand>& commands) = 0;
+
+  double launch(const std::string& source, Math math, const std::vector<uint32_t>& parameters,
+                const Dispatch& dispatch) {
+    return submit({ShaderRun{source, math, parameters, dispatch}});
+  }
 };
 
 }  // namespace ulp

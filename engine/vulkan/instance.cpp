@@ -146,11 +146,15 @@ std::vector<FloatControl> strictControlsOf(const vk::raii::PhysicalDevice& devic
   return controls;
 }
 
-void finishAndWait(const vk::raii::CommandBuffer& commands, const vk::raii::Queue& queue) {
+void showWrites(const vk::raii::CommandBuffer& commands) {
   using Flag = vk::AccessFlagBits;
   using Step = vk::PipelineStageFlagBits;
   const vk::MemoryBarrier everything(Flag::eMemoryWrite, Flag::eMemoryRead | Flag::eMemoryWrite | Flag::eHostRead);
   commands.pipelineBarrier(Step::eAllCommands, Step::eAllCommands | Step::eHost, {}, everything, {}, {});
+}
+
+void finishAndWait(const vk::raii::CommandBuffer& commands, const vk::raii::Queue& queue) {
+  showWrites(commands);
   commands.end();
   try {
     queue.submit(vk::SubmitInfo({}, {}, *commands));

@@ -21,7 +21,10 @@ uint32_t computeFamilyOf(const vk::raii::PhysicalDevice& device);
 
 DeviceInfo describeDevice(const vk::raii::PhysicalDevice& device);
 
-/// Ends `commands` with a barrier that shows their writes to the host and to later work, and runs them.
+/// A barrier that shows all writes so far to the host and to later work.
+void showWrites(const vk::raii::CommandBuffer& commands);
+
+/// Ends `commands` with that barrier, and runs them.
 void finishAndWait(const vk::raii::CommandBuffer& commands, const vk::raii::Queue& queue);
 
 /// As much of IEEE arithmetic as a shader may ask of the device.

@@ -222,7 +222,10 @@ class Generator {
       return instruction.primitive == Primitive::Input && instruction.access->positionStrides.back() == 1;
     });
     const int64_t loops = jobLength * stage_.passes();
-    if (loops <= loopAllowance && (jobLength <= 32 || (strided && stage_.slices() >= 1024))) return 1;
+    if (loops <= loopAllowance &&
+        (jobLength <= 32 ||
+         (strided && stage_.slices() * (hardware_ ? divideUp(stage_.length(), jobLength) : 1) >= 1024)))
+      return 1;
     const int64_t lanes = hardware_ && jobLength >= 4 * groupSize ? groupSize : std::max(device_.subgroupSize, 1);
     if (loops / lanes <= loopAllowance) return lanes;
     if (loops / groupSize > loopAllowance) throw Error("the formula has too many reductions in a row for one shader");
@@ -238,6 +241,7 @@ class Generator {
     const int64_t lanes = chooseLanes(jobLength);
     const int64_t jobs = stage_.slices() * divideUp(kernel_.partLength, jobLength);
     kernel_.groups = lanes == 1 ? divideUp(jobs, groupSize) : jobs;
+    kernel_.groupThreads = lanes == 1 ? groupSize : lanes;
     kernel_.groupWork = jobLength * (lanes == 1 ? std::min(jobs, groupSize) : 1);
     kernel_.parameters = {static_cast<uint32_t>(stage_.slices()), static_cast<uint32_t>(jobLength)};
 
@@ -266,6 +270,7 @@ class Generator {
     kernel_.groups = stage_.slices() * divideUp(stage_.matrix[0], 32) * divideUp(stage_.matrix[1], 32);
     kernel_.length = stage_.matrix[2];
     kernel_.partLength = std::min<int64_t>(kernel_.length, 8192);
+    kernel_.groupThreads = 64;
     kernel_.groupWork = 64 * kernel_.partLength;
     coordinates("slice", stage_.sliceExtents);
     const auto matrix = [&](std::string_view which, const Access& access) {

@@ -11,6 +11,7 @@ struct GpuKernel {
   std::vector<uint32_t> parameters;
   std::vector<std::pair<size_t, int>> addresses;  ///< where in the parameters each buffer's address goes
   int64_t groups = 1;
+  int64_t groupThreads = 1;
   int64_t length = 1;      ///< positions, or a matmul's inner extent
   int64_t partLength = 1;  ///< the most of `length` that one dispatch may cover
   int64_t groupWork = 1;   ///< roughly, in elements per dispatch

@@ -1,4 +1,6 @@
+#include "engine/graph/build.hpp"
 #include "engine/search/edges.hpp"
+#include "engine/vulkan/agenda.hpp"
 #include "engine/vulkan/report_card.hpp"
 #include "tests/support/fault_layer.hpp"
 
@@ -112,6 +114,29 @@ class FaultsTest : public QObject {
     });
     VERIFY_HAS(refusal, "a tensor takes 1,073,872,896 bytes");
     VERIFY_HAS(refusal, "allocates at most 1,073,741,824 at once");
+  }
+
+  void largeOpsWouldFillAGpuInFewWaits() {
+    const auto loadOf = [](const Expr& value) { return loadOnGpu({{value, DType::F32}}, {}); };
+    const Expr square = input(Tensor(DType::F32, {4096, 4096}), DType::F32);
+    const Expr other = input(Tensor(DType::F32, {4096, 4096}), DType::F32);
+    QVERIFY(loadOf(matmul(square, other)).waits <= 8);
+    for (const Expr& value :
+         {matmul(square, other), sum(square, {0}), sum(square, {1}), sum(square, {0, 1}), exp(square)})
+      QVERIFY(loadOf(value).leastThreads >= 65536 && loadOf(value).leastThreads <= 4096 * 4096);
+    // Each product needs only the one before it, so two buffers serve for all.
+    Expr chain = square;
+    for (int step = 0; step < 6; ++step) chain = matmul(chain, square);
+    QCOMPARE(loadOf(chain).bytes, 3 * int64_t{4096} * 4096 * 4);
+  }
+
+  void anInputStaysOnTheDeviceWhileItLives() {
+    const auto device = Device::open(0);
+    std::optional<Tensor> tensor = normalTensor({100});
+    const std::weak_ptr held = device->holding(*tensor, DType::F32);
+    QCOMPARE(device->holding(tensor->sliced({{5, 10}}), DType::F32), held.lock());
+    tensor.reset();
+    QVERIFY(device->holding(normalTensor({100}), DType::F32) && held.expired());
   }
 
   void theSuiteIsHeldToTheMinimumLimits() {

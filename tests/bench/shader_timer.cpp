@@ -1,12 +1,28 @@
 // Prints the milliseconds of f32 softmax on 1024 x 1024 by the generated shaders, strict and native, and by one that is
-// written directly.
+// written directly. Then prints what some large ops would ask of a GPU.
 
 #include "engine/diagnose/inspection.hpp"
 #include "engine/subject/computed.hpp"
 #include "engine/tensor/file.hpp"
-#include "engine/vulkan/device.hpp"
+#include "engine/vulkan/agenda.hpp"
 
 using namespace ulp;
+
+namespace {
+
+void printLoad(const std::string& op, const Shape& shape, const std::string& axis = "-1") {
+  Experiment experiment{.op = op, .axes = axis};
+  for (const InputInfo& input : experiment.op->inputs) {
+    if (!input.optional) experiment.inputs[input.name] = {Tensor(DType::F32, shape)};
+  }
+  const Program program =
+      compile(makeProblem(experiment, DType::F32), experiment.op->stable(), settle({}, {}, DType::F32));
+  const GpuLoad load = loadOnGpu(wantedOf(program), program.arithmetic);
+  fmt::print("{} {}, axis {};{};{};{};{};{}\n", op, describe(shape), axis, load.submissions, load.waits,
+             load.dispatches, load.leastThreads, load.bytes >> 20);
+}
+
+}  // namespace
 
 int main() {
   constexpr int side = 1024;
@@ -48,4 +64,12 @@ int main() {
   experiment.runs = {{.subject = Recorded{{{"y", {.source = y, .hasOwnDtype = true}}}}}};
   if (inspect(experiment)[0].verdict == Verdict::Wrong) return 1;
   fmt::print("{} {} {}\n", joined(times, " "), generated[0].transferMs, generated[0].device);
+  printLoad("matmul", {4096, 4096});
+  printLoad("sum", {16384, 16384}, "0");
+  printLoad("sum", {16384, 16384});
+  printLoad("softmax", {4096, 4096});
+  printLoad("softmax", {4096, 4096}, "0");
+  printLoad("softmax", {128, 131072});
+  printLoad("layer_norm", {4096, 4096});
+  printLoad("cumsum", {4096, 4096});
 }

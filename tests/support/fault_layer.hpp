@@ -10,7 +10,7 @@ inline void replaceDevice(const char* faults) {
   qunsetenv("VULKAN_FAULT");
   const auto device = Device::open(0);
   qputenv("VULKAN_FAULT", "lost");
-  errorOf([&] { device->allocate(1)->clear(); });
+  errorOf([&] { device->submit({device->allocate(1).get()}); });
   qputenv("VULKAN_FAULT", faults);
 }
 
