@@ -113,8 +113,13 @@ class Planner {
   Draft& homeOf(const Expr& node) {
     if (const auto home = homes_.find(node.get()); home != homes_.end()) return *home->second;
     const Readiness ready = readiness_.at(node.get());
-    return ready.draft != nullptr ? *ready.draft
-                                  : draftFor(ready.level, StageKind::Map, node->shape, allAxes(node->rank()));
+    if (ready.draft != nullptr) return *ready.draft;
+    // A stage that reduces the same values, as a test for overflow does, would otherwise compute them a second time.
+    const auto sweep = std::ranges::find_if(drafts_, [&](const Draft& draft) {
+      return draft.level == ready.level && (draft.kind == StageKind::Slices || draft.kind == StageKind::Segments) &&
+             draft.domain == node->shape;
+    });
+    return sweep != drafts_.end() ? *sweep : draftFor(ready.level, StageKind::Map, node->shape, allAxes(node->rank()));
   }
 
   Location locate(const Expr& node) {

@@ -105,7 +105,7 @@ void StageBuilder::deliver(const Expr& root) {
   const int instruction = emit(root);
   if (root->primitive == Primitive::Observe) return;
   const Location location = locate_(root);
-  if (stage_.kind != StageKind::Segments)
+  if (stage_.kind != StageKind::Segments || root->family() != Family::Reduction)
     return stage_.stores.push_back({instruction, accessTo(location.buffer, location.layout)});
   stage_.segment = root->as<Reduction>().segment;
   stage_.stores.push_back({instruction, accessTo(location.buffer, location.layout.withoutFirstAxis(0))});
@@ -165,6 +165,7 @@ Stage StageBuilder::finish() {
     if (instruction.access) accesses.push_back(&*instruction.access);
   }
   for (Store& store : stage_.stores) accesses.push_back(&store.access);
+  if (stage_.kind == StageKind::Segments && stage_.segment == 0) stage_.segment = longestSlice;  // none was needed
   collapse(stage_.sliceExtents, accesses, &Access::sliceStrides);
   collapse(stage_.positionExtents, accesses, &Access::positionStrides);
   return std::move(stage_);
