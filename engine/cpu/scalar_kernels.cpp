@@ -124,6 +124,18 @@ void storeEncoded(const Patch& patch) {
   });
 }
 
+/// Masks and positions are as large as attention's scores, so they are worth a loop that knows their type.
+template <class T, class Stored>
+void storeWhole(const Patch& patch) {
+  const auto* tile = reinterpret_cast<const T*>(patch.tile);
+  auto* memory = reinterpret_cast<Stored*>(patch.memory);
+  forEachElement(patch, [=](int64_t inTile, int64_t inMemory) {
+    const T value = tile[inTile];
+    memory[inMemory] =
+        std::is_same_v<Stored, bool> || std::abs(value) < T(0x1p31) ? static_cast<Stored>(value) : Stored{};
+  });
+}
+
 /// Only `long double` computes here.
 template <size_t... Index, size_t... Radix>
 void addArithmetic(Kernels& kernels, std::index_sequence<Index...> /*unused*/,
@@ -156,8 +168,8 @@ Kernels kernelsOf() {
   add(Packing::F16, loadEncoded<T, uint16_t>);
   add(Packing::BF16, loadEncoded<T, uint16_t>);
   add(Packing::Byte, loadEncoded<T, uint8_t>);
-  add(Packing::Bool, loadEncoded<T, uint8_t>);
-  add(Packing::Index, loadNative<T, int32_t>);
+  add(Packing::Bool, loadEncoded<T, uint8_t>, storeWhole<T, bool>);
+  add(Packing::Index, loadNative<T, int32_t>, storeWhole<T, int32_t>);
   add(Packing::Padded, loadNative<T, float>);
   return kernels;
 }
