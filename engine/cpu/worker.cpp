@@ -7,6 +7,8 @@
 namespace ulp {
 namespace {
 
+constexpr int64_t leastWholePositions = 64;
+
 template <class Enum>
 size_t indexOf(Enum value) {
   return static_cast<size_t>(value);
@@ -117,7 +119,8 @@ std::byte* Worker::placeInOutput(int index, const Tile& tile) const {
   return offset ? buffer.storage() + *offset * elementBytes_[index] : nullptr;
 }
 
-inline void Worker::runLoop(const FusedLoop& loop, const Tile& tile, int64_t number, int64_t blocks, int64_t rows) {
+inline void Worker::runLoop(const FusedLoop& loop, const Tile& tile, int64_t number, int64_t blocks, int64_t rows,
+                            int64_t skipped) {
   starts_.resize(std::max(starts_.size(), loop.ports.size()));
   const std::byte** start = starts_.data();
   for (const FusedLoop::Port& port : loop.ports) {
@@ -127,18 +130,29 @@ inline void Worker::runLoop(const FusedLoop& loop, const Tile& tile, int64_t num
       continue;
     }
     if (port.writes) values_[port.instruction].data = registerOf(port.instruction, number);
-    *start++ = values_[port.instruction].data;
+    const Operand& value = values_[port.instruction];
+    *start++ = value.data + (value.mask < 0 ? skipped * elementBytes_[port.instruction] : 0);
   }
   loop.code.run(starts_.data(), blocks, rows);
 }
 
-void Worker::runFused(const Schedule::Step& step, const Tile& tile, int64_t number) {
+void Worker::runFused(const Schedule::Step& step, const Tile& tile, int64_t number, int64_t skipped) {
+  // Only whole blocks go straight to a tensor, so a long tile's ragged end is taken apart from them.
+  const int64_t whole = tile.positions & -blockLength;
+  if (tiling_.alongSlices && whole != tile.positions && whole >= leastWholePositions &&
+      step.loops[0].unstored.size() < step.loops[1].unstored.size()) {
+    runFused(step, {stage_, tiling_, tile.firstSlice, tile.slices, tile.firstPosition, whole}, number);
+    return runFused(step,
+                    {stage_, tiling_, tile.firstSlice, tile.slices, tile.firstPosition + whole, tile.positions - whole},
+                    number, tiling_.indexOf(0, whole));
+  }
   const int64_t inBlocks = tiling_.alongSlices ? tile.positions : tile.slices;
   const int64_t blocks = divideUp(inBlocks, blockLength);
   const int64_t rows = tiling_.alongSlices ? tile.slices : tile.positions;
   const FusedLoop& loop = step.loops[inBlocks % blockLength == 0 ? 0 : 1];
-  tiling_.turnsLoops() ? runLoop(loop, tile, number, rows, blocks) : runLoop(loop, tile, number, blocks, rows);
-  for (const int index : loop.unstored) store(index, tile, values_[index].data);
+  tiling_.turnsLoops() ? runLoop(loop, tile, number, rows, blocks, skipped)
+                       : runLoop(loop, tile, number, blocks, rows, skipped);
+  for (const int index : loop.unstored) store(index, tile, values_[index].data + skipped * elementBytes_[index]);
 }
 
 void Worker::runTile(const Schedule::Pass& pass, const Tile& tile, int64_t number) {

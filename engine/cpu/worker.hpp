@@ -25,8 +25,10 @@ class Worker {
 
  private:
   void runTile(const Schedule::Pass& pass, const Tile& tile, int64_t number);
-  void runLoop(const FusedLoop& loop, const Tile& tile, int64_t number, int64_t blocks, int64_t rows);
-  void runFused(const Schedule::Step& step, const Tile& tile, int64_t number);
+  /// `skipped` is how many elements of each register lie before the tile.
+  void runLoop(const FusedLoop& loop, const Tile& tile, int64_t number, int64_t blocks, int64_t rows,
+               int64_t skipped = 0);
+  void runFused(const Schedule::Step& step, const Tile& tile, int64_t number, int64_t skipped = 0);
   void execute(int index, const Tile& tile, std::byte* out);
   void executeSpecial(int index, const Tile& tile, Call call);
   bool readInPlace(int index, const Tile& tile);
