@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 #include <numbers>
+#include <span>
 
 #include "engine/cpu/executor.hpp"
 #include "engine/cpu/threads.hpp"
@@ -16,42 +17,60 @@ namespace {
 
 class Draws {
  public:
+  Draws() = default;
   Draws(uint64_t seed, int64_t element) : state_(mixed(mixed(seed + 1) + static_cast<uint64_t>(element))) {}
 
   double uniform() { return static_cast<double>(mixed(state_ += 0x9E3779B97F4A7C15U) >> 11U) * 0x1p-53; }
 
-  /// Marsaglia's polar method.
-  double normal() {
-    while (true) {
-      const double x = 2 * uniform() - 1;
-      const double y = 2 * uniform() - 1;
-      const double radius = x * x + y * y;
-      if (radius > 0 && radius < 1) return x * std::sqrt(-2 * portableLog(radius) / radius);
+ private:
+  uint64_t state_ = 0;
+};
+
+constexpr int64_t batchLength = 512;
+using Batch = std::array<double, batchLength>;
+
+/// libm's log differs between machines; this series uses only operations that IEEE 754 fixes.
+double portableLog(double x) {
+  const auto bits = std::bit_cast<uint64_t>(x);  // of a normal value
+  const int exponent = static_cast<int>(bits >> 52U) - 1023;
+  const auto mantissa = std::bit_cast<double>(bits - (static_cast<uint64_t>(exponent) << 52U));
+  const double s = (mantissa - 1) / (mantissa + 1);
+  double series = 0;
+#pragma GCC unroll 7
+  for (const double term : {1 / 13.0, 1 / 11.0, 1 / 9.0, 1 / 7.0, 1 / 5.0, 1 / 3.0, 1.0})
+    series = series * (s * s) + term;
+  return 2 * s * series + exponent * std::numbers::ln2;
+}
+
+/// Marsaglia's polar method. Points outside the circle are drawn again in rounds, since a branch on each would be
+/// mispredicted, and hold up the slow arithmetic behind it.
+void drawNormals(uint64_t seed, int64_t first, int64_t count, Batch& values) {
+  std::array<Draws, batchLength> draws;
+  std::array<int32_t, batchLength> open{};
+  Batch radii{};
+  for (int32_t index = 0; index < count; ++index) {
+    draws[index] = {seed, first + index};
+    open[index] = index;
+  }
+  for (int64_t left = count; left > 0;) {
+    for (const int32_t index : std::span(open).first(std::exchange(left, 0))) {
+      const double x = values[index] = 2 * draws[index].uniform() - 1;
+      const double y = 2 * draws[index].uniform() - 1;
+      radii[index] = x * x + y * y;
+      open[left] = index;
+      left += static_cast<int>(radii[index] == 0) + static_cast<int>(radii[index] >= 1);
     }
   }
-
- private:
-  /// libm's log differs between machines; this series uses only operations that IEEE 754 fixes.
-  static double portableLog(double x) {
-    const auto bits = std::bit_cast<uint64_t>(x);  // of a normal value
-    const int exponent = static_cast<int>(bits >> 52U) - 1023;
-    const auto mantissa = std::bit_cast<double>(bits - (static_cast<uint64_t>(exponent) << 52U));
-    const double s = (mantissa - 1) / (mantissa + 1);
-    double series = 0;
-    for (const double term : {1 / 13.0, 1 / 11.0, 1 / 9.0, 1 / 7.0, 1 / 5.0, 1 / 3.0, 1.0})
-      series = series * (s * s) + term;
-    return 2 * s * series + exponent * std::numbers::ln2;
-  }
-
-  uint64_t state_;
-};
+  for (int64_t index = 0; index < count; ++index) radii[index] = -2 * portableLog(radii[index]) / radii[index];
+  for (int64_t index = 0; index < count; ++index) values[index] *= std::sqrt(radii[index]);
+}
 
 double patternAt(const Generator& generator, int64_t element, int64_t rows, int64_t columns) {
   const auto drawnColumn = [&] {
     return static_cast<int64_t>(Draws(generator.seed, element / columns).uniform() * static_cast<double>(columns));
   };
   switch (generator.pattern) {
-    case Pattern::Normal: return Draws(generator.seed, element).normal();
+    case Pattern::Normal: std::unreachable();  // it is drawn in batches
     case Pattern::Uniform: return Draws(generator.seed, element).uniform();
     case Pattern::Ramp:
       return static_cast<double>(element % columns) / static_cast<double>(std::max<int64_t>(columns - 1, 1));
@@ -70,9 +89,16 @@ Tensor generateAfresh(const Generator& generator, const Shape& shape, DType dtyp
   const Shape matrix = aligned(shape, 2);
   const int bytes = bytesOf(dtype);
   parallelFor(tensor.size(), 8192, [&](int64_t begin, int64_t end) {
-    for (int64_t element = begin; element < end; ++element) {
-      const double value = patternAt(generator, element, matrix[matrix.size() - 2], matrix.back());
-      writeElement(dtype, tensor.storage() + element * bytes, value * generator.scale + generator.offset);
+    Batch values;
+    for (int64_t first = begin; first < end; first += batchLength) {
+      const int64_t count = std::min(batchLength, end - first);
+      if (generator.pattern == Pattern::Normal) drawNormals(generator.seed, first, count, values);
+      for (int64_t index = 0; index < count; ++index) {
+        const double value = generator.pattern == Pattern::Normal
+                                 ? values[index]
+                                 : patternAt(generator, first + index, matrix[matrix.size() - 2], matrix.back());
+        writeElement(dtype, tensor.storage() + (first + index) * bytes, value * generator.scale + generator.offset);
+      }
     }
   });
   return tensor;
