@@ -14,6 +14,8 @@ namespace {
 
 using Evidence = Match::Evidence;
 
+constexpr int64_t fewestToName = 8;
+
 constexpr int64_t timesLarger = 2;
 constexpr size_t mostTied = 2;  // beside the first
 
@@ -177,6 +179,11 @@ std::string diagnose(RunResult& result, const std::stop_token& stop) {
     if (suspect.resized) suspect = suspect.resized(rival->multiple);
     result.matches = {{suspect.name, suspect.detail, suspect.run, 1}};
   }
+  // An output that is not wrong gets no fault's name from a disputed case, or from a few last bits.
+  if (result.verdict == Verdict::Convention ||
+      (result.verdict == Verdict::Imprecise && result.tallies[output].offenders < fewestToName &&
+       !result.tallies[output].failedTest))
+    std::erase_if(result.matches, [](const Match& match) { return !match.isRecipe; });
   addCauses(result, stop);
   if (result.verdict == Verdict::Imprecise) return "";
   if (std::string text = describeConvention(result); !text.empty()) return text;
