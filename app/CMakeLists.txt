@@ -4,10 +4,10 @@ find_package(nlohmann_json REQUIRED)
 add_compile_options(-O1)
 
 add_library(options STATIC options.cpp)
-target_compile_definitions(options PRIVATE ULPSCOPE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(options PUBLIC ULPSCOPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(options PUBLIC engine PRIVATE CLI11::CLI11)
 
-add_executable(ulpscope-cli cli/main.cpp cli/hunting.cpp cli/judging.cpp cli/listings.cpp cli/surveys.cpp
+add_executable(ulpscope-cli cli/main.cpp cli/hunting.cpp cli/judging.cpp cli/listings.cpp cli/progress_line.cpp cli/surveys.cpp
                             server/callable.cpp server/keywords.cpp server/requests.cpp server/server.cpp server/wire.cpp)
 target_link_libraries(ulpscope-cli PRIVATE options nlohmann_json::nlohmann_json)
 target_precompile_headers(ulpscope-cli PRIVATE cli/report.hpp)

@@ -251,6 +251,7 @@ void addVerbs(CLI::App& app, Command& command, RunSettings& first, const Handed&
 
   CLI::App& devices = addVerb("devices", Command::Verb::Devices, "List the Vulkan devices");
   devices.add_flag("--report", command.report, "Measure what a device's own arithmetic does");
+  devices.add_flag("--self-test", command.selfTest, "Check and time every op on a device, for a report to send us");
   addDeviceOption(devices, first);
 
   addVerb("serve", Command::Verb::Serve, "Answer the Python package").group("");

@@ -24,6 +24,7 @@ struct Command {
   bool opensCalls = false;
   bool glsl = false;
   bool report = false;
+  bool selfTest = false;
   Verdict required = Verdict::Imprecise;  ///< the worst with which `check` succeeds
   Knob knob = Knob::Scale;
   HuntOptions hunt;

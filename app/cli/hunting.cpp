@@ -1,3 +1,4 @@
+#include "app/cli/progress_line.hpp"
 #include "app/cli/report.hpp"
 #include "engine/cpu/threads.hpp"
 #include "engine/diagnose/reproducer.hpp"
@@ -25,7 +26,8 @@ void saveInputs(const Problem& problem, const std::filesystem::path& folder) {
 
 Report huntReport(const Command& command) {
   limitThreads(command.threads);
-  return describeHunt(command, hunt(command.experiment, command.hunt));
+  return describeHunt(command, hunt(command.experiment, command.hunt, {},
+                                    [](const Hunt& soFar) { ProgressLine::say(counted(soFar.cases, "case")); }));
 }
 
 Report describeHunt(const Command& command, const Hunt& found) {

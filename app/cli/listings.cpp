@@ -1,8 +1,10 @@
+#include "app/cli/progress_line.hpp"
 #include "app/cli/report.hpp"
 #include "engine/cpu/threads.hpp"
 #include "engine/display/statistics.hpp"
 #include "engine/io/literal.hpp"
 #include "engine/io/tensor_file.hpp"
+#include "engine/search/device_trial.hpp"
 #include "engine/trace/trace_file.hpp"
 #include "engine/trace/trace_report.hpp"
 #include "engine/vulkan/report_card.hpp"
@@ -29,6 +31,39 @@ Report reportCard(const VulkanOptions& options) {
     report.text += fmt::format("{:<20}{:<26}{}\n", habit.question, habit.answer, habit.evidence);
     report.json[habit.key] = {{"answer", habit.answer}, {"evidence", habit.evidence}};
   }
+  return report;
+}
+
+Report selfTest(const VulkanOptions& options) {
+  const DeviceInfo device = vulkanDevice(options);
+  Report report{
+      fmt::format("Ulpscope {} on {}, with subgroups of {}\n", ULPSCOPE_VERSION, device.label(), device.subgroupSize),
+      {{"version", ULPSCOPE_VERSION}, {"device", device.name}, {"software", device.software}}};
+  const auto note = [&](const char* key, const DeviceTrial& trial) {
+    const std::string_view verdict = trial.verdict ? verdictNames[*trial.verdict] : "not run";
+    report.json[key].push_back({{"op", trial.label},
+                                {"verdict", verdict},
+                                {"explanation", trial.explanation},
+                                {"ms", trial.ms},
+                                {"share_of_copy", trial.shareOfCopy.value_or(notANumber)}});
+    if (trial.passes()) return;
+    report.text += fmt::format("{}: {}: {}\n", trial.label, verdict, trial.explanation);
+    report.exitCode = 1;
+  };
+  const std::vector<DeviceTrial> checks = checkOpsOn(options, [](double share) { ProgressLine::sayShare(share / 2); });
+  for (const DeviceTrial& trial : checks) note("checks", trial);
+  report.text +=
+      fmt::format("{} of {} checks pass.\n\n{:<40}{:>10}{:>12}\n", std::ranges::count_if(checks, &DeviceTrial::passes),
+                  checks.size(), "op", "ms", "of a copy");
+  for (const DeviceTrial& trial : timeOpsOn(options, [](double share) { ProgressLine::sayShare(0.5 + share / 2); })) {
+    note("timings", trial);
+    if (trial.passes())
+      report.text += fmt::format("{:<40}{:>10.3f}{:>12}\n", trial.label, trial.ms,
+                                 trial.shareOfCopy ? fmt::format("{:.0f}%", 100 * *trial.shareOfCopy) : "");
+  }
+  const Report card = reportCard(options);
+  report.text += "\n" + card.text;
+  report.json["report"] = card.json;
   return report;
 }
 
@@ -97,6 +132,7 @@ Report listOps(const Command& command) {
 }
 
 Report listDevices(const Command& command) {
+  if (command.selfTest) return selfTest(command.experiment.runs[0].computed()->vulkan);
   if (command.report) return reportCard(command.experiment.runs[0].computed()->vulkan);
   Report report{fmt::format("cpu: {}\n", counted(threadCount(), "thread")),
                 {{"threads", threadCount()}, {"devices", Json::array()}}};

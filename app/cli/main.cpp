@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "app/cli/progress_line.hpp"
 #include "app/cli/report.hpp"
 #include "app/server/server.hpp"
 
@@ -30,8 +31,11 @@ int main(int argc, char** argv) {
   std::string skipped;
   try {
     for (const std::string& complaint : ulp::loadOpFolder()) skipped += "skipped " + complaint + "; ";
+    std::optional<ulp::ProgressLine> progress(std::in_place);  // reading the inputs may take long too
     const ulp::Command command = ulp::parseCommand({argv + 1, argv + argc});
+    if (command.verb == ulp::Command::Verb::Serve) progress.reset();
     const ulp::Report report = ulp::answer(command);
+    progress.reset();
     fmt::print(
         "{}", command.json ? report.json.dump(2, ' ', false, ulp::Json::error_handler_t::replace) + "\n" : report.text);
     if (std::fflush(stdout) != 0) throw ulp::Error("cannot write the answer: {}", std::strerror(errno));

@@ -1,3 +1,4 @@
+#include "app/cli/progress_line.hpp"
 #include "app/cli/report.hpp"
 #include "engine/search/edges.hpp"
 #include "engine/search/value_sweep.hpp"
@@ -25,7 +26,7 @@ std::string folderFor(const EdgeCase& edge) {
 
 Report sweepReport(const Command& command) {
   if (command.knob == Knob::Value) return valuesReport(command.experiment);
-  const auto curves = sweep(command.experiment, command.knob);
+  const auto curves = sweep(command.experiment, command.knob, {}, ProgressLine::sayShare);
   const std::vector<SweepPoint>& points =
       *std::ranges::find_if(curves, [](const auto& curve) { return !curve.empty(); });
   if (!points[0].failure.empty()) throw Error("{}", points[0].failure);
@@ -48,7 +49,8 @@ Report sweepReport(const Command& command) {
 
 Report edgesReport(const Command& command) {
   Report report;
-  for (const EdgeCase& edge : tryEdgeCases(command.experiment.op, command.experiment.runs[0])) {
+  for (const EdgeCase& edge :
+       tryEdgeCases(command.experiment.op, command.experiment.runs[0], {}, ProgressLine::sayShare)) {
     report.text += edge.name + (edge.refusal.empty() ? "" : ": " + edge.refusal) + "\n";
     if (!command.outputFolder.empty() && !edge.results.empty())
       saveInputs(edge.results[0].setting->problem, std::filesystem::path(command.outputFolder) / folderFor(edge));

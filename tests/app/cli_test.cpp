@@ -240,6 +240,19 @@ class CliTest : public QObject {
     QVERIFY(card["functions"]["division"]["max_ulp"].toDouble(1) <= 0.5);
   }
 
+  void theSelfTestChecksAndTimesADevice() {
+    // `script` gives the command a terminal.
+    QProcess terminal;
+    terminal.start("script", {"-qec", QString("%1 devices --self-test").arg(ULPSCOPE_CLI), "/dev/null"});
+    terminal.waitForFinished(-1);
+    const QString printed = terminal.readAllStandardOutput();
+    QCOMPARE(terminal.exitCode(), 0);
+    QVERIFY2(printed.contains(
+                 QRegularExpression(R"((?s)working for \d+ s: \d+%.*\n(4\d) of \1 checks pass.*rms_norm, f32.* \d+%)")),
+             qPrintable(printed));
+    QCOMPARE(cli({"devices", "--self-test"}, {{"VULKAN_FAULT", "lost"}}).code, 2);
+  }
+
   void jsonHoldsTheContract() {
     const Outcome outcome = cli({"run", "softmax", "--in", "x=[[12,11],[1,2]]", "dy=normal", "--axis", "-1", "--recipe",
                                  "naive", "--compute", "f16", "--repeat", "2", "--json"});
