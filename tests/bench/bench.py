@@ -18,6 +18,7 @@ import package
 import reproducers
 import torch
 import verdicts
+from common import keep_freed_memory
 from corpus import Selection
 
 
@@ -33,6 +34,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     selection = Selection(options.seed, options.only, options.cells)
+    keep_freed_memory()
     peers = f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}"
     print(f"{peers}, {torch.get_num_threads()} threads; times in ms")
     with tempfile.TemporaryDirectory() as name:
@@ -40,14 +42,15 @@ def main() -> None:
         if options.fixture:
             return fixture.write_fixtures(folder, options.fixture)
         parts: dict[str, Callable[[], None]] = {
-            "inspection": lambda: inspections.time_inspections(folder),
+            "inspection": lambda: inspections.time_inspections(folder, options.seed),
+            "sizes": lambda: inspections.time_real_sizes(folder),
             "window": inspections.time_window,
             "vulkan": inspections.time_vulkan,
             "gpu": lambda: gpu.time_gpu(folder, options.seed),
-            "limits": lambda: kernels.time_limits(folder),
-            "products": lambda: kernels.time_products(folder),
+            "limits": lambda: kernels.time_limits(folder, options.seed),
+            "products": lambda: kernels.time_products(folder, options.seed),
             "formats": lambda: number_formats.time_formats(folder),
-            "grid": lambda: kernels.time_grid(folder, options.cells, options.only),
+            "grid": lambda: kernels.time_grid(folder, selection),
             "hunts": lambda: hunts.score_hunts(folder, selection),
             "python": lambda: package.measure_package(options.seed),
             "growth": lambda: inspections.time_growth(folder),

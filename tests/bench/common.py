@@ -1,6 +1,8 @@
 """What the parts of the benchmark share: timing, tensor files and tables."""
 
+import ctypes
 import json
+import math
 import os
 import statistics
 import struct
@@ -8,6 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import torch
@@ -22,6 +25,26 @@ DTYPES = {
 }
 CODES = {dtype: name.upper() for name, dtype in DTYPES.items()}
 CODES |= {torch.bool: "BOOL", torch.int64: "I64"}
+
+
+def keep_freed_memory() -> None:
+    """Lets the peers reuse their blocks, as we do, so that page faults are not held against them."""
+    trim_threshold, mmap_max = -1, -4  # from malloc.h
+    ctypes.CDLL(None).mallopt(trim_threshold, -1)
+    ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
+def log_uniform(rng: Random, low: int, high: int) -> int:
+    return round(low * math.pow(high / low, rng.random()))
+
+
+def drawn_shape(
+    rng: Random, size: int, shortest: int = 8, longest: int = 131072
+) -> tuple[int, int]:
+    """Half of the widths are multiples of 16, as those of models are."""
+    width = log_uniform(rng, shortest, min(longest, size // 2))
+    width = -(-width // 16) * 16 if rng.random() < 0.5 else width
+    return max(round(size / width), 1), width
 
 
 def await_idle_threads() -> None:

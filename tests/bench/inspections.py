@@ -6,12 +6,23 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from random import Random
 from statistics import geometric_mean
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from common import CLI, median_ms, print_head, print_row, report, shape_text, timer
+from common import (
+    CLI,
+    drawn_shape,
+    median_ms,
+    print_head,
+    print_row,
+    report,
+    shape_text,
+    timer,
+    write_safetensors,
+)
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -19,6 +30,7 @@ Function = Callable[[torch.Tensor], torch.Tensor]
 FUNCTIONS: dict[str, Function] = {
     "softmax": lambda x: x.softmax(-1),
     "layer_norm": lambda x: F.layer_norm(x, x.shape[-1:]),
+    "rms_norm": lambda x: F.rms_norm(x, x.shape[-1:], eps=1e-5),
     "gelu": F.gelu,
 }
 
@@ -41,19 +53,47 @@ def inspect_ms(op: str, source: str, *options: str, repeat: int = 5) -> float:
     return float(answer["ms"]["inspect"])
 
 
-def time_inspections(folder: Path) -> None:
-    print_head("Inspection", "op", "shape", "ours", "notebook", "ratio")
-    ratios = []
-    for shape, repeat in (((1024, 1024), 41), ((4096, 4096), 7)):
-        torch.manual_seed(0)
-        x = torch.randn(shape)
-        np.save(folder / "x.npy", x.numpy())
+def time_inspections(folder: Path, seed: int) -> None:
+    columns = "ours", "notebook", "ratio", "whole command", "f64 over f32"
+    print_head(f"Inspection, seed {seed}", "op", "shape", *columns)
+    rng, ratios = Random(seed), []
+    for size, repeat in ((2**20, 41), (2**24, 7)):
         for op, function in FUNCTIONS.items():
+            x = torch.randn(drawn_shape(rng, size, 100, 16384))
+            np.save(source := str(folder / "x.npy"), x.numpy())
             theirs = median_ms(partial(notebook, function, x), 0.5)
-            ours = inspect_ms(op, str(folder / "x.npy"), repeat=repeat)
+            ours = inspect_ms(op, source, repeat=repeat)
+            whole = min(
+                whole_command("run", op, "--in", f"x={source}")[0] for _ in range(3)
+            )
+            wide = inspect_ms(op, source, "--dtype", "f64", repeat=1)
             ratios.append(theirs / ours)
-            print_row(op, shape_text(shape), ours, theirs, ratios[-1])
+            print_row(
+                op, shape_text(x.shape), ours, theirs, ratios[-1], whole, wide / ours
+            )
     print(f"\nGeometric mean: {geometric_mean(ratios):.1f}x")
+
+
+def time_real_sizes(folder: Path) -> None:
+    print_head("Real sizes, in seconds", "op", "whole command", "PyTorch's op in f64")
+    q, k, v, dy = (torch.randn(1, 16, 4096, 128) for _ in range(4))
+    write_safetensors(path := folder / "attention", {"q": q, "k": k, "v": v, "dy": dy})
+    sources = [f"{name}={path}:{name}" for name in ("q", "k", "v", "dy")]
+    ours = whole_command(
+        "run", "attention", "--set", "causal=top_left", "--in", *sources
+    )
+    wide = [tensor.double().requires_grad_() for tensor in (q, k, v)]
+    start = time.perf_counter()
+    y = F.scaled_dot_product_attention(wide[0], wide[1], wide[2], is_causal=True)
+    torch.autograd.grad(y, wide, dy.double())
+    print_row(
+        "causal attention with dy, 16 x 4096 x 128",
+        ours[0] / 1000,
+        time.perf_counter() - start,
+    )
+    np.save(path := folder / "logits.npy", torch.randn(2048, 128256).numpy())
+    ours = whole_command("run", "cross_entropy", "--in", f"x={path}", "labels=integers")
+    print_row("cross_entropy, 2048 x 128256", ours[0] / 1000, "")
 
 
 def redraw_ms(shape: tuple[int, int]) -> float:
@@ -78,15 +118,29 @@ def time_window() -> None:
     for shape in ((64, 256), (1024, 1024)):
         own, theirs = ours.pop(f"slider_{shape[0]}"), redraw_ms(shape)
         print_row(f"slider to plots, {shape_text(shape)}", own, theirs, theirs / own)
+    own = ours.pop("three_runs")
+    print_row("the same with the usual three runs", own, theirs, theirs / own)
     for name, ms in ours.items():
         print_row(name.replace("_", " "), ms, "", "")
 
 
 def time_vulkan() -> None:
-    *times, device = timer("shader_timer").split(maxsplit=4)
+    first, *loads = timer("shader_timer").splitlines()
+    *times, device = first.split(maxsplit=4)
     columns = ("strict", "native", "written directly", "transfer")
     print_head(f"Vulkan softmax on {device.strip()}", *columns)
     print_row(*map(float, times))
+    print_head(
+        "Laid out for a GPU",
+        "op",
+        "submissions",
+        "waits",
+        "dispatches",
+        "least threads",
+        "MiB",
+    )
+    for load in loads:
+        print_row(*load.split(";"))
 
 
 def whole_command(*arguments: str) -> tuple[float, float]:

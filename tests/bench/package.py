@@ -18,8 +18,8 @@ from transformer import Formula, transformer
 from ulpscope._engine import engine
 
 
-def time_checks() -> None:
-    print_head("check", "op", "shape", "verdict", "ours", "notebook", "ratio")
+def time_checks(title: str) -> None:
+    print_head(title, "op", "shape", "verdict", "ours", "notebook", "ratio")
     for shape in ((4, 16), (8, 128), (1024, 1024), (4096, 4096)):
         x = torch.randn(shape)
         for op, function in FUNCTIONS.items():
@@ -120,7 +120,8 @@ def count_false_problems(seed: int, draws: int = 20) -> None:
 
 
 def measure_package(seed: int) -> None:
-    time_checks()
+    subprocess.run([sys.executable, "-B", __file__], check=True)
+    time_checks("check, beside a notebook that keeps its memory")
     print_head(
         "trace",
         "dtype",
@@ -142,4 +143,7 @@ def measure_package(seed: int) -> None:
 
 
 if __name__ == "__main__":
-    time_large_trace(sys.argv[1], sys.argv[2] == "both")
+    if len(sys.argv) > 1:
+        time_large_trace(sys.argv[1], sys.argv[2] == "both")
+    else:
+        time_checks("check, beside a notebook as it comes")

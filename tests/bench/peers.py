@@ -55,6 +55,14 @@ OPS = {
     "take_along_axis": Op(
         lambda x, i, d: x.gather(d, i), "GatherElements", True, ("x", "indices")
     ),
+    "cumsum": Op(torch.cumsum, "", True),
+    "l2_normalize": Op(lambda x, d: F.normalize(x, dim=d), "", True),
+    "swiglu": Op(lambda a, b: F.silu(a) * b, inputs=PAIR),
+    "geglu": Op(lambda a, b: F.gelu(a) * b, inputs=PAIR),
+    "binary_cross_entropy": Op(
+        lambda x, p: F.binary_cross_entropy_with_logits(x, p, reduction="none"),
+        inputs=("x", "labels"),
+    ),
     "sigmoid": Op(torch.sigmoid, "Sigmoid"),
     "silu": Op(F.silu),
     "softplus": Op(F.softplus, "Softplus"),

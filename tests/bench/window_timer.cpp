@@ -93,6 +93,13 @@ int main(int argc, char** argv) {
   fmt::print("first_picture {}\nslider_at_start {}\n", launch.ms(),
              timeKeys(session, window, "x offset", {Qt::Key_Right}).median);
 
+  Experiment usual = startingExperiment();
+  std::get<Generator>(usual.inputs["x"].source).shape = Shape{1024, 1024};
+  usual.inputs.erase(seedName);
+  session.replace(usual);
+  awaitPicture(session, window);
+  fmt::print("three_runs {}\n", timeKeys(session, window, "x offset", {Qt::Key_Right}).median);
+
   // The notebook's work: one f32 run, forward only.
   for (const Shape& shape : {Shape{64, 256}, Shape{1024, 1024}, Shape{4096, 4096}}) {
     session.replace({.inputs = {{"x", {Generator{.shape = shape}}}}, .runs = {{}}});
