@@ -195,6 +195,11 @@ class Lister {
     }
     summed.isCapped = true;
     summed.lesserForm = fmt::format("parts of the sum that gives {} are kept in {}", name, nameOf(storage));
+    if (last.onlySums->size() != 1 || (*last.onlySums->begin())->primitive != Primitive::Matmul) return;
+    // A tiled kernel adds a product up in a few tiles, however many terms each has.
+    const std::string tiled = summed.lesserForm;
+    addWitnessed(tiled, {.sums = storage, .order = Roundings::Order::Split, .onlySums = last.onlySums}, wide())
+        .lesserForm = tiled;
   }
 
   void addSplitSums(DType storage) {

@@ -107,6 +107,25 @@ def test_gradients_that_are_summed_in_their_own_dtype_are_imprecise(dtype):
         ) == [True, False]
 
 
+def test_a_dv_that_is_summed_tile_by_tile_in_bf16_is_imprecise():
+    torch.manual_seed(10)
+    q, k, v = (
+        (torch.randn(1, 48, 128, 16) * 0.58).bfloat16().requires_grad_()
+        for _ in range(3)
+    )
+    dy = torch.randn(1, 48, 128, 16).bfloat16()
+    (dv,) = torch.autograd.grad(
+        F.scaled_dot_product_attention(q, k, v, is_causal=True), v, dy
+    )
+    reports = [
+        ulpscope.check(
+            "attention", got={"dv": dv * f}, q=q, k=k, v=v, dy=dy, causal="top_left"
+        )
+        for f in (1, 1.02)
+    ]
+    assert [report.passed for report in reports] == [True, False]
+
+
 @pytest.mark.parametrize(
     "dtype",
     [np.float32, np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ">f4"],
