@@ -13,11 +13,6 @@ constexpr int nameWidth = 78;
 constexpr int shareWidth = 66;
 constexpr int tallestRow = 34;
 
-QColor faded(QColor colour, float opacity) {
-  colour.setAlphaF(opacity);
-  return colour;
-}
-
 }  // namespace
 
 QString percentText(double share) {

@@ -67,6 +67,11 @@ QColor inkColour() { return QApplication::palette().text().color(); }
 QColor faintColour() { return QApplication::palette().placeholderText().color(); }
 QColor lineColour() { return QApplication::palette().mid().color(); }
 
+QColor faded(QColor colour, float opacity) {
+  colour.setAlphaF(opacity);
+  return colour;
+}
+
 void useTypeface(const QString& family) { typeface = family; }
 
 QFont plainFont() {

@@ -18,6 +18,7 @@ QColor verdictColour(Verdict verdict);
 QColor inkColour();
 QColor faintColour();
 QColor lineColour();
+QColor faded(QColor colour, float opacity);
 
 /// For the fonts below but that of numbers, in place of the window's own; empty to go back to that.
 void useTypeface(const QString& family);

@@ -17,11 +17,6 @@ constexpr double zoomPerNotch = 1.4;
 int gutter() { return px(92); }
 int bandHeight() { return px(16); }
 
-QColor faded(QColor colour, float opacity) {
-  colour.setAlphaF(opacity);
-  return colour;
-}
-
 QColor colourOf(const Trace::Node& node) {
   if (node.trouble) return verdictColour(Verdict::Wrong);
   if (node.verdict > Verdict::Rounding) return verdictColour(*node.verdict);

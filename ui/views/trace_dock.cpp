@@ -71,7 +71,7 @@ QTableWidget* TraceDock::makeTable() {
     if (node.trouble) table->item(line, 0)->setForeground(verdictColour(Verdict::Wrong));
     ++line;
   }
-  for (const int column : {0, 1})
+  for (const int column : {0, 1, 6})
     table->horizontalHeader()->setSectionResizeMode(column, QHeaderView::ResizeToContents);
   for (const int column : {2, 3}) table->setColumnHidden(column, trace_->origin == Trace::Origin::File);
   table->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Ignored);
