@@ -154,7 +154,7 @@ void answerRequest(const Wire& wire, const std::stop_token& stop) {
 
   const std::shared_ptr<const Kept> kept = shelf.at(head.at("kept"));
   const std::string path = head.value("path", "");
-  if (wish == "save" && !isExperimentPath(path)) throw Error("end the name in {}", experimentExtension);
+
   if (const auto* trace = std::get_if<Trace>(kept.get())) {
     saveTrace(path, *trace);
     return wire.send(Json::object());
@@ -164,6 +164,7 @@ void answerRequest(const Wire& wire, const std::stop_token& stop) {
   if (wish == "picture") return wire.send(pictureReply(judged.result, stop));
 
   if (wish == "slice") return wire.send(sliceReply(judged, path, stop));
+  if (!isExperimentPath(path)) throw Error("end the name in {}", experimentExtension);
   saveExperiment(path, judged.experiment);
   wire.send(Json::object());
 }

@@ -80,8 +80,8 @@ void saveTrace(const fs::path& path, const Trace& trace) {
 
 bool isTraceFile(const fs::path& path) {
   try {
-    return isExperimentPath(path.string()) && openSafetensors(path)->metadata.contains("ulpscope_trace");
-  } catch (const Error&) {  // whoever opens it as an experiment says why
+    return openSafetensors(path)->metadata.contains("ulpscope_trace");
+  } catch (const Error&) {  // whoever opens it as something else says why
     return false;
   }
 }

@@ -381,9 +381,9 @@ def test_a_saved_trace_has_the_same_nodes(tmp_path):
         torch.randn(3, 4),
         backward=True,
     )
-    trace.save(tmp_path / "model.ulpscope")
+    trace.save(tmp_path / "model.trace")
     shown = subprocess.run(
-        ["ulpscope-cli", "show", tmp_path / "model.ulpscope", "--json"],
+        ["ulpscope-cli", "show", tmp_path / "model.trace", "--json"],
         capture_output=True,
         check=True,
     )
