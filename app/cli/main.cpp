@@ -7,6 +7,10 @@
 namespace ulp {
 namespace {
 
+void mention(const std::string& skipped) {
+  if (!skipped.empty()) std::fprintf(stderr, "ulpscope-cli: %s\n", skipped.substr(0, skipped.size() - 2).c_str());
+}
+
 Report answer(const Command& command) {
   switch (command.verb) {
     case Command::Verb::Run:
@@ -33,13 +37,16 @@ int main(int argc, char** argv) {
     for (const std::string& complaint : ulp::loadOpFolder()) skipped += "skipped " + complaint + "; ";
     std::optional<ulp::ProgressLine> progress(std::in_place);  // reading the inputs may take long too
     const ulp::Command command = ulp::parseCommand({argv + 1, argv + argc});
-    if (command.verb == ulp::Command::Verb::Serve) progress.reset();
+    if (command.verb == ulp::Command::Verb::Serve) {
+      progress.reset();
+      ulp::mention(skipped);
+    }
     const ulp::Report report = ulp::answer(command);
     progress.reset();
     fmt::print(
         "{}", command.json ? report.json.dump(2, ' ', false, ulp::Json::error_handler_t::replace) + "\n" : report.text);
     if (std::fflush(stdout) != 0) throw ulp::Error("cannot write the answer: {}", std::strerror(errno));
-    if (!skipped.empty()) std::fprintf(stderr, "ulpscope-cli: %s\n", skipped.substr(0, skipped.size() - 2).c_str());
+    ulp::mention(skipped);
     return report.exitCode;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "ulpscope-cli: %s\n", ulp::replaced(skipped + ulp::messageOf(error), "\n", " ").c_str());
